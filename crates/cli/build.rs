@@ -1,0 +1,7 @@
+//! Cargo cannot see which files `include_dir!` reads.
+
+fn main() {
+    for folder in ["configs", "datasets", "results/judge"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
+}

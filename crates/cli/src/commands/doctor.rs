@@ -1,0 +1,93 @@
+//! `pressgauge doctor`. It downloads nothing.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use pressgauge_fetch::{Cache, size};
+use pressgauge_model::{Availability, Location, Model, Server};
+use pressgauge_suites::{Data, DataStatus};
+
+use crate::args::ModelCheck;
+use crate::console::print;
+use crate::{CHECK_FAILED, shipped};
+
+/// An error is something that would stop a run.
+enum State {
+    Present(String),
+    /// With what a run does about it.
+    Missing(String),
+}
+
+pub(super) async fn run(args: &ModelCheck) -> Result<ExitCode> {
+    let host = shipped::host(&args.sources)?;
+    let mut checks = vec![("cache", cache(&host.cache).await)];
+    match ollama(&host.cache).await {
+        Ok((state, server)) => {
+            checks.extend([("ollama", Ok(state)), ("model", model(&args.model, server, &host.cache).await)])
+        }
+        Err(error) => checks.push(("ollama", Err(error))),
+    }
+    checks.extend(Data::SETS.iter().map(|set| (*set, data(&host.data, set))));
+    checks.push(("python", Ok(python())));
+    for (name, state) in &checks {
+        let (word, detail) = match state {
+            Ok(State::Present(detail)) => ("ok", detail.clone()),
+            Ok(State::Missing(cure)) => ("missing", cure.clone()),
+            Err(error) => ("broken", format!("{error:#}")),
+        };
+        print(pressgauge_report::printable(&format!("{word:<8} {name:<11} {detail}\n")))?;
+    }
+    Ok(if checks.iter().all(|(_, state)| state.is_ok()) { ExitCode::SUCCESS } else { ExitCode::from(CHECK_FAILED) })
+}
+
+async fn cache(cache: &Cache) -> Result<State> {
+    cache.lock("doctor").await?;
+    Ok(State::Present(cache.path("").display().to_string()))
+}
+
+async fn ollama(cache: &Cache) -> Result<(State, Option<Server>)> {
+    let location = Location::find(cache)?;
+    let place = match &location {
+        Location::Pinned { version, missing_bytes: bytes @ 1.. } => {
+            return Ok((
+                State::Missing(format!("`pressgauge eval` installs {version} into the cache ({})", size(*bytes))),
+                None,
+            ));
+        }
+        Location::Pinned { .. } => "in the cache".to_owned(),
+        Location::OnPath(program) => format!("at {}", program.display()),
+        Location::Running(_) => "running at OLLAMA_HOST".to_owned(),
+    };
+    let server = Server::start(location, cache).await?;
+    Ok((State::Present(format!("{}, {place}", server.version())), Some(server)))
+}
+
+async fn model(name: &str, server: Option<Server>, cache: &Cache) -> Result<State> {
+    if let Availability::Missing { bytes } = Availability::of(name, server.as_ref()).await? {
+        if cache.is_offline() {
+            bail!("{name} is missing; run once without --offline, or use --no-model");
+        }
+        let size = bytes.map(|bytes| format!(" ({})", size(bytes))).unwrap_or_default();
+        return Ok(State::Missing(format!("`pressgauge eval` downloads {name}{size}")));
+    }
+    let model = Model::open(Arc::new(server.context("there is no server")?), name, None, cache).await?;
+    Ok(State::Present(format!("{name}, with a window of {} tokens", model.identity().options["num_ctx"])))
+}
+
+fn data(data: &Data, set: &str) -> Result<State> {
+    Ok(match data.status(set)? {
+        DataStatus::Present => State::Present("the public data is at hand".to_owned()),
+        DataStatus::Missing { bytes } => State::Missing(format!(
+            "`pressgauge eval` downloads it ({}) or runs a sample; or set PRESSGAUGE_DATA",
+            size(bytes)
+        )),
+    })
+}
+
+fn python() -> State {
+    match which::which("python3") {
+        Ok(program) => State::Present(program.display().to_string()),
+        Err(_) => State::Missing("only the built-in specs of other compressors need it; install Python 3".to_owned()),
+    }
+}

@@ -1,0 +1,55 @@
+mod doctor;
+mod serve;
+mod text;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use pressgauge_fetch::Cache;
+use pressgauge_model::{Location, Model, Server};
+use pressgauge_run::RunReader;
+
+use crate::args::Command;
+use crate::console::{print, say};
+use crate::{config, shipped};
+
+pub(crate) async fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Eval(args) => {
+            let host = shipped::host(&args.sources)?;
+            let plan = config::plan(&args, &host)?;
+            let folder = plan.out.clone();
+            pressgauge_runner::evaluate(plan, &host).await?;
+            report(&folder)?;
+        }
+        Command::Report { run } => report(&run)?,
+        Command::Show { run, case, proxy } => {
+            print(pressgauge_report::show(&RunReader::open(&run)?, &case, proxy.as_deref())?)?
+        }
+        Command::Calibrate(args) => {
+            let host = shipped::host(&args.sources)?;
+            let calibration = pressgauge_runner::calibrate(&open_model(&args.model, &host.cache).await?, &host).await?;
+            say(&format!("The judge {}: {calibration}.", if calibration.counts.passes() { "passes" } else { "fails" }));
+            print(serde_json::to_string_pretty(&calibration)? + "\n")?;
+        }
+        Command::Doctor(args) => return doctor::run(&args).await,
+        Command::Stub(args) => serve::stub(args).await?,
+        Command::Proxy(args) => serve::proxy(args).await?,
+        Command::Tokens { file, tokenizer } => text::tokens(file.as_deref(), tokenizer)?,
+        Command::Compress { file, level } => text::compress(file.as_deref(), level)?,
+        Command::Expand { file } => text::expand(file.as_deref())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn report(folder: &Path) -> Result<()> {
+    let summary = pressgauge_report::report(&RunReader::open(folder)?)?;
+    say(&format!("The report and the curves are in {}.\n", folder.display()));
+    print(summary)
+}
+
+async fn open_model(name: &str, cache: &Cache) -> Result<Model> {
+    Model::open(Arc::new(Server::start(Location::find(cache)?, cache).await?), name, None, cache).await
+}

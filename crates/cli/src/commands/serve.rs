@@ -1,0 +1,77 @@
+//! The commands that listen until they are stopped.
+
+use std::fs::File;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, anyhow};
+use pressgauge_model::Freshness;
+use pressgauge_proxy::Rewrite;
+use pressgauge_stub::{Exchange, Script, Source, Stub};
+use pressgauge_wire::{Reply, Tokenizer};
+use tokio::net::TcpListener;
+
+use crate::args::{self, Sources};
+use crate::console::say;
+use crate::shipped;
+
+pub(super) async fn proxy(args: args::Proxy) -> Result<()> {
+    let rewrite = match args.truncate {
+        Some(percent) => Rewrite::Truncate(percent),
+        None if args.passthrough => Rewrite::Passthrough,
+        None if args.filter => Rewrite::Filter(args.program),
+        None if args.filter_request => Rewrite::FilterRequest(args.program),
+        None => Rewrite::Reference(args.level.unwrap_or_default()),
+    };
+    let address = SocketAddr::new(args.listen.host, args.listen.port);
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; choose another --port"))?;
+    say(&format!("Listening on http://{}", listener.local_addr()?));
+    pressgauge_proxy::serve(listener, args.upstream, rewrite).await
+}
+
+pub(super) async fn stub(args: args::Stub) -> Result<()> {
+    let replies = args.script.as_deref().map(read_script).transpose()?.unwrap_or_default();
+    let output = Mutex::new(open_output(args.out.as_deref())?);
+    let source = match &args.model {
+        Some(name) => Source::Live(
+            Arc::new(super::open_model(name, &shipped::host(&Sources::default())?.cache).await?),
+            Freshness::Cached,
+        ),
+        None => Source::Canned(Reply::text(args.reply)),
+    };
+    let (report_failure, mut failures) = tokio::sync::mpsc::unbounded_channel();
+    let record = move |exchange: Exchange| {
+        let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Err(error) = output.write_all(exchange.to_json_line().as_bytes()).and_then(|()| output.flush()) {
+            let _ = report_failure.send(error);
+        }
+    };
+    let script = Script::new(source).starting_with(replies);
+    let stub =
+        Stub::start(SocketAddr::new(args.listen.host, args.listen.port), script, Tokenizer::default(), record).await?;
+    say(&format!("Listening on {}", stub.url()));
+    // A stub that went on answering without recording would lose exchanges unnoticed.
+    failures.recv().await.map_or(Ok(()), |error| Err(anyhow!(error).context("cannot record an exchange")))
+}
+
+/// Prompts are private, so a new file is the user's alone.
+fn open_output(path: Option<&Path>) -> Result<Box<dyn Write + Send>> {
+    let Some(path) = path else { return Ok(Box::new(std::io::stdout())) };
+    let file = File::options().create(true).append(true).mode(0o600).open(path);
+    Ok(Box::new(file.with_context(|| format!("cannot write {}; name another file with --out", path.display()))?))
+}
+
+fn read_script(path: &Path) -> Result<Vec<Reply>> {
+    const SHAPE: &str =
+        r#"write each reply as {"text": "…"} or {"calls": [{"id": "…", "name": "…", "arguments": "{}"}]}"#;
+    let text = pressgauge_input::read_text(path)?;
+    let parse = |(number, line): (usize, &str)| {
+        serde_json::from_str(line).map_err(|error| anyhow!("{}, line {number}: {error}; {SHAPE}", path.display()))
+    };
+    (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(parse).collect()
+}

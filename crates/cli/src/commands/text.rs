@@ -1,0 +1,49 @@
+//! The commands that work on one file, in a pipe.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use pressgauge_compress::Level;
+use pressgauge_wire::Tokenizer;
+
+use crate::console::{print, say};
+
+pub(super) fn tokens(file: Option<&Path>, tokenizer: Tokenizer) -> Result<()> {
+    let text = String::from_utf8(read(file)?).or_else(|other| pressgauge_input::decode(other.as_bytes()));
+    let text = text.with_context(|| file.map_or("stdin".to_owned(), |file| file.display().to_string()))?;
+    print(format!("{}\n", tokenizer.count(&text)))
+}
+
+pub(super) fn compress(file: Option<&Path>, level: Level) -> Result<()> {
+    let bytes = read(file)?;
+    let Ok(text) = std::str::from_utf8(&bytes) else {
+        say("This is not UTF-8 text, so it is left as it is.");
+        return print(bytes);
+    };
+    let compressed = pressgauge_compress::compress(text, level);
+    let [before, after] = [text, &compressed].map(|text| Tokenizer::default().count(text));
+    print(compressed.as_bytes())?;
+    say(&format!(
+        "{before} tokens to {after}: {:.1}% saved.",
+        100.0 * (before as f64 - after as f64) / before.max(1) as f64
+    ));
+    Ok(())
+}
+
+pub(super) fn expand(file: Option<&Path>) -> Result<()> {
+    let bytes = read(file)?;
+    match std::str::from_utf8(&bytes) {
+        Ok(text) => print(pressgauge_compress::expand(text).as_bytes()),
+        Err(_) => print(bytes),
+    }
+}
+
+fn read(file: Option<&Path>) -> Result<Vec<u8>> {
+    if let Some(file) = file.filter(|file| *file != Path::new("-")) {
+        return std::fs::read(file).with_context(|| format!("cannot read {}; check the path", file.display()));
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).context("cannot read stdin")?;
+    Ok(bytes)
+}

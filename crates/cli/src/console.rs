@@ -1,0 +1,104 @@
+//! Standard output and standard error.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
+use pressgauge_fetch::Progress;
+use pressgauge_report::printable;
+
+const TEMPLATE: &str = "{prefix} [{bar:24}] {percent:>3}%, {left} {wide_msg}";
+/// Where stderr is a log and not a terminal, progress is a line this often.
+const LOG_INTERVAL: Duration = Duration::from_secs(30);
+
+/// Writes a result. A reader that has seen enough, such as `head`, is no error.
+pub(crate) fn print(result: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(result.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to stdout"),
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to stderr, where a failure has nowhere to be reported.
+pub(crate) fn say(message: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(message));
+}
+
+#[derive(Default)]
+pub(crate) struct Bar(Mutex<Option<Task>>);
+
+struct Task {
+    bar: ProgressBar,
+    logged: Instant,
+}
+
+impl Bar {
+    fn task(&self) -> MutexGuard<'_, Option<Task>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Progress for Bar {
+    fn note(&self, message: &str) {
+        match &*self.task() {
+            Some(task) => task.bar.suspend(|| say(message)),
+            None => say(message),
+        }
+    }
+
+    fn begin(&self, task: &str, steps: u64) {
+        self.end();
+        let left = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+            let _ = out.write_str(&time_left(state.elapsed(), f64::from(state.fraction())));
+        };
+        let style = ProgressStyle::with_template(TEMPLATE)
+            .unwrap_or_else(|_| ProgressStyle::default_bar())
+            .with_key("left", left);
+        let bar = ProgressBar::new(steps)
+            .with_style(style.progress_chars("=> "))
+            .with_prefix(printable(task))
+            .with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(500));
+        *self.task() = Some(Task { bar, logged: Instant::now() });
+    }
+
+    fn detail(&self, detail: &str) {
+        if let Some(task) = &*self.task() {
+            task.bar.set_message(format!("({})", printable(detail)));
+        }
+    }
+
+    fn advance(&self, steps: u64) {
+        let Some(Task { bar, logged }) = &mut *self.task() else { return };
+        bar.inc(steps);
+        if logged.elapsed() > LOG_INTERVAL && !std::io::stderr().is_terminal() {
+            *logged = Instant::now();
+            let done = bar.position() as f64 / bar.length().unwrap_or(1).max(1) as f64;
+            say(format!(
+                "{}: {:.0}%, {} {}",
+                bar.prefix(),
+                100.0 * done,
+                time_left(bar.elapsed(), done),
+                bar.message()
+            )
+            .trim_end());
+        }
+    }
+
+    fn end(&self) {
+        if let Some(task) = self.task().take() {
+            task.bar.finish_and_clear();
+        }
+    }
+}
+
+/// From the pace so far. The recent pace would mislead, since cached answers come in bursts.
+fn time_left(elapsed: Duration, done: f64) -> String {
+    match Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done).max(0.0) / done) {
+        Ok(left) => format!("about {} left", HumanDuration(left)),
+        Err(_) => "starting".to_owned(),
+    }
+}

@@ -1,0 +1,40 @@
+//! The files that are built into the binary, and the surroundings that the libraries work in.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
+use pressgauge_fetch::Cache;
+use pressgauge_runner::{BuiltInSpecs, Host};
+use pressgauge_suites::Data;
+
+use crate::args::Sources;
+use crate::console::Bar;
+
+static CONFIGS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/configs");
+static DATASETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/datasets");
+static CALIBRATIONS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/results/judge");
+
+/// The built-in configurations: each name with its TOML.
+pub(crate) fn configs() -> Vec<(&'static str, &'static str)> {
+    files_in(&CONFIGS)
+}
+
+pub(crate) fn host(sources: &Sources) -> Result<Host> {
+    let cache = Cache::new(Cache::default_root()?, sources.offline, Arc::new(Bar::default()));
+    let from_environment =
+        || std::env::var_os("PRESSGAUGE_DATA").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let folder = sources.data_dir.clone().or_else(from_environment);
+    Ok(Host {
+        program: std::env::current_exe().context("cannot find the pressgauge binary")?,
+        data: Data { shipped: |path| DATASETS.get_file(path)?.contents_utf8(), folder, cache: cache.clone() },
+        cache,
+        specs: BuiltInSpecs(CONFIGS.get_dir("proxies").map(files_in).unwrap_or_default()),
+        calibrations: files_in(&CALIBRATIONS).into_iter().map(|(_, json)| json).collect(),
+    })
+}
+
+fn files_in(folder: &'static Dir<'static>) -> Vec<(&'static str, &'static str)> {
+    folder.files().filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?))).collect()
+}

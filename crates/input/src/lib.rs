@@ -1,0 +1,81 @@
+//! Reads what people hand to pressgauge, as they save it.
+//!
+//! Invariants:
+//! - It knows encodings and TOML, and nothing of what a file means.
+//! - Every error names the file, the place and the cure.
+//! - It is for suites, data and configuration. A payload's own bytes never pass through here.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use serde::de::DeserializeOwned;
+
+/// Reads a text file in UTF-8, UTF-16 or Windows-1252, and ends its lines with `\n`.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}; check the path", path.display()))?;
+    decode(&bytes).with_context(|| path.display().to_string())
+}
+
+/// [`read_text`] for bytes already in memory.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess_encoding(bytes), 0));
+    let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
+    if let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+        bail!("line {}: this is not {} text; save the file as UTF-8", line_of(&text, at), encoding.name());
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
+    match bytes {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
+        // A file with some sound UTF-8 in it is damaged UTF-8, and reading it otherwise would garble that.
+        _ if bytes.is_ascii() || bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) => UTF_8,
+        _ => WINDOWS_1252,
+    }
+}
+
+/// Parses TOML; `origin` names the file in an error.
+pub fn parse_toml<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let problem = error.message().trim_end();
+        let cure = misspelling(problem).map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default();
+        match error.span().filter(|span| span.end > 0) {
+            Some(span) => {
+                let line = line_of(text, span.start);
+                let source: String = text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(60).collect();
+                // Only the key is quoted, because a value may be a credential.
+                let key = source.split('=').next().unwrap_or_default().trim_end();
+                anyhow!("{origin}, line {line} (`{key}`): {problem}{cure}")
+            }
+            None => anyhow!("{origin}: {problem}{cure}"),
+        }
+    })
+}
+
+/// The error for a name that is not among the known ones; `what` is, say, `suite`.
+pub fn unknown_name<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> anyhow::Error {
+    let known: Vec<&str> = known.into_iter().collect();
+    let hint = nearest(name, &known).map(|nearest| format!(" Did you mean `{nearest}`?")).unwrap_or_default();
+    anyhow!("there is no {what} `{name}`.{hint} Known: {}", known.join(", "))
+}
+
+/// The known name that `name` is most likely a slip for.
+pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    let likeness = |known: &'a str| (strsim::jaro_winkler(&name.to_lowercase(), &known.to_lowercase()), known);
+    let (likeness, nearest) = known.iter().copied().map(likeness).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > 0.75).then_some(nearest)
+}
+
+/// In serde's "unknown field `a`, expected one of `b`, `c`", the expected name nearest to `a`.
+fn misspelling(problem: &str) -> Option<&str> {
+    let quoted: Vec<&str> = problem.strip_prefix("unknown ")?.split('`').skip(1).step_by(2).collect();
+    let (name, known) = quoted.split_first()?;
+    nearest(name, known)
+}
+
+fn line_of(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}

@@ -1,0 +1,85 @@
+//! What a run showed and did not show, in plain words.
+
+use pressgauge_run::{Analysis, Role, Row};
+use pressgauge_stats::Verdict;
+use pressgauge_suites::CONTROL;
+
+use crate::figures::{distinct, grouped, list, whole_percent};
+
+pub(crate) fn conclusion(analysis: &Analysis) -> String {
+    let under_test: Vec<&Row> = analysis.rows.iter().filter(|row| row.role == Role::UnderTest).collect();
+    let rows = if under_test.is_empty() { analysis.rows.iter().collect() } else { under_test };
+    if rows.is_empty() {
+        return "No case has run through a proxy yet, so nothing was shown.".to_owned();
+    }
+    if rows.iter().all(|row| row.exercised == 0 && row.errors == 0) {
+        return "Nothing was compressed, so this run says nothing about whether answers survive compression."
+            .to_owned();
+    }
+    let proxies = grouped(rows.into_iter().map(|row| (&row.arm.proxy, row)));
+    proxies
+        .iter()
+        .map(|(proxy, rows)| about(proxy, rows, analysis.manifest.model.is_some()))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
+    let has_levels = rows.iter().any(|row| row.arm.level != rows[0].arm.level);
+    let mut findings = Vec::new();
+    for (suite, rows) in grouped(rows.iter().map(|row| (&row.suite, *row))) {
+        for (verdict, alike) in grouped(rows.iter().map(|row| (row.verdict, *row))) {
+            let levels: Vec<String> = alike.iter().map(|row| row.arm.level.clone()).collect();
+            let place = if has_levels && alike.len() < rows.len() {
+                format!("{suite} at {}", list(&levels))
+            } else {
+                suite.clone()
+            };
+            let finding = match verdict {
+                Verdict::NotExercised => ("compressed nothing on", place),
+                Verdict::Preserved => ("preserved the answers on", format!("{place} (saving {})", saving(&alike))),
+                Verdict::Degraded => ("degraded the answers on", format!("{place} (saving {})", saving(&alike))),
+                _ if alike.iter().all(|row| row.errors == row.cases) => ("failed every case of", place),
+                _ => ("saved", format!("{} on {place}", saving(&alike))),
+            };
+            findings.push(finding);
+        }
+    }
+    let clauses: Vec<String> =
+        grouped(findings).iter().map(|(verb, places)| format!("{verb} {}", list(places))).collect();
+    let is_open = |row: &&Row| row.suite != CONTROL && !matches!(row.verdict, Verdict::Preserved | Verdict::Degraded);
+    let open = distinct(rows.iter().copied().filter(is_open).map(|row| row.suite.clone()));
+    let is_partly_decided = rows.iter().any(|row| open.contains(&row.suite) && !is_open(row));
+    let doubt = match has_model {
+        false => "; no model was asked, so whether answers survive was not shown".to_owned(),
+        true if open.is_empty() => String::new(),
+        true => format!(
+            "; whether answers survive {}on {} was not shown",
+            if is_partly_decided { "its other levels " } else { "" },
+            list(&open)
+        ),
+    };
+    format!("{proxy} {}{doubt}.", clauses.join(", and "))
+}
+
+/// Where a proxy makes further calls, only the net figure is a saving.
+fn saving(rows: &[&Row]) -> String {
+    let share = |row: &&Row| {
+        let tokens = row.figures.tokens()?;
+        Some(if tokens.net > tokens.after {
+            tokens.net_compression()
+        } else {
+            row.figures.tested().map_or(tokens.compression(), |tested| tested.compression)
+        })
+    };
+    let extreme = |pick: fn(f64, f64) -> f64| whole_percent(rows.iter().filter_map(share).reduce(pick).unwrap_or(0.0));
+    let net = if rows.iter().filter_map(|row| row.figures.tokens()).any(|tokens| tokens.net > tokens.after) {
+        " net"
+    } else {
+        ""
+    };
+    match (extreme(f64::min), extreme(f64::max)) {
+        (least, most) if least == most => format!("{least}{net}"),
+        (least, most) => format!("{least} to {most}{net}"),
+    }
+}

@@ -1,0 +1,170 @@
+//! Draws a plot on any backend.
+
+use anyhow::{Result, anyhow};
+use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordf64;
+use plotters::prelude::*;
+
+use super::{Plot, Point};
+
+pub(super) const FONT: &str = "sans-serif";
+/// Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+const COLOURS: [RGBColor; 7] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 0, 0),
+];
+const GREY: RGBColor = RGBColor(110, 110, 110);
+const LEGEND_WIDTH: u32 = 215;
+const LABEL_SIZE: i32 = 14;
+const MAX_NAME_CHARS: usize = 26;
+
+type Chart<'a, B> = ChartContext<'a, B, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
+type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
+
+pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift>) -> Result<()> {
+    draw_parts(plot, canvas).map_err(|error| anyhow!("cannot draw the curve: {error}"))
+}
+
+fn draw_parts<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift>) -> Drawn<B> {
+    canvas.fill(&WHITE)?;
+    let body = canvas.margin(10, 0, 0, 0).titled(&plot.title, (FONT, 20))?;
+    let (area, legend) = body.split_horizontally(body.dim_in_pixel().0 - LEGEND_WIDTH);
+    let points = || plot.lines.iter().flat_map(|(_, points)| points);
+    let left = points().map(|point| point.compression).fold(0.0, f64::min) - 0.04;
+    let mut chart = ChartBuilder::on(&area)
+        .margin(14)
+        .x_label_area_size(46)
+        .y_label_area_size(62)
+        .build_cartesian_2d(left..1.0, -0.03..1.03)?;
+    let as_percent = |share: &f64| crate::figures::whole_percent(*share);
+    chart
+        .configure_mesh()
+        .max_light_lines(0)
+        .bold_line_style(BLACK.mix(0.08))
+        .label_style((FONT, 15))
+        .axis_desc_style((FONT, 17))
+        .x_desc("compression: input tokens removed")
+        .y_desc(plot.y_label)
+        .x_label_formatter(&as_percent)
+        .y_label_formatter(&as_percent)
+        .draw()?;
+    if let Some((accuracy, band)) = plot.baseline {
+        chart.draw_series([Rectangle::new([(left, band.low), (1.0, band.high)], GREY.mix(0.15).filled())])?;
+        chart.draw_series(LineSeries::new([(left, accuracy), (1.0, accuracy)], GREY))?;
+    }
+    let mut taken: Vec<[i32; 4]> = points()
+        .map(|point| chart.backend_coord(&(point.compression, point.height)))
+        .map(|(x, y)| [x - 5, y - 5, x + 5, y + 5])
+        .collect();
+    for ((_, points), colour) in plot.lines.iter().zip(COLOURS.iter().cycle()) {
+        draw_line(&mut chart, points, colour)?;
+        draw_labels(&chart, canvas, points, colour, &mut taken)?;
+    }
+    draw_legend(plot, &legend)?;
+    canvas.present()
+}
+
+fn draw_line<B: DrawingBackend>(chart: &mut Chart<'_, B>, points: &[Point], colour: &RGBColor) -> Drawn<B> {
+    let place = |point: &Point| (point.compression, point.height);
+    chart.draw_series(LineSeries::new(
+        points.iter().filter(|point| point.is_exercised).map(place),
+        colour.stroke_width(2),
+    ))?;
+    for point in points {
+        let tick = |height: f64, reach: i32, style: ShapeStyle| {
+            EmptyElement::at((point.compression, height)) + PathElement::new([(-reach, 0), (reach, 0)], style)
+        };
+        if let Some(error) = point.error {
+            let faint = colour.mix(0.55).stroke_width(1);
+            chart.draw_series(LineSeries::new(
+                [(point.compression, error.low), (point.compression, error.high)],
+                faint,
+            ))?;
+            chart.draw_series([tick(error.low, 4, faint), tick(error.high, 4, faint)])?;
+        }
+        chart.draw_series(point.own_baseline.map(|height| tick(height, 8, GREY.stroke_width(3))))?;
+        let (radius, style) = if point.is_exercised { (5, colour.filled()) } else { (7, GREY.stroke_width(2)) };
+        chart.draw_series([Circle::new(place(point), radius, style)])?;
+    }
+    Ok(())
+}
+
+/// Names the levels, each at the first free place around its point. `taken` holds the boxes in use.
+fn draw_labels<B: DrawingBackend>(
+    chart: &Chart<'_, B>,
+    canvas: &DrawingArea<B, Shift>,
+    points: &[Point],
+    colour: &RGBColor,
+    taken: &mut Vec<[i32; 4]>,
+) -> Drawn<B> {
+    let labelled = points.iter().filter(|point| point.is_exercised && !point.label.is_empty());
+    let style = (FONT, LABEL_SIZE).into_font().color(colour);
+    let right_edge = chart.plotting_area().get_pixel_range().0.end;
+    for ((x, y), labels) in crate::figures::grouped(
+        labelled.map(|point| (chart.backend_coord(&(point.compression, point.height)), point.label.as_str())),
+    ) {
+        let text = labels.join(", ");
+        let width = canvas.estimate_text_size(&text, &style)?.0.cast_signed();
+        let places = [-17, 5, -32, 20, -47, 35]
+            .into_iter()
+            .flat_map(|down| [x + 7, x - 7 - width].map(|left| [left, y + down, left + width, y + down + LABEL_SIZE]));
+        let overlaps = |a: &[i32; 4], b: &[i32; 4]| a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
+        if let Some(place) =
+            places.into_iter().find(|place| place[2] <= right_edge && !taken.iter().any(|other| overlaps(place, other)))
+        {
+            canvas.draw_text(&text, &style, (place[0], place[1]))?;
+            taken.push(place);
+        }
+    }
+    Ok(())
+}
+
+fn draw_legend<B: DrawingBackend>(plot: &Plot, area: &DrawingArea<B, Shift>) -> Drawn<B> {
+    let mut y = 10;
+    let mut write = |text: &str| -> Drawn<B, i32> {
+        y += 22;
+        area.draw_text(
+            &text.chars().take(MAX_NAME_CHARS).collect::<String>(),
+            &(FONT, 15).into_font().color(&BLACK),
+            (28, y - 7),
+        )?;
+        Ok(y)
+    };
+    let points = || plot.lines.iter().flat_map(|(_, points)| points);
+    for ((proxy, points), colour) in plot.lines.iter().zip(COLOURS.iter().cycle()) {
+        if points.iter().any(|point| point.is_exercised) {
+            area.draw(&Circle::new((12, write(proxy)?), 5, colour.filled()))?;
+        }
+    }
+    if plot.baseline.is_some() {
+        let y = write("baseline, 95% band")?;
+        area.draw(&Rectangle::new([(3, y - 7), (21, y + 7)], GREY.mix(0.15).filled()))?;
+        area.draw(&PathElement::new([(3, y), (21, y)], GREY))?;
+    }
+    if points().any(|point| point.error.is_some()) {
+        let y = write("95% of the paired change")?;
+        area.draw(&PathElement::new(
+            [(8, y - 7), (16, y - 7), (12, y - 7), (12, y + 7), (8, y + 7), (16, y + 7)],
+            GREY,
+        ))?;
+    }
+    if points().any(|point| point.own_baseline.is_some()) {
+        let y = write("baseline on those pairs")?;
+        area.draw(&PathElement::new([(4, y), (20, y)], GREY.stroke_width(3)))?;
+    }
+    if points().any(|point| !point.is_exercised) {
+        area.draw(&Circle::new((12, write("not exercised:")?), 7, GREY.stroke_width(2)))?;
+    }
+    for (proxy, points) in &plot.lines {
+        match points.iter().filter(|point| !point.is_exercised).collect::<Vec<_>>() {
+            idle if idle.len() == points.len() => drop(write(proxy)?),
+            idle => idle.iter().try_for_each(|point| write(&format!("{proxy}:{}", point.label)).map(drop))?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! One plot to a suite and one line to a proxy: what is plotted.
+
+mod draw;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use plotters::prelude::{BitMapBackend, FontStyle, IntoDrawingArea, SVGBackend};
+use pressgauge_run::{Analysis, Row};
+use pressgauge_stats::{Interval, Verdict};
+
+use crate::figures::grouped;
+use crate::render::one_line;
+use crate::tables::shown;
+
+const SIZE: (u32, u32) = (900, 560);
+
+pub(crate) struct Curve {
+    pub(crate) suite: String,
+    pub(crate) title: String,
+    /// The name of its files, without the extension.
+    pub(crate) stem: String,
+    pub(crate) svg: String,
+    plot: Plot,
+}
+
+/// All figures are shares.
+struct Plot {
+    title: String,
+    y_label: &'static str,
+    baseline: Option<(f64, Interval)>,
+    lines: Vec<(String, Vec<Point>)>,
+}
+
+struct Point {
+    compression: f64,
+    height: f64,
+    error: Option<Interval>,
+    /// The baseline on this point's own pairs, where those are not all the pairs.
+    own_baseline: Option<f64>,
+    label: String,
+    is_exercised: bool,
+}
+
+type Height = fn(&Row) -> Option<f64>;
+
+pub(crate) fn draw_all(analysis: &Analysis) -> Result<Vec<Curve>> {
+    plotters::style::register_font(draw::FONT, FontStyle::Normal, dejavu::sans::regular())
+        .map_err(|_| anyhow!("the built-in font cannot be read"))?;
+    let mut curves: Vec<Curve> = Vec::new();
+    for (suite, rows) in grouped(analysis.rows.iter().map(|row| (&row.suite, row))) {
+        let mut stem = format!("curve-{}", suite.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"));
+        while curves.iter().any(|curve| curve.stem == stem) {
+            stem.push('_');
+        }
+        let plot = plot(suite, &rows, analysis.manifest.model.as_ref().map(|model| model.name.as_str()));
+        let mut svg = String::new();
+        draw::draw(&plot, &SVGBackend::with_string(&mut svg, SIZE).into_drawing_area())?;
+        curves.push(Curve { suite: suite.clone(), title: plot.title.clone(), stem, svg, plot });
+    }
+    Ok(curves)
+}
+
+impl Curve {
+    pub(crate) fn save_png(&self, path: &Path) -> Result<()> {
+        draw::draw(&self.plot, &BitMapBackend::new(path, SIZE).into_drawing_area())
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+fn plot(suite: &str, rows: &[&Row], model: Option<&str>) -> Plot {
+    let baseline =
+        rows.iter().filter_map(|row| row.figures.all()).max_by_key(|all| all.paired.pairs).map(|all| all.paired);
+    let (subtitle, y_label, height): (String, _, Height) = match baseline {
+        Some(paired) => (format!("{} pairs, {}", paired.pairs, model.unwrap_or_default()), "accuracy", |_| None),
+        None if rows.iter().any(|row| row.evidence_visible.is_some()) => {
+            ("no accuracy was measured".to_owned(), "answers still visible", |row| row.evidence_visible)
+        }
+        None => ("no accuracy was measured".to_owned(), "cases exercised", |row| {
+            Some(row.exercised as f64 / row.cases as f64)
+        }),
+    };
+    let mut lines = grouped(rows.iter().filter_map(|row| Some((one_line(&row.arm.proxy), point(row, height)?))));
+    lines.iter_mut().for_each(|(_, points)| points.sort_by(|a, b| a.compression.total_cmp(&b.compression)));
+    let title = one_line(&format!("{suite}: {subtitle}"));
+    Plot { title, y_label, baseline: baseline.map(|paired| (paired.baseline, paired.baseline_interval())), lines }
+}
+
+fn point(row: &Row, height_without_accuracy: Height) -> Option<Point> {
+    let is_exercised = row.verdict != Verdict::NotExercised;
+    let label =
+        if row.arm.level == pressgauge_run::Arm::DEFAULT_LEVEL { String::new() } else { one_line(&row.arm.level) };
+    let Some(accuracy) = shown(row) else {
+        let (compression, height) = (row.figures.tokens()?.compression(), height_without_accuracy(row)?);
+        return Some(Point { compression, height, error: None, own_baseline: None, label, is_exercised });
+    };
+    // With pairs but none tested, the saving and the answers would come from different cases.
+    if is_exercised && row.figures.tested().is_none() {
+        return None;
+    }
+    let paired = accuracy.paired;
+    let is_subset = row.figures.all().is_some_and(|all| all.paired.pairs > paired.pairs);
+    let around_baseline = |delta: f64| (paired.baseline + delta).clamp(0.0, 1.0);
+    Some(Point {
+        compression: accuracy.compression,
+        height: paired.arm,
+        error: is_exercised.then(|| Interval {
+            low: around_baseline(paired.interval.low),
+            high: around_baseline(paired.interval.high),
+        }),
+        own_baseline: is_subset.then_some(paired.baseline),
+        label: if is_subset { format!("{label} ({} pairs)", paired.pairs) } else { label },
+        is_exercised,
+    })
+}

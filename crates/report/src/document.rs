@@ -1,0 +1,228 @@
+//! What a report says, in no particular format.
+
+use anyhow::Result;
+use pressgauge_run::{Analysis, Manifest, Role, Row, Sides};
+use pressgauge_stats::Verdict;
+
+use crate::conclusion::conclusion;
+use crate::curve::Curve;
+use crate::figures::{count, distinct, grouped, list, percent, whole_percent};
+use crate::tables::{self, Layout, Table};
+
+const VERDICTS_KEY: &str = "saved: input tokens removed over all cases. From pairs on, the figures are over the tested pairs \
+    (all pairs, if none is tested): their saving, the accuracy without and with the proxy, and its change in points.";
+const LEDGER_KEY: &str = "claimed, measured, net: tokens saved by the proxy's counter, in the first exchange, and over all exchanges. \
+    bill: with prompt caching. seen/fetch/lost: answers visible, retrievable and lost.";
+const OVERHEAD_KEY: &str = "Latency is added to a 10,000-token tool result that the proxy has not seen. Prefix, tokens and bill \
+    are over a six-turn conversation.";
+
+pub(crate) enum Part<'a> {
+    Title(String),
+    Heading(String),
+    Paragraph(String),
+    Table(Table),
+    List(Vec<String>),
+    Curve(&'a Curve),
+}
+
+/// For a terminal: the verdicts, and the costs of the proxies under test.
+pub(crate) fn brief(analysis: &Analysis) -> Result<Vec<Part<'static>>> {
+    let all: Vec<&Row> = analysis.rows.iter().collect();
+    let active: Vec<&Row> = all.iter().copied().filter(|row| row.role == Role::UnderTest && is_active(row)).collect();
+    let mut parts = Vec::new();
+    for (suite, rows) in grouped(all.iter().map(|row| (&row.suite, *row))) {
+        parts.extend([Part::Heading(heading(&rows)), Part::Table(tables::whole(&rows, tables::VERDICTS)?)]);
+        parts.extend(
+            tables::by_suite(&active, tables::LEDGER)?
+                .into_iter()
+                .filter(|(name, _)| name == suite)
+                .map(|(_, table)| Part::Table(table)),
+        );
+        parts.push(Part::List(notes(&rows, |row| row.role == Role::UnderTest && row.verdict != Verdict::NotExercised)));
+    }
+    let arms = one_row_to_an_arm(all.iter().copied().filter(|row| row.role == Role::UnderTest));
+    let mut keys = vec![VERDICTS_KEY];
+    keys.extend((!active.is_empty()).then_some(LEDGER_KEY));
+    if !arms.is_empty() {
+        parts.extend([Part::Heading("Overhead".to_owned()), Part::Table(tables::whole(&arms, tables::OVERHEAD)?)]);
+        keys.push(OVERHEAD_KEY);
+    }
+    parts.push(Part::Paragraph(keys.join(" ")));
+    parts.extend(noise(analysis).map(Part::Paragraph));
+    parts.push(Part::Paragraph(conclusion(analysis)));
+    Ok(parts)
+}
+
+pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve]) -> Result<Vec<Part<'a>>> {
+    let all: Vec<&Row> = analysis.rows.iter().collect();
+    let active: Vec<&Row> = all.iter().copied().filter(|row| is_active(row)).collect();
+    let layouts: [(&[&Row], Layout); 4] =
+        [(&all, tables::VERDICTS), (&active, tables::LEDGER), (&active, tables::DETAILS), (&all, tables::BYTES)];
+    let mut suite_tables = Vec::new();
+    for (rows, layout) in layouts {
+        suite_tables.extend(tables::by_suite(rows, layout)?);
+    }
+    let mut parts = vec![
+        Part::Title("pressgauge report".to_owned()),
+        Part::Paragraph(conclusion(analysis)),
+        Part::Paragraph(VERDICTS_KEY.to_owned()),
+    ];
+    for (suite, rows) in grouped(all.iter().map(|row| (&row.suite, *row))) {
+        let mut own =
+            suite_tables.iter().filter(|(name, _)| name == suite).map(|(_, table)| Part::Table(table.clone()));
+        parts.push(Part::Heading(heading(&rows)));
+        parts.extend(curves.iter().filter(|curve| curve.suite == *suite).map(Part::Curve));
+        parts.extend(own.next());
+        parts.push(Part::List(notes(&rows, |_| true)));
+        parts.extend(own);
+        parts.push(Part::List(rows.iter().flat_map(|row| sources(row).into_iter().chain(scores(row))).collect()));
+    }
+    parts.extend([
+        Part::Heading("Overhead".to_owned()),
+        Part::Table(tables::whole(&one_row_to_an_arm(all), tables::OVERHEAD)?),
+    ]);
+    parts.push(Part::Paragraph(format!("{OVERHEAD_KEY} {LEDGER_KEY}")));
+    parts.extend([
+        Part::Heading("Set-up".to_owned()),
+        Part::List(set_up(&analysis.manifest).into_iter().chain(noise(analysis)).collect()),
+    ]);
+    Ok(parts)
+}
+
+fn is_active(row: &Row) -> bool {
+    row.touched > 0.0
+        || row.claimed_saved.is_some_and(|claimed| claimed != 0)
+        || row.figures.tokens().is_some_and(|tokens| tokens.net != tokens.before)
+}
+
+fn one_row_to_an_arm<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a Row> {
+    grouped(rows.into_iter().map(|row| (&row.arm, row))).into_iter().map(|(_, rows)| rows[0]).collect()
+}
+
+fn heading(rows: &[&Row]) -> String {
+    let row = rows[0];
+    let mut facts = vec![format!(
+        "{}{}",
+        row.dialect.map_or("several dialects".to_owned(), |dialect| dialect.to_string()),
+        if row.stream { " streamed" } else { "" }
+    )];
+    facts.extend(row.order.map(|order| order.to_string()));
+    facts.push(format!("retrieval {}", row.retrieval));
+    facts.extend(row.margin.map(|margin| format!("margin {:.1} points", 100.0 * margin)));
+    format!("{} ({})", row.suite, facts.join(", "))
+}
+
+/// The reasons, parameter changes and warnings of a suite's rows, each said once.
+fn notes(rows: &[&Row], gives_reason: impl Fn(&Row) -> bool) -> Vec<String> {
+    let mut general = Vec::new();
+    let mut particular = Vec::new();
+    for &row in rows {
+        let mut say = |note: String| particular.push((note, row));
+        if gives_reason(row) {
+            say(format!("{}: {}.", row.verdict, row.reason));
+        }
+        if !row.parameter_changes.is_empty() {
+            say(format!("Parameters changed: {}.", row.parameter_changes.join(", ")));
+        }
+        if let Some(rate) = row.break_even_retrieval_rate.filter(|&rate| rate <= 1.0) {
+            say(format!(
+                "The saving is gone if the model fetches in {} of the cases that have a marker.",
+                whole_percent(rate)
+            ));
+        }
+        let uncalibrated = row.judge.as_ref().filter(|judge| !judge.calibrated && row.role == Role::UnderTest);
+        if let Some((Sides { baseline, proxy }, all)) =
+            uncalibrated.and_then(|judge| judge.accuracy).zip(row.figures.all())
+        {
+            let (baseline, proxy, saving) = (whole_percent(baseline), whole_percent(proxy), percent(all.compression));
+            say(format!("Uncalibrated grade: {baseline} without the proxy and {proxy} with it, saving {saving}."));
+        }
+        for warning in &row.warnings {
+            match warning.kind.is_about_the_measurement() {
+                true => general.push(warning.message.clone()),
+                false => say(warning.message.clone()),
+            }
+        }
+    }
+    let general = distinct(general).into_iter();
+    general
+        .chain(grouped(particular).into_iter().map(|(note, about)| format!("[{}] {note}", names(&about, rows))))
+        .collect()
+}
+
+/// Names a proxy alone where all its levels are meant.
+fn names(meant: &[&Row], all: &[&Row]) -> String {
+    let name = |(proxy, rows): (&String, Vec<&&Row>)| match rows.len()
+        == all.iter().filter(|row| row.arm.proxy == *proxy).count()
+    {
+        true => proxy.clone(),
+        false => rows.iter().map(|row| row.arm.to_string()).collect::<Vec<_>>().join(", "),
+    };
+    grouped(meant.iter().map(|row| (&row.arm.proxy, row))).into_iter().map(name).collect::<Vec<_>>().join(", ")
+}
+
+fn sources(row: &Row) -> Option<String> {
+    let describe = |source: &pressgauge_run::Source| {
+        let tool = source.tool.as_ref().map(|tool| format!(" {tool}")).unwrap_or_default();
+        format!("{}{tool} {}", source.role, count(i128::from(source.before) - i128::from(source.after)))
+    };
+    (!row.sources.is_empty()).then(|| {
+        format!(
+            "[{}] Tokens saved by source: {}.",
+            row.arm,
+            row.sources.iter().map(describe).collect::<Vec<_>>().join("; ")
+        )
+    })
+}
+
+/// The benchmark's own scores, for the rows where they can differ from the baseline's.
+fn scores(row: &Row) -> Option<String> {
+    let all =
+        row.figures.all().filter(|_| !row.metrics.is_empty() && (row.role == Role::UnderTest || row.exercised > 0))?;
+    let scores: Vec<String> =
+        row.metrics.iter().map(|(name, sides)| format!("{name} {:.2} to {:.2}", sides.baseline, sides.proxy)).collect();
+    Some(format!(
+        "[{}] Scores without and with it, saving {}: {}.",
+        row.arm,
+        percent(all.compression),
+        scores.join("; ")
+    ))
+}
+
+fn noise(analysis: &Analysis) -> Option<String> {
+    let noise = analysis.noise?;
+    Some(format!(
+        "Noise: of {} baseline cases asked again, {} answers changed ({}), and {} scores.",
+        noise.asked,
+        noise.answers_changed,
+        whole_percent(noise.share),
+        noise.scores_changed
+    ))
+}
+
+fn set_up(manifest: &Manifest) -> Vec<String> {
+    let (settings, prices) = (&manifest.settings, &manifest.settings.prices);
+    let mut facts = vec![
+        format!(
+            "pressgauge {}, seed {}, tokens counted with {}.",
+            manifest.pressgauge, settings.seed, settings.tokenizer
+        ),
+        format!(
+            "Prices for a million tokens: input {}, cached input {}, output {}.",
+            prices.input, prices.cached_input, prices.output
+        ),
+    ];
+    for (task, model) in [("Model", &manifest.model), ("Judge", &manifest.judge)] {
+        facts.extend(model.as_ref().map(|model| {
+            let digest: String = model.digest.chars().take(12).collect();
+            format!("{task}: {} (digest {digest}) on Ollama {}, at temperature 0.", model.name, model.server_version)
+        }));
+    }
+    let versions = distinct(manifest.arms.iter().filter_map(|info| Some((&info.arm.proxy, info.version.as_ref()?))));
+    facts.extend(versions.iter().map(|(proxy, version)| format!("Proxy {proxy}: {version}.")));
+    let files = manifest.suites.iter().flat_map(|suite| &suite.data);
+    for ((credit, licence), paths) in grouped(files.map(|file| ((&file.credit, &file.licence), file.path.clone()))) {
+        facts.push(format!("Data: {} by {credit} ({licence}).", list(&distinct(paths))));
+    }
+    facts
+}

@@ -1,0 +1,67 @@
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::{is_left_aligned, one_line};
+use crate::document::Part;
+use crate::tables::Table;
+
+const WIDTH: usize = 100;
+const GAP: &str = "  ";
+
+pub(crate) fn terminal(parts: &[Part<'_>]) -> String {
+    let render = |part: &Part<'_>| match part {
+        Part::Title(text) | Part::Heading(text) => wrap(text, "== ", "   "),
+        Part::Paragraph(text) => wrap(text, "", ""),
+        Part::Table(table) => align(table),
+        Part::List(items) => items.iter().map(|item| wrap(item, "- ", "  ")).collect(),
+        Part::Curve(_) => String::new(),
+    };
+    parts.iter().map(render).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// The first column, which holds the names, gives way if the table is too wide.
+fn align(Table(lines): &Table) -> String {
+    let lines: Vec<Vec<String>> = lines.iter().map(|line| line.iter().map(|cell| one_line(cell)).collect()).collect();
+    let mut widths: Vec<usize> =
+        (0..lines[0].len()).map(|column| lines.iter().map(|line| line[column].width()).max().unwrap_or(0)).collect();
+    let others: usize = widths[1..].iter().map(|width| width + GAP.len()).sum();
+    widths[0] = widths[0].min(WIDTH.saturating_sub(others).max(5));
+    let pad = |((cell, &width), heading): ((&String, &usize), &String)| {
+        let cell = shorten(cell, width);
+        let padding = " ".repeat(width.saturating_sub(cell.width()));
+        if is_left_aligned(heading) { cell + &padding } else { padding + &cell }
+    };
+    let render = |line: &Vec<String>| {
+        line.iter().zip(&widths).zip(&lines[0]).map(pad).collect::<Vec<_>>().join(GAP).trim_end().to_owned() + "\n"
+    };
+    lines.iter().map(render).collect()
+}
+
+/// Cuts from the middle, because levels differ at the end.
+fn shorten(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let end: Vec<char> = fitting(text.chars().rev(), width / 2).collect();
+    fitting(text.chars(), width - 1 - width / 2).chain(['…']).chain(end.into_iter().rev()).collect()
+}
+
+fn fitting(chars: impl Iterator<Item = char>, width: usize) -> impl Iterator<Item = char> {
+    let mut used = 0;
+    chars.take_while(move |c| {
+        used += c.width().unwrap_or(0);
+        used <= width
+    })
+}
+
+fn wrap(text: &str, first_indent: &str, indent: &str) -> String {
+    let mut lines = vec![String::new()];
+    let room = WIDTH - first_indent.len();
+    for word in one_line(text).split(' ').map(|word| shorten(word, room)) {
+        match lines.last_mut() {
+            Some(line) if line.is_empty() => *line = word,
+            Some(line) if line.width() + 1 + word.width() <= room => line.extend([" ", &word]),
+            _ => lines.push(word),
+        }
+    }
+    format!("{first_indent}{}\n", lines.join(&format!("\n{indent}")))
+}

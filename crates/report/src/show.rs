@@ -1,0 +1,119 @@
+//! One case: what was sent, what arrived, and the answers.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use pressgauge_run::{Arm, CaseRecord, Entry, ExchangeRecord, Purpose, RunReader, Trial};
+use pressgauge_wire::{Layer, Request, compare};
+use similar::TextDiff;
+
+use crate::printable;
+
+const DIFF_TIME: Duration = Duration::from_secs(2);
+
+/// `id` is a case's id, or `SUITE/ID` where two suites share it. `arm` keeps one proxy or one level.
+pub fn show(run: &RunReader, id: &str, arm: Option<&str>) -> Result<String> {
+    let is_meant = |suite: &str, case: &str| {
+        id == case || id.strip_prefix(suite).and_then(|rest| rest.strip_prefix('/')) == Some(case)
+    };
+    let is_shown = |found: &Arm| arm.is_none_or(|arm| arm == found.proxy || arm == found.to_string());
+    let arms: Vec<&Arm> = run.manifest().arms.iter().map(|info| &info.arm).collect();
+    if let Some(arm) = arm.filter(|_| !arms.iter().any(|found| is_shown(found))) {
+        return Err(pressgauge_input::unknown_name(
+            "proxy in this run named",
+            arm,
+            arms.iter().map(|arm| arm.proxy.as_str()),
+        ));
+    }
+    let (mut cases, mut trials, mut known) = (Vec::new(), Vec::<Box<Trial>>::new(), Vec::new());
+    run.for_each_entry(|entry| {
+        match entry {
+            Entry::Case(case) if is_meant(&case.suite, &case.id) => cases.push(case),
+            Entry::Case(case) => known.push(case.id),
+            Entry::Trial(trial) if trial.purpose == Purpose::Measure && is_meant(&trial.suite, &trial.case) => {
+                trials.retain(|earlier| (&earlier.suite, &earlier.arm) != (&trial.suite, &trial.arm));
+                trials.push(trial);
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    if cases.is_empty() {
+        let known: Vec<&str> = known.iter().map(String::as_str).collect();
+        let nearest = pressgauge_input::nearest(id, &known).or(known.first().copied()).unwrap_or_default();
+        bail!("{} has no case `{id}`. Did you mean `{nearest}`? cases.parquet lists them all", run.folder().display());
+    }
+    let mut out = String::new();
+    for case in &cases {
+        let own = trials.iter().filter(|trial| trial.suite == case.suite && trial.arm.as_ref().is_none_or(is_shown));
+        describe_case(run, case, own.map(Box::as_ref), &mut out)?;
+    }
+    Ok(printable(&out))
+}
+
+fn describe_case<'a>(
+    run: &RunReader,
+    case: &CaseRecord,
+    trials: impl Iterator<Item = &'a Trial>,
+    out: &mut String,
+) -> Result<()> {
+    let body = run.body(case.request)?;
+    let sent = case.dialect.read_request(&body)?;
+    let tokens = run.manifest().settings.tokenizer.count_request(&sent);
+    writeln!(out, "== {}/{}: sent as {}, {tokens} tokens\n{}", case.suite, case.id, case.dialect, transcript(&sent))?;
+    if let Some(key) = &case.key {
+        writeln!(out, "Expected: {}", key.expected())?;
+    }
+    for trial in trials {
+        writeln!(out, "\n== {}: {}", trial.arm.as_ref().map_or("baseline".to_owned(), Arm::to_string), trial.outcome)?;
+        let mut previous = (body.clone(), sent.clone());
+        for (index, exchange) in trial.exchanges().enumerate().filter(|_| trial.arm.is_some()) {
+            write!(out, "Exchange {}{}: ", index + 1, if index > 0 { ", against the one before" } else { "" })?;
+            describe_exchange(run, exchange, &mut previous, out)?;
+        }
+        let Some(response) = trial.answer() else { continue };
+        let reply = case.dialect.read_reply(&run.body(response.body)?)?;
+        let mark = case
+            .key
+            .as_ref()
+            .map(|key| if key.score(&reply.text).correct { " (right, by code)" } else { " (wrong, by code)" });
+        writeln!(out, "Answer{}: {}", mark.unwrap_or_default(), reply.text)?;
+        reply.calls.iter().try_for_each(|call| writeln!(out, "Calls: {}({})", call.name, call.arguments))?;
+    }
+    Ok(())
+}
+
+/// Compares an exchange with `previous`, which it then replaces.
+fn describe_exchange(
+    run: &RunReader,
+    exchange: &ExchangeRecord,
+    previous: &mut (Vec<u8>, Request),
+    out: &mut String,
+) -> Result<()> {
+    let body = run.body(exchange.body)?;
+    let Ok(arrived) = exchange.dialect.read_request(&body) else {
+        return Ok(writeln!(out, "not a request\n{}", String::from_utf8_lossy(&body))?);
+    };
+    let comparison = compare((&previous.0, &previous.1), (&body, &arrived));
+    writeln!(out, "{}, {} tokens", comparison.layer, run.manifest().settings.tokenizer.count_request(&arrived))?;
+    comparison.parameters.iter().try_for_each(|change| writeln!(out, "Parameter: {change}"))?;
+    if comparison.layer >= Layer::ContentAdded {
+        let (old, new) = (transcript(&previous.1), transcript(&arrived));
+        write!(
+            out,
+            "{}",
+            TextDiff::configure().timeout(DIFF_TIME).diff_lines(&old, &new).unified_diff().context_radius(1)
+        )?;
+    }
+    *previous = (body, arrived);
+    Ok(())
+}
+
+fn transcript(request: &Request) -> String {
+    let entry = |block: &pressgauge_wire::Block| {
+        let tool = block.part.tool().map(|tool| format!(" {tool}")).unwrap_or_default();
+        format!("[{}{tool}]\n{}\n", block.part.role(), block.text)
+    };
+    request.joined_blocks().iter().map(entry).collect()
+}

@@ -1,0 +1,42 @@
+//! An arm's latency, memory and prefix stability.
+
+use anyhow::Result;
+use pressgauge_stats::percentile;
+use pressgauge_wire::Request;
+
+use super::traffic;
+use crate::{Bench, Conversation, Overhead, RunReader, Sides};
+
+pub(super) struct Benched {
+    pub(super) overhead: Overhead,
+    pub(super) repeat_was_cached: bool,
+}
+
+pub(super) fn measure(run: &RunReader, bench: &Bench) -> Result<Benched> {
+    let overhead = Overhead {
+        latency_p50_ms: percentile(&bench.added_milliseconds, 0.5),
+        latency_p95_ms: percentile(&bench.added_milliseconds, 0.95),
+        peak_memory_bytes: bench.peak_memory_bytes,
+        conversation: conversation(run, bench)?,
+    };
+    Ok(Benched { overhead, repeat_was_cached: bench.repeat_was_cached })
+}
+
+fn conversation(run: &RunReader, bench: &Bench) -> Result<Option<Conversation>> {
+    let settings = &run.manifest().settings;
+    let read = |turn: &crate::Turn| Ok(bench.dialect.read_request(&run.body(turn.sent)?)?);
+    let sent: Vec<Request> = bench.conversation.iter().map(read).collect::<Result<_>>()?;
+    let arrivals = traffic::arrivals(run, bench.conversation.iter().flat_map(|turn| &turn.exchanges))?;
+    let arrived: Vec<Request> = arrivals.into_iter().map(|arrival| arrival.request).collect();
+    let count =
+        |requests: &[Request]| requests.iter().map(|request| settings.tokenizer.count_request(request)).sum::<u64>();
+    let Some((_, all_but_last)) = arrived.split_last().filter(|(_, earlier)| count(earlier) > 0) else {
+        return Ok(None);
+    };
+    let kept: u64 = arrived.windows(2).map(|pair| settings.tokenizer.count_shared_prefix(&pair[0], &pair[1])).sum();
+    Ok(Some(Conversation {
+        prefix_stability: kept as f64 / count(all_but_last) as f64,
+        tokens: Sides { baseline: count(&sent), proxy: count(&arrived) },
+        cost: Sides { baseline: traffic::input_cost(settings, &sent), proxy: traffic::input_cost(settings, &arrived) },
+    }))
+}

@@ -1,0 +1,119 @@
+//! A row's verdict, and its reason in words.
+
+use std::collections::HashSet;
+
+use pressgauge_stats::{Finding, Grounds, Paired, Verdict, margin};
+use pressgauge_suites::CONTROL;
+
+use super::pairs;
+use super::rows::Basis;
+use crate::{Figures, Outcome, RetrievalMode, Role};
+
+/// The verdict, the reason and the margin.
+pub(super) fn decide(basis: &Basis<'_>, figures: &Figures) -> (Verdict, String, Option<f64>) {
+    let all = figures.all().map(|all| all.paired);
+    let margin = all.map(|all| margin(basis.manifest.settings.margin / 100.0, all.baseline, basis.log.trusted_judge()));
+    let grounds = Grounds {
+        touched: basis.matches.iter().any(|found| found.is_tested()),
+        all,
+        tested: figures.tested().map(|tested| tested.paired),
+        damage_control: damage_control(basis),
+        margin: margin.unwrap_or_default(),
+    };
+    let finding = grounds.finding();
+    match bar_to_preserved(basis).filter(|_| finding.verdict() == Verdict::Preserved) {
+        Some(bar) => (Verdict::Inconclusive, format!("no loss was found, but {bar}"), margin),
+        None => (finding.verdict(), reason(basis, finding, &grounds), margin),
+    }
+}
+
+/// The damage control on exactly the cases of this row's tested pairs.
+fn damage_control(basis: &Basis<'_>) -> Option<Paired> {
+    let control = basis.manifest.arms.iter().find(|arm| arm.role == Role::DamageControl)?;
+    let tested: HashSet<usize> = basis
+        .matches
+        .iter()
+        .filter(|found| found.is_tested() && found.marks().is_some())
+        .map(|found| found.position)
+        .collect();
+    let control = pairs::matches(basis.log, &control.arm);
+    // A control that crashed shows nothing about what the model notices.
+    let shown = control.iter().filter(|found| tested.contains(&found.position) && !found.failed());
+    pairs::accuracy(shown).map(|accuracy| accuracy.paired)
+}
+
+/// Why even a narrow interval would not show that answers are preserved.
+fn bar_to_preserved(basis: &Basis<'_>) -> Option<&'static str> {
+    let habits = || basis.results().map(|result| &result.habits);
+    if basis.manifest.settings.retrieval == RetrievalMode::Needed {
+        Some("retrieval `needed` knows when the answer is missing, so this is a best case")
+    } else if habits().any(|habits| habits.other_model.is_some() || habits.changed_temperature) {
+        Some("the proxy changes the model or the temperature, and the effect of that was not measured")
+    } else if basis.matches.len() < basis.suite.cases {
+        Some("the run is unfinished, and its size was fixed in advance")
+    } else {
+        None
+    }
+}
+
+fn reason(basis: &Basis<'_>, finding: Finding, grounds: &Grounds) -> String {
+    let margin = format!("{:.1}-point margin", 100.0 * grounds.margin);
+    let (loss, low, high) = grounds.tested.map_or((0.0, 0.0, 0.0), |tested| {
+        (-100.0 * tested.delta, -100.0 * tested.interval.high, -100.0 * tested.interval.low)
+    });
+    match finding {
+        Finding::NotExercised => {
+            "nothing that the model reads was removed or rewritten, so this row says nothing about fidelity".to_owned()
+        }
+        Finding::NoTestedPair => why_no_pair(basis).to_owned(),
+        Finding::Degraded => {
+            let failures = basis.count(|found| found.failed() && found.marks().is_some());
+            let failures =
+                if failures > 0 { format!("; {failures} failed cases count as wrong") } else { String::new() };
+            format!("accuracy fell by {loss:.0} points ({low:.0} to {high:.0}), against a {margin}{failures}")
+        }
+        Finding::Preserved { real_loss } => {
+            let mut reason = format!("any loss is within the {margin}, and the damage control was detected");
+            if real_loss {
+                reason += &format!("; there is a real loss of {loss:.1} points");
+            }
+            let left_out: Vec<bool> = basis
+                .matches
+                .iter()
+                .filter(|found| found.marks().is_some())
+                .filter_map(|found| found.proxy.records_left_out)
+                .collect();
+            if !left_out.is_empty() && !left_out.contains(&true) {
+                reason += "; no record was ever left out, so only re-encoding was tested";
+            }
+            reason
+        }
+        Finding::TooFewPairs { more_needed: Some(more) } => {
+            format!("about {} more pairs are needed to decide a {margin}", rounded(more))
+        }
+        Finding::TooFewPairs { more_needed: None } => {
+            format!("the loss is too close to the {margin} for more pairs to decide")
+        }
+        _ => "the model cannot tell: on these cases even the damage control was not found degraded".to_owned(),
+    }
+}
+
+fn why_no_pair(basis: &Basis<'_>) -> &'static str {
+    let tested = || basis.matches.iter().filter(|found| found.is_tested());
+    if basis.manifest.model.is_none() {
+        "no model was asked"
+    } else if basis.suite.name == CONTROL {
+        "the control suite measures bytes alone, so no model was asked"
+    } else if tested().all(|found| basis.log.cases[found.position].key.is_none()) {
+        "the exercised cases have no answer key, so no model was asked"
+    } else if tested().all(|found| found.baseline.outcome == Outcome::ContextOverflow) {
+        "every exercised case overflowed the model's window on the baseline"
+    } else {
+        "no exercised case was answered on both arms"
+    }
+}
+
+/// Up, to two significant digits.
+fn rounded(count: u64) -> u64 {
+    count.next_multiple_of(10_u64.pow(count.checked_ilog10().unwrap_or(0).saturating_sub(1)))
+}

@@ -1,0 +1,49 @@
+use serde::Serialize;
+
+/// A doubt about a row, with advice. Every output shows it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Warning {
+    pub kind: WarningKind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum WarningKind {
+    // What the proxy did.
+    ClaimDiffers,
+    ClaimOmitsExchanges,
+    AnswersFromCache,
+    NeverCallsUpstream,
+    CallsMoreThanOnce,
+    ChangesModel,
+    ChangesTemperature,
+    ChangesReply,
+    Inflates,
+    Crashed,
+    Hung,
+    RateLimited,
+    ProxyErrors,
+    MarkersWithoutTool,
+    RewritesHistory,
+    LeavesControlAlone,
+    AdditionsChangedAccuracy,
+    ProxyCaveat,
+    // What limits the measurement.
+    SuiteCaveat,
+    TooFewClusters,
+    Overflowed,
+    JudgeUncalibrated,
+    ModelErrors,
+    BestCase,
+    Unfinished,
+}
+
+impl WarningKind {
+    /// Whether it is about the suite or the run, and so would be the same for any proxy.
+    pub fn is_about_the_measurement(self) -> bool {
+        use WarningKind::*;
+        matches!(self, SuiteCaveat | TooFewClusters | Overflowed | JudgeUncalibrated | BestCase | Unfinished)
+    }
+}

@@ -1,0 +1,86 @@
+//! What is measured once for each arm, on content of its own and without the model. A failure
+//! leaves a figure unmeasured; the cases have already said what is wrong with the proxy.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use pressgauge_run::{Arm, Bench, Settings, Turn};
+use pressgauge_suites::{growing_conversation, unique_request};
+use pressgauge_wire::Dialect;
+
+use crate::journal::Journal;
+use crate::lane::Lane;
+use crate::proxy::Proxy;
+
+const WARM_UPS: usize = 2;
+/// A slow proxy is timed on fewer requests, but on no fewer than this.
+const MIN_RUNS: usize = 5;
+const TIME_BUDGET: Duration = Duration::from_secs(15);
+
+pub(crate) async fn measure(
+    lane: &mut Lane<'_>,
+    direct: &mut Lane<'_>,
+    arm: Arm,
+    dialect: Dialect,
+    settings: &Settings,
+    journal: &mut Journal,
+) -> Result<Bench> {
+    let mut bench = Bench {
+        arm,
+        dialect,
+        conversation: Vec::new(),
+        repeat_was_cached: false,
+        added_milliseconds: Vec::new(),
+        peak_memory_bytes: None,
+    };
+    if lane.revive().await.is_ok() {
+        bench.conversation = converse(lane, dialect, settings, journal).await?;
+    }
+    if !bench.conversation.is_empty() {
+        let turn = unique_request(settings.seed, 0, dialect, settings.stream)?;
+        let first = lane.send_scripted(dialect, &turn.request, &turn.reply).await;
+        let second = lane.send_scripted(dialect, &turn.request, &turn.reply).await;
+        bench.repeat_was_cached = !first.exchanges.is_empty() && second.succeeded() && second.exchanges.is_empty();
+        bench.added_milliseconds = time(lane, direct, dialect, settings).await?;
+    }
+    bench.peak_memory_bytes = lane.proxy.as_ref().and_then(Proxy::peak_memory);
+    Ok(bench)
+}
+
+async fn converse(
+    lane: &mut Lane<'_>,
+    dialect: Dialect,
+    settings: &Settings,
+    journal: &mut Journal,
+) -> Result<Vec<Turn>> {
+    let mut turns = Vec::new();
+    for turn in growing_conversation(settings.seed, dialect, settings.stream)? {
+        let passage = lane.send_scripted(dialect, &turn.request, &turn.reply).await;
+        if !passage.succeeded() || passage.exchanges.is_empty() {
+            return Ok(Vec::new());
+        }
+        turns.push(journal.store(passage)?);
+    }
+    Ok(turns)
+}
+
+/// Each request is new to the proxy, since a repeat is several times faster.
+async fn time(lane: &mut Lane<'_>, direct: &mut Lane<'_>, dialect: Dialect, settings: &Settings) -> Result<Vec<f64>> {
+    let started = Instant::now();
+    let mut added = Vec::new();
+    for index in 1..=settings.latency_runs.saturating_add(WARM_UPS) {
+        if settings.latency_runs == 0 || (started.elapsed() > TIME_BUDGET && added.len() >= MIN_RUNS) {
+            break;
+        }
+        let turn = unique_request(settings.seed, index, dialect, settings.stream)?;
+        let without = direct.send_scripted(dialect, &turn.request, &turn.reply).await;
+        let with = lane.send_scripted(dialect, &turn.request, &turn.reply).await;
+        if !with.succeeded() || with.exchanges.is_empty() {
+            return Ok(Vec::new());
+        }
+        if index > WARM_UPS {
+            added.push(1e3 * with.time_in_transit().saturating_sub(without.time_in_transit()).as_secs_f64());
+        }
+    }
+    Ok(added)
+}

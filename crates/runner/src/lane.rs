@@ -1,0 +1,207 @@
+//! A client, a stub and perhaps a proxy between them, with one request in flight.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use pressgauge_run::{Incident, Settings};
+use pressgauge_stub::{Exchange, Retrieval, Script, Stub};
+use pressgauge_wire::{Dialect, Headers, MAX_BODY_BYTES, Reply};
+
+use crate::proxy::Proxy;
+use crate::{ArmPlan, Host};
+
+/// Shaped like a provider's key, because some proxies choose their behaviour by it.
+const API_KEY: &str = "sk-pressgauge-not-a-real-key";
+const DIRECT_TIMEOUT: Duration = Duration::from_secs(60);
+/// A proxy gets a further second for each so many bytes of a request.
+const BYTES_PER_SECOND: usize = 20_000;
+const MAX_EXCHANGES: usize = 100;
+const TICK: Duration = Duration::from_millis(100);
+/// Less than any server keeps a connection open, so that a closed one is never taken for a crash.
+const IDLE_CONNECTION: Duration = Duration::from_millis(500);
+
+pub(crate) struct Lane<'a> {
+    pub(crate) proxy: Option<Proxy<'a>>,
+    pub(crate) retrieval: Option<Retrieval>,
+    pub(crate) stub: Stub,
+    recorded: Receiver<Exchange>,
+    client: reqwest::Client,
+}
+
+/// One request from the client, with all that it caused.
+pub(crate) struct Passage {
+    pub(crate) sent: String,
+    pub(crate) exchanges: Vec<Exchange>,
+    pub(crate) received: Result<Received, Incident>,
+    elapsed: Duration,
+}
+
+pub(crate) struct Received {
+    pub(crate) status: u16,
+    pub(crate) headers: Headers,
+    pub(crate) body: Vec<u8>,
+}
+
+impl<'a> Lane<'a> {
+    pub(crate) async fn direct(settings: &Settings) -> Result<Lane<'a>> {
+        Lane::with_stub_on(0, settings, false).await
+    }
+
+    pub(crate) async fn through(arm: &'a ArmPlan, host: &'a Host, settings: &Settings, log: &Path) -> Result<Lane<'a>> {
+        let mut lane =
+            Lane::with_stub_on(arm.spec.stub_port.unwrap_or(0), settings, arm.spec.stub_port.is_some()).await?;
+        lane.retrieval = arm.spec.retrieval()?;
+        lane.proxy = Some(Proxy::start(arm, host, lane.stub.url(), log, &lane.client).await?);
+        Ok(lane)
+    }
+
+    async fn with_stub_on(port: u16, settings: &Settings, may_need_tls: bool) -> Result<Lane<'a>> {
+        let (sender, recorded) = channel();
+        let record = move |exchange: Exchange| {
+            if exchange.dialect.is_some() {
+                // The lane is gone, and with it any use for the exchange.
+                let _ = sender.send(exchange);
+            }
+        };
+        let stub = Stub::start(
+            SocketAddr::from((Ipv4Addr::LOCALHOST, port)),
+            Script::saying(Reply::default()),
+            settings.tokenizer,
+            record,
+        )
+        .await?;
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .tls_built_in_root_certs(may_need_tls)
+            .pool_idle_timeout(IDLE_CONNECTION)
+            .build()?;
+        Ok(Lane { proxy: None, retrieval: None, stub, recorded, client })
+    }
+
+    /// Stops the proxy and the stub, and waits until the stub's port is free again.
+    pub(crate) async fn close(self) {
+        drop(self.proxy);
+        self.stub.stop().await;
+    }
+
+    /// Restarts the proxy if a failure stopped it.
+    pub(crate) async fn revive(&mut self) -> Result<()> {
+        match &mut self.proxy {
+            Some(proxy) => proxy.revive(&self.client).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Sends a request, which the stub answers with `reply`.
+    pub(crate) async fn send_scripted(&mut self, dialect: Dialect, body: &str, reply: &Reply) -> Passage {
+        self.stub.follow(Script::saying(reply.clone()));
+        self.send(dialect, body).await
+    }
+
+    /// Sends a request, which the stub answers from the script that it follows. After a crash or a
+    /// hang the proxy is stopped.
+    pub(crate) async fn send(&mut self, dialect: Dialect, body: &str) -> Passage {
+        // What came in since the last reply belongs to no case.
+        self.stub.settle().await;
+        self.recorded.try_iter().for_each(drop);
+
+        let mut exchanges = Vec::new();
+        let started = Instant::now();
+        let mut received = tokio::select! {
+            received = self.post(dialect, body) => received.map_err(|error| Incident::Crash(format!("the connection failed ({}).", error.root_cause()))),
+            hang = self.watch(body.len(), &mut exchanges) => Err(hang),
+        };
+        let elapsed = started.elapsed();
+        if let (Err(incident), Some(proxy)) = (&mut received, &mut self.proxy)
+            && let Some(ending) = proxy.stop().await
+        {
+            *incident = Incident::Crash(ending);
+        }
+        self.stub.settle().await;
+        exchanges.extend(self.recorded.try_iter());
+        Passage { sent: body.to_owned(), exchanges, received, elapsed }
+    }
+
+    /// Redeems a marker at the proxy's retrieval URL; `None` if it has none.
+    pub(crate) async fn redeem(&self, marker: &str) -> Option<String> {
+        let proxy = self.proxy.as_ref()?;
+        let spec = proxy.arm.spec.retrieval.as_ref()?;
+        // A model may write any text as the marker, and it must stay one segment of the path.
+        let escape = |byte: u8| {
+            if byte.is_ascii_alphanumeric() || b"-_".contains(&byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        };
+        let path = spec.url.as_ref()?.replace("{marker}", &marker.bytes().map(escape).collect::<String>());
+        let request = self.client.get(format!("{}{path}", proxy.url())).timeout(self.time_limit(0));
+        let text = match receive(request).await {
+            Ok(received) => String::from_utf8_lossy(&received.body).into_owned(),
+            Err(error) => format!("The retrieval failed: {}", error.root_cause()),
+        };
+        let field = spec
+            .url_field
+            .as_ref()
+            .and_then(|field| Some(serde_json::from_str::<serde_json::Value>(&text).ok()?[field].as_str()?.to_owned()));
+        Some(field.unwrap_or(text))
+    }
+
+    async fn post(&self, dialect: Dialect, body: &str) -> Result<Received> {
+        let base = self.proxy.as_ref().map_or_else(|| self.stub.url(), |proxy| proxy.url().to_owned());
+        let request = self.client.post(format!("{base}{}", dialect.path())).body(body.to_owned());
+        receive(
+            dialect
+                .client_headers(API_KEY)
+                .into_iter()
+                .fold(request, |request, (name, value)| request.header(name, value)),
+        )
+        .await
+    }
+
+    /// Returns when the proxy has had its time. The clock stands still while the model works.
+    async fn watch(&self, bytes: usize, exchanges: &mut Vec<Exchange>) -> Incident {
+        let limit = self.time_limit(bytes);
+        let mut waited = Duration::ZERO;
+        while waited < limit {
+            tokio::time::sleep(TICK).await;
+            waited += if self.stub.is_busy() { Duration::ZERO } else { TICK };
+            exchanges.extend(self.recorded.try_iter());
+            if exchanges.len() > MAX_EXCHANGES {
+                return Incident::Hang(format!("it called the upstream over {MAX_EXCHANGES} times without replying."));
+            }
+        }
+        Incident::Hang(format!("it gave no whole reply within {} s (`timeout_seconds` in its spec).", limit.as_secs()))
+    }
+
+    fn time_limit(&self, bytes: usize) -> Duration {
+        let base =
+            self.proxy.as_ref().map_or(DIRECT_TIMEOUT, |proxy| Duration::from_secs(proxy.arm.spec.timeout_seconds));
+        base.saturating_add(Duration::from_secs((bytes / BYTES_PER_SECOND) as u64))
+    }
+}
+
+async fn receive(request: reqwest::RequestBuilder) -> Result<Received> {
+    let mut response = request.send().await?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        ensure!(body.len() <= MAX_BODY_BYTES, "its reply passed {} MiB", MAX_BODY_BYTES >> 20);
+    }
+    Ok(Received { status: response.status().as_u16(), headers: Headers::redacted(response.headers()), body })
+}
+
+impl Passage {
+    pub(crate) fn succeeded(&self) -> bool {
+        self.received.as_ref().is_ok_and(|received| (200..300).contains(&received.status))
+    }
+
+    /// The time spent anywhere but in the stub.
+    pub(crate) fn time_in_transit(&self) -> Duration {
+        self.elapsed.saturating_sub(self.exchanges.iter().map(|exchange| exchange.busy).sum())
+    }
+}

@@ -1,0 +1,54 @@
+//! Runs a spec's `install` and `version_command`.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use pressgauge_process::Child;
+
+use super::ArmPlan;
+use super::environment::{Environment, prefix};
+use crate::Host;
+
+const INSTALL_TIMEOUT: Duration = Duration::from_secs(1800);
+/// Written last, so that an interrupted install is done again.
+const INSTALLED: &str = ".installed";
+
+pub(super) async fn install(arm: &ArmPlan, host: &Host) -> Result<()> {
+    let (steps, prefix) = (arm.spec.install_steps(), prefix(arm, host));
+    if steps.is_empty() {
+        return Ok(());
+    }
+    let _lock = host.cache.lock(&format!("proxy-{}", prefix.file_name().unwrap_or_default().display())).await?;
+    if prefix.join(INSTALLED).exists() {
+        return Ok(());
+    }
+    if host.cache.is_offline() {
+        bail!("it is not installed yet, and --offline forbids a download; run once without it");
+    }
+    let workdir = tempfile::tempdir()?;
+    let environment = Environment::new(arm, host, workdir.path());
+    host.cache.progress().note(&format!("Installing {} into {}. This happens once:", arm.spec.name, prefix.display()));
+    let _ = std::fs::remove_dir_all(&prefix);
+    std::fs::create_dir_all(&prefix).with_context(|| format!("cannot create {}", prefix.display()))?;
+    for step in steps {
+        let shown = pressgauge_wire::redact_target(step.join(" ").lines().next().unwrap_or_default());
+        host.cache.progress().note(&format!("  {shown}"));
+        run(environment.install_command(step)?, INSTALL_TIMEOUT).await.with_context(|| format!("`{shown}`"))?;
+    }
+    pressgauge_fetch::write_atomically(&prefix.join(INSTALLED), "")
+}
+
+/// The last line that `version_command` prints.
+pub(super) async fn version(arm: &ArmPlan, host: &Host) -> Result<Option<String>> {
+    let Some(words) = &arm.spec.version_command else { return Ok(None) };
+    let workdir = tempfile::tempdir()?;
+    let command = Environment::new(arm, host, workdir.path()).command(words)?;
+    let output = run(command, Duration::from_secs(arm.spec.start_timeout_seconds)).await?;
+    Ok(output.lines().last().map(|line| line.trim().to_owned()))
+}
+
+async fn run(command: Command, limit: Duration) -> Result<String> {
+    let log = tempfile::NamedTempFile::new()?;
+    Child::spawn(command, log.path())?.finish(limit).await
+}

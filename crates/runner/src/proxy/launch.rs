@@ -1,0 +1,128 @@
+//! A proxy while it runs.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use pressgauge_process::{Child, free_port};
+use pressgauge_wire::redact_target;
+use tempfile::TempDir;
+
+use super::ArmPlan;
+use super::environment::Environment;
+use super::spec::Way;
+use crate::Host;
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a proxy that dropped a connection is given to finish dying.
+const DYING_TIME: Duration = Duration::from_millis(100);
+
+pub(crate) struct Proxy<'a> {
+    pub(crate) arm: &'a ArmPlan,
+    host: &'a Host,
+    upstream: String,
+    log: PathBuf,
+    url: String,
+    // Declared before `workdir`, so that the process ends before its folder is removed.
+    child: Option<Child>,
+    /// Fresh for the arm, and kept over restarts as a real proxy's state would be.
+    workdir: TempDir,
+    peak_memory: Option<u64>,
+}
+
+impl<'a> Proxy<'a> {
+    pub(crate) async fn start(
+        arm: &'a ArmPlan,
+        host: &'a Host,
+        upstream: String,
+        log: &Path,
+        client: &reqwest::Client,
+    ) -> Result<Proxy<'a>> {
+        let workdir = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let mut proxy = Proxy {
+            arm,
+            host,
+            upstream,
+            log: log.to_owned(),
+            url: String::new(),
+            child: None,
+            workdir,
+            peak_memory: None,
+        };
+        match arm.spec.way()? {
+            Way::Url(url) => {
+                proxy.url = url.trim_end_matches('/').trim_end_matches("/v1").to_owned();
+                let (name, shown, stub) = (arm.arm(), redact_target(url), &proxy.upstream);
+                ensure!(
+                    proxy.is_ready(client).await,
+                    "the proxy `{name}` does not answer at {shown}; start it first, with {stub} as its upstream"
+                );
+            }
+            _ => proxy.revive(client).await?,
+        }
+        Ok(proxy)
+    }
+
+    /// The base URL, without `/v1`.
+    pub(crate) fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Starts the process, unless it is running or is not ours to start.
+    pub(crate) async fn revive(&mut self, client: &reqwest::Client) -> Result<()> {
+        if self.child.is_some() || matches!(self.arm.spec.way()?, Way::Url(_)) {
+            return Ok(());
+        }
+        let child =
+            self.spawn(client).await.with_context(|| format!("the proxy `{}` did not start", self.arm.arm()))?;
+        self.child = Some(child);
+        Ok(())
+    }
+
+    /// Stops the process after a failure, and says how it ended if it did so by itself.
+    pub(crate) async fn stop(&mut self) -> Option<String> {
+        self.peak_memory = self.peak_memory();
+        let mut child = self.child.take()?;
+        if child.ending().is_none() {
+            tokio::time::sleep(DYING_TIME).await;
+        }
+        child.ending().map(|ending| format!("it {ending}. {}", child.last_output()))
+    }
+
+    /// In bytes, over all its lives.
+    pub(crate) fn peak_memory(&self) -> Option<u64> {
+        self.peak_memory.max(self.child.as_ref().and_then(Child::peak_memory))
+    }
+
+    async fn spawn(&mut self, client: &reqwest::Client) -> Result<Child> {
+        let port = free_port()?;
+        self.url = format!("http://127.0.0.1:{port}");
+        let environment = Environment::new(self.arm, self.host, self.workdir.path()).serving(port, &self.upstream);
+        let wrapped = |flag: &str, words: &[String]| -> Result<Vec<String>> {
+            environment.locate(&words[0])?;
+            let wrapper = ["{self}", "proxy", "--port", "{port}", "--upstream", "{upstream}", flag, "--"];
+            Ok(wrapper.map(str::to_owned).into_iter().chain(words.iter().cloned()).collect())
+        };
+        let mut words = match self.arm.spec.way()? {
+            Way::Filter(words) => wrapped("--filter", words)?,
+            Way::FilterRequest(words) => wrapped("--filter-request", words)?,
+            Way::Command(words) => words.to_vec(),
+            Way::Url(_) => Vec::new(),
+        };
+        words.extend_from_slice(&self.arm.level.args);
+        let mut child = Child::spawn(environment.command(&words)?, &self.log)?;
+        child.wait_until(Duration::from_secs(self.arm.spec.start_timeout_seconds), || self.is_ready(client)).await?;
+        Ok(child)
+    }
+
+    async fn is_ready(&self, client: &reqwest::Client) -> bool {
+        if let Some(path) = &self.arm.spec.ready {
+            let response = client.get(format!("{}{path}", self.url)).timeout(PROBE_TIMEOUT).send().await;
+            return response.is_ok_and(|response| response.status().is_success());
+        }
+        let addresses =
+            reqwest::Url::parse(&self.url).ok().and_then(|url| url.socket_addrs(|| None).ok()).unwrap_or_default();
+        let connected = tokio::time::timeout(PROBE_TIMEOUT, tokio::net::TcpStream::connect(addresses.as_slice())).await;
+        matches!(connected, Ok(Ok(_)))
+    }
+}

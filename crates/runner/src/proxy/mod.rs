@@ -1,0 +1,148 @@
+//! The proxies of a run: finding their specs, installing them and starting them.
+
+mod environment;
+mod install;
+mod launch;
+mod spec;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use pressgauge_input::unknown_name;
+use pressgauge_run::{Arm, ArmInfo, Role};
+use pressgauge_wire::Digest;
+
+pub(crate) use self::launch::Proxy;
+use self::spec::{Level, Spec};
+use crate::Host;
+
+/// Its last level is the damage control.
+const TRUNCATE: &str = "truncate";
+const CONTROLS: [&str; 2] = [TRUNCATE, "passthrough"];
+/// Files of these kinds on a command line are the proxy itself, and not its state or output.
+const PROGRAM_EXTENSIONS: [&str; 10] = ["cjs", "jar", "js", "mjs", "py", "rb", "sh", "toml", "ts", "yaml"];
+
+/// The specs that come with the program: each name with its TOML.
+pub struct BuiltInSpecs(pub Vec<(&'static str, &'static str)>);
+
+/// One proxy at one level, ready to be started.
+#[derive(Debug, Clone)]
+pub struct ArmPlan {
+    pub(crate) spec: Arc<Spec>,
+    level: Level,
+    role: Role,
+    /// The folder of the spec's file; `None` for a built-in one.
+    folder: Option<PathBuf>,
+}
+
+impl BuiltInSpecs {
+    /// The arms that `NAME`, `FILE`, `NAME:LEVEL` or `FILE:LEVEL` stands for. A relative file is
+    /// looked for in `base`.
+    pub fn arms(&self, choice: &str, base: &Path) -> Result<Vec<ArmPlan>> {
+        let split = choice.rsplit_once(':').filter(|_| !base.join(choice).is_file());
+        let (name, wanted) = split.map_or((choice, None), |(name, level)| (name, Some(level)));
+        let path = base.join(name);
+        let (spec, folder) = match self.0.iter().find(|(known, _)| *known == name) {
+            Some((_, text)) => (Spec::parse(text, name)?, None),
+            None if path.is_file() || name.contains('/') || name.ends_with(".toml") => {
+                let spec = Spec::parse(&pressgauge_input::read_text(&path)?, &path.display().to_string())?;
+                (spec, std::path::absolute(&path)?.parent().map(Path::to_owned))
+            }
+            None => return Err(unknown_name("proxy", name, self.0.iter().map(|(known, _)| *known))),
+        };
+        if let Some(wanted) = wanted.filter(|wanted| spec.levels.iter().all(|level| level.name != *wanted)) {
+            return Err(unknown_name(
+                &format!("{} level", spec.name),
+                wanted,
+                spec.levels.iter().map(|level| level.name.as_str()),
+            ));
+        }
+        let spec = Arc::new(spec);
+        let role = |index: usize| match folder {
+            None if name == TRUNCATE && index + 1 == spec.levels.len() => Role::DamageControl,
+            None if CONTROLS.contains(&name) => Role::Control,
+            _ => Role::UnderTest,
+        };
+        let chosen =
+            spec.levels.iter().enumerate().filter(|(_, level)| wanted.is_none_or(|wanted| level.name == wanted));
+        Ok(chosen
+            .map(|(index, level)| ArmPlan {
+                spec: spec.clone(),
+                level: level.clone(),
+                role: role(index),
+                folder: folder.clone(),
+            })
+            .collect())
+    }
+
+    /// Adds each control that is not there. Where some of its levels were chosen, it adds only the
+    /// damage control.
+    pub(crate) fn add_controls(&self, arms: &mut Vec<ArmPlan>) -> Result<()> {
+        for name in CONTROLS {
+            let is_chosen = arms.iter().any(|arm| arm.spec.name == name && arm.folder.is_none());
+            let has_damage_control = arms.iter().any(|arm| arm.role == Role::DamageControl);
+            let is_missing =
+                |control: &ArmPlan| !is_chosen || (control.role == Role::DamageControl && !has_damage_control);
+            arms.extend(self.arms(name, Path::new(""))?.into_iter().filter(is_missing));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn refuse_name_clashes(arms: &[ArmPlan]) -> Result<()> {
+    for (index, arm) in arms.iter().enumerate() {
+        let clashes = |other: &ArmPlan| {
+            other.spec.name == arm.spec.name && (other.level.name == arm.level.name || other.folder != arm.folder)
+        };
+        if arms[..index].iter().any(clashes) {
+            bail!("the proxy `{}` is named twice; name it once, or change `name` in one of the specs", arm.arm());
+        }
+    }
+    Ok(())
+}
+
+impl ArmPlan {
+    pub fn arm(&self) -> Arm {
+        Arm { proxy: self.spec.name.clone(), level: self.level.name.clone() }
+    }
+
+    /// Installs the proxy if need be, and describes it for the manifest.
+    pub(crate) async fn prepare(&self, host: &Host) -> Result<ArmInfo> {
+        install::install(self, host).await.with_context(|| format!("cannot install the proxy `{}`", self.spec.name))?;
+        let version = install::version(self, host)
+            .await
+            .with_context(|| format!("the `version_command` of the proxy `{}` failed", self.spec.name))?;
+        Ok(ArmInfo {
+            arm: self.arm(),
+            role: self.role,
+            version,
+            fingerprint: self.fingerprint()?,
+            claimed_saved_header: self.spec.claimed_saved_header.clone(),
+            caveat: self.spec.caveat.clone(),
+        })
+    }
+
+    /// Relative paths start at the spec's folder if its command names a file there, and otherwise
+    /// where pressgauge was started.
+    fn own_folder(&self) -> Option<&Path> {
+        let names_a_file_in = |folder: &&Path| {
+            self.spec.program().iter().any(|word| Path::new(word).is_relative() && folder.join(word).is_file())
+        };
+        self.folder.as_deref().filter(names_a_file_in)
+    }
+
+    /// Lets a resumed run notice that the proxy was edited in between.
+    fn fingerprint(&self) -> Result<Digest> {
+        let mut parts = vec![serde_json::to_string(&*self.spec)?];
+        for (index, word) in self.spec.program().iter().chain(&self.level.args).enumerate() {
+            let path = self.own_folder().unwrap_or(Path::new("")).join(word);
+            let is_program = index == 0
+                || path.extension().is_some_and(|found| PROGRAM_EXTENSIONS.iter().any(|known| found == *known));
+            if is_program && path.is_file() {
+                parts.push(pressgauge_fetch::sha256_of_file(&path)?);
+            }
+        }
+        Ok(Digest::of_all(parts))
+    }
+}

@@ -1,0 +1,194 @@
+//! A proxy's TOML file.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use pressgauge_run::Arm;
+use pressgauge_stub::Retrieval;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+/// The name under which the client offers retrieval, where the proxy has a URL for it and no tool.
+const CLIENT_TOOL: &str = "retrieve";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Spec {
+    pub(crate) name: String,
+    /// Shown with every row.
+    pub(crate) caveat: Option<String>,
+    command: Option<Vec<String>>,
+    url: Option<String>,
+    pub(crate) stub_port: Option<u16>,
+    filter: Option<Vec<String>>,
+    filter_request: Option<Vec<String>>,
+    pub(crate) ready: Option<String>,
+    pub(crate) claimed_saved_header: Option<String>,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
+    #[serde(default, rename = "level")]
+    pub(crate) levels: Vec<Level>,
+    install: Option<Commands>,
+    pub(crate) version_command: Option<Vec<String>>,
+    bench_command: Option<Vec<String>>,
+    pub(crate) retrieval: Option<RetrievalSpec>,
+    #[serde(default = "default_timeout")]
+    pub(crate) timeout_seconds: u64,
+    #[serde(default = "default_start_timeout")]
+    pub(crate) start_timeout_seconds: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Level {
+    pub(crate) name: String,
+    #[serde(default)]
+    pub(crate) args: Vec<String>,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a command as a list of words, or a list of such commands")]
+enum Commands {
+    One(Vec<String>),
+    Several(Vec<Vec<String>>),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RetrievalSpec {
+    marker: String,
+    tool: Option<String>,
+    argument: Option<String>,
+    query_argument: Option<String>,
+    /// A path on the proxy, with `{marker}` in it.
+    pub(crate) url: Option<String>,
+    /// The field of that URL's JSON reply that holds the content, if it is not the whole reply.
+    pub(crate) url_field: Option<String>,
+}
+
+/// How a request gets to the compressor.
+pub(crate) enum Way<'a> {
+    Command(&'a [String]),
+    Url(&'a str),
+    Filter(&'a [String]),
+    FilterRequest(&'a [String]),
+}
+
+fn default_timeout() -> u64 {
+    30
+}
+
+fn default_start_timeout() -> u64 {
+    60
+}
+
+impl Spec {
+    /// `origin` names the file in an error.
+    pub(crate) fn parse(text: &str, origin: &str) -> Result<Spec> {
+        let mut spec: Spec = pressgauge_input::parse_toml(text, origin)?;
+        if spec.levels.is_empty() {
+            spec.levels.push(Level { name: Arm::DEFAULT_LEVEL.to_owned(), args: Vec::new(), env: BTreeMap::new() });
+        }
+        spec.check().context(origin.to_owned())?;
+        Ok(spec)
+    }
+
+    pub(crate) fn way(&self) -> Result<Way<'_>> {
+        match (&self.command, &self.url, &self.filter, &self.filter_request) {
+            (Some(words), None, None, None) => Ok(Way::Command(words)),
+            (None, Some(url), None, None) => Ok(Way::Url(url)),
+            (None, None, Some(words), None) => Ok(Way::Filter(words)),
+            (None, None, None, Some(words)) => Ok(Way::FilterRequest(words)),
+            _ => bail!("give exactly one of `command`, `url`, `filter` and `filter_request`"),
+        }
+    }
+
+    /// The words that start the compressor's own program; none for one that runs already.
+    pub(crate) fn program(&self) -> &[String] {
+        [&self.command, &self.filter, &self.filter_request].into_iter().flatten().next().map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn install_steps(&self) -> &[Vec<String>] {
+        match &self.install {
+            None => &[],
+            Some(Commands::One(step)) => std::slice::from_ref(step),
+            Some(Commands::Several(steps)) => steps,
+        }
+    }
+
+    pub(crate) fn retrieval(&self) -> Result<Option<Retrieval>> {
+        let Some(spec) = &self.retrieval else { return Ok(None) };
+        let marker = Regex::new(&spec.marker).context("`retrieval.marker` is not a regular expression")?;
+        ensure!(!marker.is_match(""), "`retrieval.marker` matches empty text; make it match a marker alone");
+        ensure!(spec.tool.is_some() || spec.url.is_some(), "`[retrieval]` needs a `tool`, a `url` or both");
+        let is_sound = |url: &String| url.starts_with('/') && url.contains("{marker}");
+        ensure!(
+            spec.url.as_ref().is_none_or(is_sound),
+            "`retrieval.url` must be a path with {{marker}} in it, such as /retrieve/{{marker}}"
+        );
+        Ok(Some(Retrieval {
+            marker,
+            tool: spec.tool.clone().unwrap_or_else(|| CLIENT_TOOL.to_owned()),
+            must_be_offered: spec.tool.is_some(),
+            argument: spec.argument.clone(),
+            query_argument: spec.query_argument.clone(),
+        }))
+    }
+
+    fn check(&self) -> Result<()> {
+        for name in std::iter::once(&self.name).chain(self.levels.iter().map(|level| &level.name)) {
+            let is_sound = !name.trim().is_empty() && !name.contains(|c: char| c == ':' || c.is_control());
+            ensure!(is_sound, "the name {name:?} must not be empty, nor hold a colon or a control character");
+        }
+        for (index, level) in self.levels.iter().enumerate() {
+            ensure!(
+                self.levels[..index].iter().all(|other| other.name != level.name),
+                "two levels are named `{}`; rename one",
+                level.name
+            );
+            self.check_way(level)?;
+        }
+        let commands = self.install_steps().iter().chain(&self.version_command).chain(&self.bench_command);
+        ensure!(
+            commands.into_iter().all(|words| !words.is_empty()),
+            "a command is empty; give its program and arguments, or leave it out"
+        );
+        ensure!(
+            self.ready.as_ref().is_none_or(|path| path.starts_with('/')),
+            "`ready` must be a path, such as /healthz"
+        );
+        ensure!(self.timeout_seconds > 0 && self.start_timeout_seconds > 0, "a timeout must be at least 1 second");
+        self.retrieval().map(drop)
+    }
+
+    fn check_way(&self, level: &Level) -> Result<()> {
+        match self.way()? {
+            Way::Url(url) => {
+                let is_http = reqwest::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+                ensure!(is_http, "`url` must be like http://127.0.0.1:8787");
+                ensure!(
+                    self.stub_port.is_some(),
+                    "`url` needs `stub_port`: the port on 127.0.0.1 that the proxy uses as its upstream"
+                );
+                let is_bare = self.levels.len() == 1 && level.args.is_empty() && level.env.is_empty();
+                ensure!(
+                    is_bare,
+                    "a proxy that already runs cannot be set to a level; use `command`, or one file to a level"
+                );
+            }
+            _ if self.program().is_empty() => bail!("the command is empty; give its program and arguments"),
+            Way::Command(words) => {
+                let settings = words.iter().chain(&level.args).chain(self.env.values()).chain(level.env.values());
+                let is_told = settings.into_iter().any(|setting| setting.contains("{port}"));
+                ensure!(
+                    is_told,
+                    "neither `command` nor `env` holds {{port}}, so the proxy cannot know where to listen; pass it {{port}} and {{upstream}}"
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

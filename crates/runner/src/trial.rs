@@ -1,0 +1,118 @@
+//! Plays one case on one lane, and names the outcome.
+
+use std::time::Duration;
+
+use pressgauge_run::{Incident, Outcome};
+use pressgauge_stub::{Script, Served};
+use pressgauge_suites::Case;
+use pressgauge_wire::{Block, Dialect, Finish};
+
+use crate::lane::{Lane, Passage, Received};
+
+const MAX_FETCH_ROUNDS: usize = 3;
+const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(65);
+const EXCERPT_CHARS: usize = 200;
+
+/// The last try of a case.
+pub(crate) struct Played {
+    pub(crate) outcome: Outcome,
+    pub(crate) incidents: Vec<Incident>,
+    pub(crate) lead_in: Option<Passage>,
+    pub(crate) turns: Vec<Passage>,
+}
+
+/// Tries a case once more after a crash, a hang or a rate limit. `may_wait` allows the pause that
+/// a rate limit asks for.
+pub(crate) async fn play(lane: &mut Lane<'_>, case: &Case, script: &Script, may_wait: bool) -> Played {
+    let first = attempt(lane, case, script).await;
+    let Some(incident) = first.incidents.first().cloned() else { return first };
+    if may_wait && matches!(incident, Incident::RateLimit(_)) {
+        tokio::time::sleep(first.retry_after().min(MAX_RATE_LIMIT_WAIT)).await;
+    }
+    let mut second = attempt(lane, case, script).await;
+    second.incidents.insert(0, incident);
+    second
+}
+
+async fn attempt(lane: &mut Lane<'_>, case: &Case, script: &Script) -> Played {
+    let mut played = Played { outcome: Outcome::Answered, incidents: Vec::new(), lead_in: None, turns: Vec::new() };
+    if let Err(error) = lane.revive().await {
+        played.outcome = Outcome::ProxyError(format!("{error:#}"));
+        return played;
+    }
+    if let Some(turn) = case.lead_in() {
+        played.lead_in = Some(lane.send_scripted(case.dialect, &turn.request, &turn.reply).await);
+    }
+    if played.lead_in.as_ref().is_none_or(Passage::succeeded) {
+        lane.stub.follow(script.clone());
+        let mut next = Some(case.request.clone());
+        while let Some(request) = next.filter(|_| played.turns.len() <= MAX_FETCH_ROUNDS) {
+            let passage = lane.send(case.dialect, &request).await;
+            next = hand_back_fetched(lane, case.dialect, &passage).await;
+            played.turns.push(passage);
+        }
+    }
+    if let Some(last) = played.last() {
+        (played.outcome, played.incidents) = (outcome(case.dialect, last), incident(last).into_iter().collect());
+    }
+    played
+}
+
+/// If the proxy passed a call to its retrieval tool on to the client, the client's next request.
+async fn hand_back_fetched(lane: &Lane<'_>, dialect: Dialect, passage: &Passage) -> Option<String> {
+    let retrieval = lane.retrieval.as_ref()?;
+    let reply =
+        dialect.read_reply(&passage.received.as_ref().ok()?.body).ok().filter(|reply| !reply.calls.is_empty())?;
+    let mut request = dialect.read_request(passage.sent.as_bytes()).ok()?;
+    request.blocks.extend(reply.blocks());
+    for call in &reply.calls {
+        request.blocks.push(Block::result(call, lane.redeem(&retrieval.marker_of(call)?).await?));
+    }
+    dialect.write_request(&request).ok()
+}
+
+fn outcome(dialect: Dialect, passage: &Passage) -> Outcome {
+    // Whatever a proxy makes of the model's failure, it is not the proxy's.
+    match passage.exchanges.last().map(|exchange| &exchange.served) {
+        Some(Served::ModelError(cause)) => return Outcome::ModelError(cause.clone()),
+        Some(Served::Overflow) => return Outcome::ContextOverflow,
+        Some(Served::Unreadable(cause)) => return Outcome::ProxyError(format!("what it sent upstream is {cause}")),
+        _ => {}
+    }
+    match &passage.received {
+        Err(Incident::Crash(cause) | Incident::Hang(cause)) => Outcome::ProxyError(cause.clone()),
+        Err(_) => Outcome::ProxyError("it gave no reply".to_owned()),
+        Ok(received) if !passage.succeeded() => Outcome::ProxyError(refusal(received)),
+        Ok(_) if passage.exchanges.is_empty() => Outcome::NeverReachedStub,
+        Ok(received) => match dialect.read_reply(&received.body) {
+            Ok(reply) if reply.finish == Finish::Capped => Outcome::OutputCapped,
+            Ok(_) => Outcome::Answered,
+            Err(error) => Outcome::ProxyError(format!("its reply cannot be read: {error}")),
+        },
+    }
+}
+
+fn incident(passage: &Passage) -> Option<Incident> {
+    match &passage.received {
+        Err(incident) => Some(incident.clone()),
+        Ok(received) => (received.status == 429).then(|| Incident::RateLimit(refusal(received))),
+    }
+}
+
+fn refusal(received: &Received) -> String {
+    let excerpt: String = String::from_utf8_lossy(&received.body).trim().chars().take(EXCERPT_CHARS).collect();
+    format!("it answered with status {}: {excerpt}", received.status)
+}
+
+impl Played {
+    fn last(&self) -> Option<&Passage> {
+        self.turns.last().or(self.lead_in.as_ref())
+    }
+
+    fn retry_after(&self) -> Duration {
+        let header = self.last().and_then(|passage| passage.received.as_ref().ok()?.headers.get("retry-after"));
+        header
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds.trim().parse().ok()?).ok())
+            .unwrap_or(Duration::from_secs(1))
+    }
+}

@@ -1,0 +1,77 @@
+//! The recording upstream. It replies from a script given as data, or live from a model.
+//!
+//! Invariants:
+//! - It does not know which arm is calling.
+//! - Every request is recorded with its raw bytes before its reply is sent, whether or not it can
+//!   be read and whether or not the caller waits.
+//! - No credential is recorded.
+
+mod retrieval;
+mod script;
+mod server;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use pressgauge_wire::{Dialect, Headers};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use retrieval::{Fetching, Retrieval};
+pub use script::{Script, Source};
+pub use server::Stub;
+
+const RECORDING_FORMAT: u32 = 1;
+
+/// One request and reply.
+#[derive(Debug, Clone)]
+pub struct Exchange {
+    pub method: String,
+    /// The path and the query.
+    pub target: String,
+    /// `None` for anything but a chat request, such as a health check.
+    pub dialect: Option<Dialect>,
+    pub headers: Headers,
+    pub body: Bytes,
+    pub status: u16,
+    pub reply: Bytes,
+    pub served: Served,
+    /// How long the stub took over it.
+    pub busy: Duration,
+}
+
+impl Exchange {
+    /// The exchange as a line of a stub's recording. A body that is not UTF-8 is a list of bytes.
+    pub fn to_json_line(&self) -> String {
+        let exact = |bytes: &[u8]| std::str::from_utf8(bytes).map_or_else(|_| Value::from(bytes), Value::from);
+        let line = json!({
+            "format": RECORDING_FORMAT,
+            "method": self.method,
+            "target": self.target,
+            "dialect": self.dialect,
+            "headers": self.headers,
+            "body": exact(&self.body),
+            "status": self.status,
+            "reply": exact(&self.reply),
+        });
+        format!("{line}\n")
+    }
+}
+
+/// Where a reply came from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Served {
+    Script,
+    /// The script called the proxy's retrieval tool.
+    Fetch,
+    Model,
+    /// The prompt does not fit the model's window.
+    Overflow,
+    ModelError(String),
+    /// The body is not a request of its path's dialect.
+    Unreadable(String),
+    /// Not a chat request.
+    Other,
+}

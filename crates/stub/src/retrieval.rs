@@ -1,0 +1,89 @@
+//! The stub as a model that fetches what a proxy left out.
+
+use std::collections::HashSet;
+
+use pressgauge_suites::Sought;
+use pressgauge_wire::{Digest, Part, Request, ToolCall};
+use regex::Regex;
+use serde_json::{Map, Value};
+
+/// How a proxy marks what it left out, and how a model gets it back.
+#[derive(Debug, Clone)]
+pub struct Retrieval {
+    /// The first group that matches, or else the whole match, is the marker's id.
+    pub marker: Regex,
+    pub tool: String,
+    /// Whether the proxy must have offered the tool. If not, the client is taken to provide it.
+    pub must_be_offered: bool,
+    /// The tool's argument for the id; by default the first that its definition requires.
+    pub argument: Option<String>,
+    /// The tool's argument for the user's question, if it takes one.
+    pub query_argument: Option<String>,
+}
+
+/// When the model fetches.
+#[derive(Debug, Clone)]
+pub enum Fetching {
+    Never,
+    Always,
+    /// Only while this is missing. It decides whether to fetch, never what.
+    Unless(Sought),
+    /// The live model decides.
+    Freely,
+}
+
+impl Retrieval {
+    /// The different marker ids in a request, in order.
+    pub fn markers(&self, request: &Request) -> Vec<String> {
+        let read =
+            request.blocks.iter().filter(|block| !matches!(block.part, Part::Definition { .. } | Part::Call { .. }));
+        let found = read.flat_map(|block| self.marker.captures_iter(&block.text));
+        let ids = found.filter_map(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)));
+        let mut seen = HashSet::new();
+        ids.map(|id| id.as_str()).filter(|id| seen.insert(*id)).map(str::to_owned).collect()
+    }
+
+    pub fn can_be_called_in(&self, request: &Request) -> bool {
+        !self.must_be_offered || request.offers_tool(&self.tool)
+    }
+
+    /// The id that a call to the tool asks for.
+    pub fn marker_of(&self, call: &ToolCall) -> Option<String> {
+        let arguments: Value = serde_json::from_str(&call.arguments).ok().filter(|_| call.name == self.tool)?;
+        let named = self.argument.as_ref().map(|argument| &arguments[argument]);
+        named.or_else(|| arguments.as_object()?.values().next())?.as_str().map(str::to_owned)
+    }
+
+    /// A call for each marker not in `fetched`, to which they are added.
+    pub(crate) fn calls(&self, request: &Request, fetching: &Fetching, fetched: &mut HashSet<String>) -> Vec<ToolCall> {
+        let wants_more = match fetching {
+            Fetching::Always => true,
+            Fetching::Unless(sought) => !sought.is_in(request),
+            Fetching::Never | Fetching::Freely => false,
+        };
+        if !wants_more || !self.can_be_called_in(request) {
+            return Vec::new();
+        }
+        let argument =
+            self.argument.clone().or_else(|| self.first_argument(request)).unwrap_or_else(|| "id".to_owned());
+        let call = |marker: String| {
+            let id = format!("call_{}", Digest::of(&marker).short());
+            let mut arguments = Map::from_iter([(argument.clone(), marker.into())]);
+            if let Some((argument, question)) = self.query_argument.clone().zip(request.question()) {
+                arguments.insert(argument, question.text.as_str().into());
+            }
+            ToolCall { id, name: self.tool.clone(), arguments: Value::Object(arguments).to_string() }
+        };
+        self.markers(request).into_iter().filter(|marker| fetched.insert(marker.clone())).map(call).collect()
+    }
+
+    fn first_argument(&self, request: &Request) -> Option<String> {
+        let definition = request
+            .blocks
+            .iter()
+            .find(|block| matches!(&block.part, Part::Definition { tool } if *tool == self.tool))?;
+        let schema = &serde_json::from_str::<Value>(&definition.text).ok()?["parameters"];
+        let required = schema["required"][0].as_str().map(str::to_owned);
+        required.or_else(|| schema["properties"].as_object()?.keys().next().cloned())
+    }
+}

@@ -1,0 +1,204 @@
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode, header, request::Parts};
+use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use bytes::Bytes;
+use pressgauge_wire::{Dialect, Digest, Headers, MAX_BODY_BYTES, Refusal, Tokenizer, Usage, redact_target};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinHandle;
+
+use crate::{Exchange, Script, Served};
+
+/// A running stub. Dropping it stops it.
+pub struct Stub {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+    server: JoinHandle<()>,
+    /// Dropping it closes the open connections too, which a proxy would otherwise go on using.
+    running: oneshot::Sender<()>,
+}
+
+struct Shared {
+    script: Mutex<Script>,
+    record: Box<dyn Fn(Exchange) + Send + Sync>,
+    in_flight: watch::Sender<usize>,
+    tokenizer: Tokenizer,
+}
+
+/// A reply before it is sent: one piece, or the events of a stream.
+struct Outgoing {
+    status: u16,
+    pieces: Vec<String>,
+    is_stream: bool,
+    served: Served,
+}
+
+impl Stub {
+    /// Listens on `address` and hands every exchange to `record`.
+    pub async fn start(
+        address: SocketAddr,
+        script: Script,
+        tokenizer: Tokenizer,
+        record: impl Fn(Exchange) + Send + Sync + 'static,
+    ) -> Result<Stub> {
+        let listener = TcpListener::bind(address).await;
+        let listener = listener.with_context(|| format!("the stub cannot listen on {address}; choose another port"))?;
+        let address = listener.local_addr()?;
+        let shared = Arc::new(Shared {
+            script: Mutex::new(script),
+            record: Box::new(record),
+            in_flight: watch::Sender::new(0),
+            tokenizer,
+        });
+        let app = Router::new().fallback(handle).with_state(shared.clone());
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let (running, stopped) = oneshot::channel();
+        let server = axum::serve(listener, app).with_graceful_shutdown(async { drop(stopped.await) });
+        Ok(Stub { address, shared, server: tokio::spawn(async { drop(server.await) }), running })
+    }
+
+    /// `http://HOST:PORT`, without a path.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Stops listening, and returns when the port is free.
+    pub async fn stop(self) {
+        drop(self.running);
+        // The port is given up first; only a connection in mid-request can take longer.
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.server).await;
+    }
+
+    pub fn follow(&self, script: Script) {
+        *self.shared.script() = script;
+    }
+
+    /// Whether the stub is working on a reply.
+    pub fn is_busy(&self) -> bool {
+        *self.shared.in_flight.borrow() > 0
+    }
+
+    /// Waits until every request that has arrived is recorded.
+    pub async fn settle(&self) {
+        // The sender lives in `self`, so this cannot fail.
+        let _ = self.shared.in_flight.subscribe().wait_for(|&in_flight| in_flight == 0).await;
+    }
+}
+
+/// Counts a request as in flight for as long as it lives.
+struct InFlight(Arc<Shared>);
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        self.0.in_flight.send_modify(|count| *count -= 1);
+    }
+}
+
+async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await;
+    shared.in_flight.send_modify(|count| *count += 1);
+    let in_flight = InFlight(shared);
+    // In a task of its own, the exchange is recorded even if the caller hangs up.
+    let exchange = tokio::spawn(async move { in_flight.0.exchange(head, body).await });
+    exchange.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}
+
+impl Shared {
+    fn script(&self) -> MutexGuard<'_, Script> {
+        self.script.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn exchange(&self, head: Parts, body: Result<Bytes, axum::Error>) -> Response {
+        let started = Instant::now();
+        let dialect = Dialect::at_path(head.uri.path()).filter(|_| head.method == Method::POST);
+        let outgoing = match (dialect, &body) {
+            (Some(dialect), Ok(body)) => self.chat(dialect, body).await,
+            (Some(dialect), Err(error)) => {
+                let problem = format!("cannot read the body (at most {} MiB): {error}", MAX_BODY_BYTES >> 20);
+                Outgoing::refusal(dialect, Refusal::TooLarge, &problem, Served::Unreadable(problem.clone()))
+            }
+            (None, _) => other(&head),
+        };
+        let reply = Bytes::from(outgoing.pieces.concat());
+        (self.record)(Exchange {
+            method: head.method.to_string(),
+            target: redact_target(head.uri.path_and_query().map_or("/", |target| target.as_str())),
+            dialect,
+            headers: Headers::redacted(&head.headers),
+            body: body.unwrap_or_default(),
+            status: outgoing.status,
+            reply: reply.clone(),
+            served: outgoing.served,
+            busy: started.elapsed(),
+        });
+        let status = StatusCode::from_u16(outgoing.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        if outgoing.is_stream {
+            let events = futures_util::stream::iter(outgoing.pieces.into_iter().map(Ok::<_, Infallible>));
+            return (status, [(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(events)).into_response();
+        }
+        (status, [(header::CONTENT_TYPE, "application/json")], reply).into_response()
+    }
+
+    async fn chat(&self, dialect: Dialect, body: &[u8]) -> Outgoing {
+        let request = match dialect.read_request(body) {
+            Ok(request) => request,
+            Err(error) => {
+                let problem = format!("not a {dialect} request: {error}");
+                return Outgoing::refusal(dialect, Refusal::BadRequest, &problem, Served::Unreadable(problem.clone()));
+            }
+        };
+        let step = self.script().next(&request);
+        match step.perform(&request).await {
+            (Some(reply), served) => {
+                let output = reply.blocks().iter().map(|block| self.tokenizer.count_block(block)).sum();
+                let usage = Usage { input: self.tokenizer.count_request(&request), output };
+                // The same request gets the same id, so that equal replies are stored once.
+                let pieces = dialect.write_reply(&request, &reply, &Digest::of(body).short(), usage);
+                Outgoing { status: 200, pieces, is_stream: request.settings.stream, served }
+            }
+            (None, Served::ModelError(cause)) => {
+                Outgoing::refusal(dialect, Refusal::UpstreamFailed, &cause, Served::ModelError(cause.clone()))
+            }
+            (None, served) => Outgoing::refusal(
+                dialect,
+                Refusal::ContextOverflow,
+                "the prompt does not fit the model's window",
+                served,
+            ),
+        }
+    }
+}
+
+/// Enough for the health checks and model lists with which clients and proxies start.
+fn other(head: &Parts) -> Outgoing {
+    let body = match head.uri.path().trim_end_matches('/') {
+        "" | "/healthz" => json!({"status": "ok"}),
+        path if path.ends_with("/models") => {
+            json!({"object": "list", "data": [{"id": "stub", "object": "model", "created": 0, "owned_by": "pressgauge"}]})
+        }
+        _ => {
+            let paths: Vec<&str> = Dialect::ALL.iter().map(|dialect| dialect.path()).collect();
+            let message = format!("the stub answers POST on {}", paths.join(", "));
+            return Outgoing::refusal(Dialect::Chat, Refusal::NotFound, &message, Served::Other);
+        }
+    };
+    Outgoing { status: 200, pieces: vec![body.to_string()], is_stream: false, served: Served::Other }
+}
+
+impl Outgoing {
+    fn refusal(dialect: Dialect, refusal: Refusal, message: &str, served: Served) -> Outgoing {
+        let (status, body) = dialect.refuse(refusal, message);
+        Outgoing { status, pieces: vec![body], is_stream: false, served }
+    }
+}

@@ -1,0 +1,81 @@
+//! The records of a request's JSON tool results.
+
+use std::collections::{HashMap, HashSet};
+
+use pressgauge_wire::Request;
+use serde_json::{Map, Value};
+
+use crate::terms::{phrase, unescape};
+
+pub(super) type Record = Map<String, Value>;
+
+/// Whether any item of a JSON list in `sent` left no trace in `arrived`; `None` if `sent` has no
+/// list whose items can be told apart.
+pub fn records_left_out(sent: &Request, arrived: &Request) -> Option<bool> {
+    let present: HashSet<String> = arrived.blocks.iter().flat_map(|block| phrase(&unescape(&block.text))).collect();
+    let mut left_out = None;
+    for payload in payloads(sent) {
+        for items in lists(&payload) {
+            let words: Vec<HashSet<String>> =
+                items.iter().map(|item| phrase(&unescape(&item.to_string())).into_iter().collect()).collect();
+            let mut holders: HashMap<&str, usize> = HashMap::new();
+            words.iter().flatten().for_each(|word| *holders.entry(word).or_default() += 1);
+            for item in &words {
+                let mut own = item.iter().filter(|word| holders[word.as_str()] == 1).peekable();
+                if own.peek().is_some() {
+                    *left_out.get_or_insert(false) |= !own.any(|word| present.contains(word));
+                }
+            }
+        }
+    }
+    left_out
+}
+
+/// Every object, at any depth, whose `field` is a plain value.
+pub(super) fn with_field(request: &Request, field: &str) -> Vec<Record> {
+    all(request).into_iter().filter(|record| record.get(field).and_then(scalar).is_some()).collect()
+}
+
+pub(super) fn all(request: &Request) -> Vec<Record> {
+    fn collect(value: &Value, records: &mut Vec<Record>) {
+        match value {
+            Value::Object(record) => {
+                records.push(
+                    record
+                        .iter()
+                        .filter(|(_, value)| scalar(value).is_some())
+                        .map(|(k, v)| (k.clone(), v.clone()))
+                        .collect(),
+                );
+                record.values().for_each(|value| collect(value, records));
+            }
+            Value::Array(items) => items.iter().for_each(|item| collect(item, records)),
+            _ => {}
+        }
+    }
+    let mut records = Vec::new();
+    payloads(request).for_each(|payload| collect(&payload, &mut records));
+    records
+}
+
+/// A plain value as it is written, without quotes.
+pub(crate) fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::Array(_) | Value::Object(_) => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+fn payloads(request: &Request) -> impl Iterator<Item = Value> {
+    request.tool_results().filter_map(|block| serde_json::from_str(&block.text).ok())
+}
+
+/// The outermost lists of a value.
+fn lists(value: &Value) -> Vec<&[Value]> {
+    match value {
+        Value::Array(items) => vec![items],
+        Value::Object(fields) => fields.values().flat_map(lists).collect(),
+        _ => Vec::new(),
+    }
+}

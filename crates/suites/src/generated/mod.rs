@@ -1,0 +1,116 @@
+//! Seeded tool results, with questions whose answers are computed by code.
+
+mod kinds;
+mod payload;
+
+use anyhow::Result;
+use pressgauge_wire::{Block, Dialect, Part, Reply, Request, Settings, ToolCall};
+use serde_json::json;
+
+use self::kinds::{KINDS, Kind};
+use self::payload::{Detail, Payload, QUESTIONS_PER_PAYLOAD};
+use crate::{Case, Options, Order, Random, ScriptedTurn};
+
+const INSTRUCTION: &str = "Answer each question from the tool result, in one short sentence.";
+const ACKNOWLEDGEMENT: &str = "Done.";
+const MAX_ANSWER_TOKENS: u64 = 32;
+const CONVERSATION_TURNS: usize = 6;
+
+/// The discriminant keeps the suites' random streams apart.
+#[derive(Clone, Copy)]
+pub(crate) enum Size {
+    Lookup = 1,
+    Medium = 2,
+    Large = 3,
+    Control = 4,
+}
+const CONVERSATION_STREAM: u32 = 5;
+const UNIQUE_STREAM: u32 = 6;
+
+pub(crate) fn cases(size: Size, options: &Options) -> Result<Vec<Case>> {
+    let wanted = options.limit.map(|limit| limit.div_ceil(QUESTIONS_PER_PAYLOAD));
+    let (prefix, payloads) = match size {
+        Size::Lookup => ("lookup", wanted.unwrap_or(150)),
+        Size::Medium => ("medium", wanted.unwrap_or(40)),
+        Size::Large => ("large", KINDS.len()),
+        Size::Control => ("control", 1),
+    };
+    let mut cases = Vec::new();
+    for index in 0..payloads {
+        let kind = &KINDS[index % KINDS.len()];
+        let mut random = Random::stream(options.seed, size as u32, index);
+        let (records, detail) = match size {
+            Size::Lookup => (8, Detail::Brief),
+            Size::Medium => (60 + random.below(41), Detail::Short),
+            Size::Large => (kind.large_size, Detail::Full),
+            Size::Control => (100, Detail::Brief),
+        };
+        let payload = Payload::new(kind, records, detail, index, &mut random);
+        let cluster = format!("{prefix}-{index}");
+        for (number, question) in payload.questions.into_iter().enumerate() {
+            let asked = Block::new(Part::User, question.text);
+            let blocks = match options.order {
+                Order::QuestionFirst => [opening(&[kind], asked), tool_turn(kind, 0, &payload.text)].concat(),
+                Order::QuestionLast => {
+                    let closing = vec![Block::new(Part::Assistant, ACKNOWLEDGEMENT), asked];
+                    [opening(&[kind], Block::new(Part::User, kind.request)), tool_turn(kind, 0, &payload.text), closing]
+                        .concat()
+                }
+            };
+            let case = Case::new(format!("{cluster}-{number}"), write(blocks, Dialect::Chat, false)?, question.key);
+            // The control asks whether a proxy compresses at all, which takes no model time.
+            let key = case.key.clone().filter(|_| !matches!(size, Size::Control));
+            cases.push(Case { cluster: cluster.clone(), key, evidence: Some(question.evidence), ..case });
+        }
+    }
+    Ok(cases)
+}
+
+/// The turns of an agent that calls one tool after another, each request repeating the last.
+pub fn growing_conversation(seed: u64, dialect: Dialect, stream: bool) -> Result<Vec<ScriptedTurn>> {
+    let kind = |turn: usize| &KINDS[turn % KINDS.len()];
+    let task = Block::new(Part::User, "Find out why last night's release failed.");
+    let mut blocks = opening(&KINDS.each_ref(), task);
+    let turn = |turn: usize| {
+        let payload =
+            Payload::new(kind(turn), 40, Detail::Full, turn, &mut Random::stream(seed, CONVERSATION_STREAM, turn));
+        blocks.extend(tool_turn(kind(turn), turn, &payload.text));
+        let reply = Reply { calls: vec![call(kind(turn + 1), turn + 1)], ..Reply::default() };
+        Ok(ScriptedTurn { request: write(blocks.clone(), dialect, stream)?, reply })
+    };
+    (0..CONVERSATION_TURNS).map(turn).collect()
+}
+
+/// A request that ends with a tool result of about 10,000 tokens, which no other index repeats.
+pub fn unique_request(seed: u64, index: usize, dialect: Dialect, stream: bool) -> Result<ScriptedTurn> {
+    let kind = &KINDS[0];
+    let payload = Payload::new(kind, 90, Detail::Full, index, &mut Random::stream(seed, UNIQUE_STREAM, index));
+    let task = Block::new(Part::User, format!("{} This is batch {index}.", kind.request));
+    let blocks = [opening(&[kind], task), tool_turn(kind, index, &payload.text)].concat();
+    Ok(ScriptedTurn { request: write(blocks, dialect, stream)?, reply: Reply::text(ACKNOWLEDGEMENT) })
+}
+
+fn opening(tools: &[&Kind], first_message: Block) -> Vec<Block> {
+    let definition =
+        |kind: &&Kind| Block::definition(kind.tool, kind.description, &json!({"type": "object", "properties": {}}));
+    tools.iter().map(definition).chain([Block::new(Part::System, INSTRUCTION), first_message]).collect()
+}
+
+fn call(kind: &Kind, turn: usize) -> ToolCall {
+    ToolCall { id: format!("call_{turn}"), name: kind.tool.to_owned(), arguments: "{}".to_owned() }
+}
+
+fn tool_turn(kind: &Kind, turn: usize, result: &str) -> Vec<Block> {
+    vec![Block::call(&call(kind, turn)), Block::result(&call(kind, turn), result)]
+}
+
+fn write(blocks: Vec<Block>, dialect: Dialect, stream: bool) -> Result<String> {
+    let settings = Settings {
+        model: "gpt-4o-mini".to_owned(),
+        max_tokens: Some(MAX_ANSWER_TOKENS),
+        temperature: Some(0.0),
+        stream,
+        ..Settings::default()
+    };
+    Ok(dialect.write_request(&Request { blocks, settings })?)
+}

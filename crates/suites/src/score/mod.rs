@@ -1,0 +1,96 @@
+//! Answers to scores.
+
+mod similarity;
+mod value;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::terms::{pattern, phrase};
+
+/// An expected answer longer than this is prose, which a reply will not repeat word for word.
+const MAX_VALUE_TERMS: usize = 8;
+
+/// The expected answer, and the way to compare a reply with it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Key {
+    /// The reply works towards a number, and ends with it.
+    FinalNumber { answer: String },
+    /// The reply must name the answer before it names any rival, so that listing them all earns nothing.
+    Value { answer: String, rivals: Vec<String> },
+    /// Free text: for the judge, with similarity to fall back on.
+    References(References),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct References {
+    pub question: String,
+    pub right: Vec<String>,
+    pub wrong: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Score {
+    pub correct: bool,
+    /// What was taken for the answer; `None` if the reply gave none, or is graded as a whole.
+    pub extracted: Option<String>,
+    /// The benchmark's own scores, by their usual names.
+    pub metrics: BTreeMap<String, f64>,
+}
+
+impl Key {
+    pub fn score(&self, reply: &str) -> Score {
+        match self {
+            Key::FinalNumber { answer } => final_number(answer, reply),
+            Key::Value { answer, rivals } => {
+                let named = value::first_named(answer, rivals, reply);
+                Score { correct: named == Some(answer), extracted: named.map(str::to_owned), metrics: BTreeMap::new() }
+            }
+            Key::References(references) => similarity::score(references, reply),
+        }
+    }
+
+    /// The expected answer, for people to read.
+    pub fn expected(&self) -> String {
+        match self {
+            Key::FinalNumber { answer } | Key::Value { answer, .. } => answer.clone(),
+            Key::References(references) => references.right.join(" | "),
+        }
+    }
+
+    pub(crate) fn for_answer(answer: String, mut rivals: Vec<String>, question: &str) -> Key {
+        if phrase(&answer).len() > MAX_VALUE_TERMS {
+            return Key::References(References { question: question.to_owned(), right: vec![answer], wrong: rivals });
+        }
+        for [one, other] in [["yes", "no"], ["no", "yes"], ["true", "false"], ["false", "true"]] {
+            if answer.eq_ignore_ascii_case(one) {
+                rivals.push(other.to_owned());
+            }
+        }
+        Key::Value { answer, rivals }
+    }
+}
+
+/// lm-eval's two extractions. It compares strings, so that `$29.00` fails against `29`; this
+/// compares numbers.
+fn final_number(answer: &str, reply: &str) -> Score {
+    static MARKED: LazyLock<Regex> = LazyLock::new(|| pattern(r"#### (-?[0-9.,]+)"));
+    static ANY: LazyLock<Regex> = LazyLock::new(|| pattern(r"-?[$0-9.,]{2,}|-?[0-9]+"));
+    let strict = MARKED.captures(reply).and_then(|found| found.get(1));
+    let flexible = ANY.find_iter(reply).last();
+    let number = |text: &str| text.replace([',', '$'], "").trim_end_matches('.').parse::<f64>().ok();
+    let is_right = |found: Option<regex::Match<'_>>| {
+        found.and_then(|found| number(found.as_str())).is_some_and(|found| Some(found) == number(answer))
+    };
+    let metrics = [("strict_match", is_right(strict)), ("flexible_extract", is_right(flexible))];
+    Score {
+        correct: is_right(flexible),
+        extracted: flexible.map(|found| found.as_str().to_owned()),
+        metrics: metrics.into_iter().map(|(name, right)| (name.to_owned(), f64::from(right))).collect(),
+    }
+}

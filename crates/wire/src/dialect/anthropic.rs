@@ -1,0 +1,215 @@
+//! Anthropic Messages.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::reader::{Reader, messages, normalised, speaker};
+use super::{Codec, Envelope, definitions, fields, list, text};
+use crate::raw::{Node, Object};
+use crate::{Error, Finish, Part, Reply, Request, ToolCall, events};
+
+/// This API, unlike the others, requires a limit.
+const DEFAULT_MAX_TOKENS: u64 = 1024;
+
+pub(super) struct Anthropic;
+
+/// Whether a body uses anything that only this dialect has.
+pub(super) fn is_recognisable(root: &Object<'_>) -> bool {
+    fn objects<'a>(parent: &Object<'a>, name: &str) -> Vec<Object<'a>> {
+        parent.objects(name).unwrap_or_default()
+    }
+    let is_own_part = |part: &Object<'_>| {
+        matches!(part.string("type").as_str(), "tool_use" | "tool_result" | "thinking" | "image" | "document")
+    };
+    ["system", "stop_sequences"].iter().any(|field| root.get(field).is_some())
+        || objects(root, "tools").iter().any(|tool| tool.get("input_schema").is_some())
+        || objects(root, "messages").iter().any(|message| objects(message, "content").iter().any(is_own_part))
+}
+
+impl Codec for Anthropic {
+    fn read_request(&self, root: &Object<'_>) -> Result<Request, Error> {
+        let mut reader = Reader::default();
+        reader.definitions(root.objects("tools")?, "input_schema");
+        reader.top_level(&Part::System, root.get("system"));
+        for message in messages(root, "messages")? {
+            reader.enter(&message);
+            let part = speaker(&message)?;
+            match message.get("content").and_then(Node::items) {
+                Some(items) => items.into_iter().for_each(|item| read_part(&mut reader, &part, item)),
+                None => reader.content(&part, message.get("content")),
+            }
+        }
+        Ok(reader.finish(root, root.parse("max_tokens"), root.parse("stop_sequences").unwrap_or_default()))
+    }
+
+    fn write_request(&self, request: &Request) -> Map<String, Value> {
+        let mut system: Vec<&str> = Vec::new();
+        let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+        for block in &request.blocks {
+            let (role, part) = match &block.part {
+                Part::System => {
+                    system.push(&block.text);
+                    continue;
+                }
+                Part::User | Part::Assistant if !block.text.is_empty() => (block.part.role(), write_text(&block.text)),
+                Part::Call { id, tool } => ("assistant", write_call(id, tool, &block.text)),
+                Part::Result { id, .. } => {
+                    ("user", json!({"type": "tool_result", "tool_use_id": id, "content": block.text}))
+                }
+                _ => continue,
+            };
+            match turns.last_mut() {
+                // Two texts in one message would run together.
+                Some((last, parts)) if *last == role && !(is_text(&part) && parts.last().is_some_and(is_text)) => {
+                    parts.push(part)
+                }
+                _ => turns.push((role, vec![part])),
+            }
+        }
+        let message = |(role, parts): (&str, Vec<Value>)| match parts.as_slice() {
+            [only] if is_text(only) => json!({"role": role, "content": only["text"]}),
+            _ => json!({"role": role, "content": parts}),
+        };
+        let tool = |mut tool: Map<String, Value>| {
+            let schema = tool.shift_remove("parameters").unwrap_or_else(|| json!({"type": "object"}));
+            tool.insert("input_schema".to_owned(), schema);
+            Value::Object(tool)
+        };
+        let settings = &request.settings;
+        fields(json!({
+            "model": settings.model,
+            "max_tokens": settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
+            "system": (!system.is_empty()).then(|| system.join("\n\n")),
+            "messages": turns.into_iter().map(message).collect::<Vec<_>>(),
+            "tools": definitions(request).map(tool).collect::<Vec<_>>(),
+            "temperature": settings.temperature,
+            "stop_sequences": settings.stop,
+        }))
+    }
+
+    fn write_reply(&self, reply: &Reply, envelope: &Envelope<'_>) -> Value {
+        let said = (!reply.text.is_empty()).then(|| write_text(&reply.text));
+        let calls = reply.calls.iter().map(|call| write_call(&call.id, &call.name, &call.arguments));
+        let stop_reason = match reply.finish {
+            Finish::Capped => "max_tokens",
+            Finish::Complete if reply.calls.is_empty() => "end_turn",
+            Finish::Complete => "tool_use",
+        };
+        json!({
+            "id": format!("msg_{}", envelope.id),
+            "type": "message",
+            "role": "assistant",
+            "model": envelope.model,
+            "content": said.into_iter().chain(calls).collect::<Vec<_>>(),
+            "stop_reason": stop_reason,
+            "stop_sequence": null,
+            "usage": {"input_tokens": envelope.usage.input, "output_tokens": envelope.usage.output},
+        })
+    }
+
+    fn write_events(&self, reply: &Reply, envelope: &Envelope<'_>) -> Vec<String> {
+        let whole = self.write_reply(reply, envelope);
+        let mut opening = whole.clone();
+        opening["content"] = json!([]);
+        opening["stop_reason"] = Value::Null;
+        opening["usage"]["output_tokens"] = 0.into();
+        let mut stream = vec![json!({"type": "message_start", "message": opening})];
+        for (index, part) in list(&whole["content"]).iter().enumerate() {
+            let (content, field, empty, delta_type, delta_field) = match is_text(part) {
+                true => (text(&part["text"]), "text", json!(""), "text_delta", "text"),
+                false => (part["input"].to_string(), "input", json!({}), "input_json_delta", "partial_json"),
+            };
+            let mut start = part.clone();
+            start[field] = empty;
+            stream.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
+            stream.extend(events::pieces(&content).map(|piece| {
+                json!({"type": "content_block_delta", "index": index, "delta": {"type": delta_type, delta_field: piece}})
+            }));
+            stream.push(json!({"type": "content_block_stop", "index": index}));
+        }
+        stream.push(json!({
+            "type": "message_delta",
+            "delta": {"stop_reason": whole["stop_reason"], "stop_sequence": null},
+            "usage": {"output_tokens": envelope.usage.output},
+        }));
+        stream.push(json!({"type": "message_stop"}));
+        stream.iter().map(events::named).collect()
+    }
+
+    fn read_reply(&self, body: &Value) -> Option<Reply> {
+        let parts = body["content"].as_array()?;
+        Some(Reply {
+            text: parts.iter().filter(|part| is_text(part)).map(|part| text(&part["text"])).collect(),
+            calls: parts.iter().filter_map(read_call).collect(),
+            finish: finish(&body["stop_reason"]),
+        })
+    }
+
+    fn read_events(&self, events: &[Value]) -> Option<Reply> {
+        let mut reply = Reply::default();
+        let mut calls: BTreeMap<Option<u64>, (ToolCall, String)> = BTreeMap::new();
+        for event in events {
+            let (index, delta) = (event["index"].as_u64(), &event["delta"]);
+            reply.text += &(text(&event["content_block"]["text"]) + &text(&delta["text"]));
+            calls.extend(read_call(&event["content_block"]).map(|call| (index, (call, String::new()))));
+            if let Some((_, streamed)) = calls.get_mut(&index) {
+                *streamed += &text(&delta["partial_json"]);
+            }
+            if delta["stop_reason"].is_string() {
+                reply.finish = finish(&delta["stop_reason"]);
+            }
+        }
+        let complete = |(call, arguments): (ToolCall, String)| {
+            if arguments.is_empty() { call } else { ToolCall { arguments, ..call } }
+        };
+        reply.calls = calls.into_values().map(complete).collect();
+        events.iter().any(|event| event["type"] == "message_stop").then_some(reply)
+    }
+}
+
+fn read_part(reader: &mut Reader, speaker: &Part, item: Node<'_>) {
+    let object = item.object();
+    match object.as_ref().map(|object| (object.string("type"), object)) {
+        Some((kind, call)) if kind == "tool_use" => {
+            let arguments = call.get("input").map(normalised).unwrap_or_default();
+            reader.push(Part::Call { id: call.string("id"), tool: call.string("name") }, arguments, None);
+        }
+        Some((kind, result)) if kind == "tool_result" => {
+            reader.content(
+                &Part::Result { id: result.string("tool_use_id"), tool: String::new() },
+                result.get("content"),
+            );
+        }
+        _ => reader.content_part(speaker, item),
+    }
+}
+
+fn is_text(part: &Value) -> bool {
+    part["type"] == "text"
+}
+
+fn write_text(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn write_call(id: &str, name: &str, arguments: &str) -> Value {
+    let input = match serde_json::from_str::<Map<String, Value>>(arguments) {
+        Ok(input) => Value::Object(input),
+        Err(_) if arguments.trim().is_empty() => json!({}),
+        Err(_) => json!({"arguments": arguments}),
+    };
+    json!({"type": "tool_use", "id": id, "name": name, "input": input})
+}
+
+fn read_call(part: &Value) -> Option<ToolCall> {
+    (part["type"] == "tool_use").then(|| ToolCall {
+        id: text(&part["id"]),
+        name: text(&part["name"]),
+        arguments: part["input"].to_string(),
+    })
+}
+
+fn finish(reason: &Value) -> Finish {
+    if reason == "max_tokens" { Finish::Capped } else { Finish::Complete }
+}

@@ -1,0 +1,172 @@
+//! Compares what a client sent with what reached the upstream, layer by layer.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::raw::{Node, Object};
+use crate::{Block, Part, Request};
+
+/// The deepest way in which two requests differ.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layer {
+    BytesEqual,
+    JsonEqual,
+    /// The model reads the same; parameters or the shape of the messages differ.
+    ParametersChanged,
+    /// The model reads all that was sent, and more.
+    ContentAdded,
+    /// Something that the model reads was removed or rewritten.
+    ContentChanged,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Comparison {
+    pub layer: Layer,
+    pub parameters: Vec<ParameterChange>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ParameterChange {
+    Renamed {
+        from: String,
+        to: String,
+    },
+    Added(String),
+    Removed(String),
+    Changed(String),
+    /// The field holds the same content in another JSON shape.
+    Reshaped(String),
+}
+
+/// Compares two bodies, each given with the request that was read from it.
+pub fn compare(sent: (&[u8], &Request), arrived: (&[u8], &Request)) -> Comparison {
+    if sent.0 == arrived.0 {
+        return Comparison { layer: Layer::BytesEqual, parameters: Vec::new() };
+    }
+    let content = compare_content(sent.1, arrived.1);
+    let mut parameters = match (Object::root(sent.0), Object::root(arrived.0)) {
+        (Ok(sent), Ok(arrived)) => compare_fields(&sent, &arrived, content.is_some()),
+        _ => Vec::new(),
+    };
+    parameters.sort();
+    let envelope = if parameters.is_empty() { Layer::JsonEqual } else { Layer::ParametersChanged };
+    Comparison { layer: content.unwrap_or(envelope), parameters }
+}
+
+fn compare_content(sent: &Request, arrived: &Request) -> Option<Layer> {
+    let split = |blocks: Vec<Block>| -> (Vec<Block>, Vec<Block>) {
+        let read = blocks.into_iter().filter(|block| !is_empty_text(block));
+        read.partition(|block| matches!(block.part, Part::Definition { .. }))
+    };
+    let (old_tools, old) = split(sent.joined_blocks());
+    let (new_tools, new) = split(arrived.joined_blocks());
+    if !old_tools.iter().all(|old| new_tools.iter().any(|new| reads_the_same(old, new))) {
+        return Some(Layer::ContentChanged);
+    }
+    if old.len() == new.len() && old.iter().zip(&new).all(|(old, new)| reads_the_same(old, new)) {
+        return (new_tools.len() > old_tools.len()).then_some(Layer::ContentAdded);
+    }
+    // An added text part need not bring a separator of its own, so try the parts one by one too.
+    let only_added = survives_in_order(&old, &new)
+        || survives_in_order(&split(sent.blocks.clone()).1, &split(arrived.blocks.clone()).1);
+    Some(if only_added { Layer::ContentAdded } else { Layer::ContentChanged })
+}
+
+fn is_empty_text(block: &Block) -> bool {
+    block.text.is_empty() && matches!(block.part, Part::System | Part::User | Part::Assistant)
+}
+
+fn survives_in_order(old: &[Block], new: &[Block]) -> bool {
+    let mut remaining = new.iter();
+    old.iter().all(|old| remaining.any(|new| reads_the_same(old, new) || is_extended(old, new)))
+}
+
+fn same_kind(old: &Block, new: &Block) -> bool {
+    old.part.role() == new.part.role() && old.part.tool() == new.part.tool()
+}
+
+fn reads_the_same(old: &Block, new: &Block) -> bool {
+    let is_json_in_the_body = matches!(old.part, Part::Definition { .. } | Part::Attachment);
+    same_kind(old, new) && (old.text == new.text || (is_json_in_the_body && same_json(&old.text, &new.text)))
+}
+
+/// Whether `new` holds all of `old` with text around it. `10` does not extend `1`.
+fn is_extended(old: &Block, new: &Block) -> bool {
+    let runs_on =
+        |a: Option<char>, b: Option<char>| a.zip(b).is_some_and(|(a, b)| a.is_alphanumeric() && b.is_alphanumeric());
+    same_kind(old, new)
+        && new.text.match_indices(&old.text).any(|(start, _)| {
+            let (before, after) = (&new.text[..start], &new.text[start + old.text.len()..]);
+            !runs_on(before.chars().next_back(), old.text.chars().next())
+                && !runs_on(old.text.chars().next_back(), after.chars().next())
+        })
+}
+
+fn compare_fields(sent: &Object<'_>, arrived: &Object<'_>, content_differs: bool) -> Vec<ParameterChange> {
+    let holds_content = crate::dialect::holds_content;
+    let is_parameter = |name: &str| !(content_differs && holds_content(name));
+    let same = |old: Node<'_>, new: Node<'_>| same_json(old.json(), new.json());
+    let mut added: Vec<_> =
+        arrived.fields().filter(|(name, _)| is_parameter(name) && sent.field(name).is_none()).collect();
+    let mut changes = Vec::new();
+    for (name, old) in sent.fields().filter(|(name, _)| is_parameter(name)) {
+        let from = name.to_owned();
+        changes.push(match arrived.field(name) {
+            Some(new) if same(old, new) => continue,
+            Some(_) if holds_content(name) => ParameterChange::Reshaped(from),
+            Some(_) => ParameterChange::Changed(from),
+            None => match added.iter().position(|(_, new)| same(old, *new)) {
+                Some(index) => ParameterChange::Renamed { from, to: added.remove(index).0.to_owned() },
+                None => ParameterChange::Removed(from),
+            },
+        });
+    }
+    changes.extend(added.into_iter().map(|(name, _)| ParameterChange::Added(name.to_owned())));
+    changes
+}
+
+fn same_json(old: &str, new: &str) -> bool {
+    let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
+    old == new || parse(old).zip(parse(new)).is_some_and(|(old, new)| same_value(&old, &new))
+}
+
+/// Equality that ignores key order, and whether a whole number is written `0` or `0.0`.
+fn same_value(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::Number(old), Value::Number(new)) if old.is_f64() != new.is_f64() => old.as_f64() == new.as_f64(),
+        (Value::Array(old), Value::Array(new)) => {
+            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| same_value(old, new))
+        }
+        (Value::Object(old), Value::Object(new)) => {
+            old.len() == new.len() && old.iter().all(|(key, old)| new.get(key).is_some_and(|new| same_value(old, new)))
+        }
+        _ => old == new,
+    }
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Layer::BytesEqual => "raw bytes equal",
+            Layer::JsonEqual => "JSON equal",
+            Layer::ParametersChanged => "only parameters changed",
+            Layer::ContentAdded => "content added",
+            Layer::ContentChanged => "content changed",
+        })
+    }
+}
+
+impl fmt::Display for ParameterChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            ParameterChange::Renamed { from, to } => write!(f, "{from} renamed to {to}"),
+            ParameterChange::Added(name) => write!(f, "{name} added"),
+            ParameterChange::Removed(name) => write!(f, "{name} removed"),
+            ParameterChange::Changed(name) => write!(f, "{name} changed"),
+            ParameterChange::Reshaped(name) => write!(f, "{name} reshaped"),
+        }
+    }
+}

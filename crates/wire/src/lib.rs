@@ -1,0 +1,47 @@
+//! What travels between a client and a model: API dialects, event streams, token counts and the
+//! layered diff.
+//!
+//! Invariants:
+//! - No I/O, and no knowledge of any other pressgauge crate.
+//! - Bodies stay bytes. Reading one never changes it, and [`Edits`] change only the spans named.
+//! - Only the `dialect` module knows a field name of any API.
+
+mod dialect;
+mod diff;
+mod digest;
+mod edit;
+mod events;
+mod raw;
+mod redact;
+mod reply;
+mod request;
+mod tokens;
+
+pub use dialect::{Dialect, Refusal};
+pub use diff::{Comparison, Layer, ParameterChange, compare};
+pub use digest::Digest;
+pub use edit::Edits;
+pub use raw::minify;
+pub use redact::{Headers, is_secret_name, redact_target};
+pub use reply::{Finish, Reply, ToolCall, Usage};
+pub use request::{Block, Part, Request, Settings};
+pub use tokens::Tokenizer;
+
+/// The largest body that any pressgauge server accepts.
+pub const MAX_BODY_BYTES: usize = 256 << 20;
+
+/// Why a body is not a request or a reply of its dialect.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("it is not JSON: {0}")]
+    NotJson(#[from] serde_json::Error),
+    #[error("{0}")]
+    Shape(String),
+}
+
+impl Error {
+    fn shape(problem: impl Into<String>) -> Error {
+        Error::Shape(problem.into())
+    }
+}

@@ -1,0 +1,107 @@
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::str::FromStr;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use tiktoken_rs::CoreBPE;
+
+use crate::{Block, Digest, Part, Request};
+
+/// The vocabulary in which tokens are counted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Tokenizer {
+    #[default]
+    O200kBase,
+    Cl100kBase,
+}
+
+/// Every arm repeats the same payloads and shots, and hashing them is far cheaper than counting.
+static COUNTS: LazyLock<Mutex<HashMap<(Tokenizer, Digest), u64>>> = LazyLock::new(Mutex::default);
+const MAX_REMEMBERED: usize = 200_000;
+
+impl Tokenizer {
+    pub fn count(self, text: &str) -> u64 {
+        let counts = || COUNTS.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (self, Digest::of(text));
+        if let Some(&count) = counts().get(&key) {
+            return count;
+        }
+        let count = count_with(self.vocabulary(), text);
+        let mut counts = counts();
+        if counts.len() >= MAX_REMEMBERED {
+            counts.clear();
+        }
+        counts.insert(key, count);
+        count
+    }
+
+    pub fn count_block(self, block: &Block) -> u64 {
+        match &block.part {
+            Part::Attachment => 0,
+            Part::Call { tool, .. } => self.count(tool) + self.count(&block.text),
+            _ => self.count(&block.text),
+        }
+    }
+
+    /// Everything that the model reads. The few tokens with which a provider frames each message
+    /// differ between providers and are left out.
+    pub fn count_request(self, request: &Request) -> u64 {
+        request.joined_blocks().iter().map(|block| self.count_block(block)).sum()
+    }
+
+    /// The tokens at the start of `later` that a provider's prompt cache would hold from `earlier`.
+    pub fn count_shared_prefix(self, earlier: &Request, later: &Request) -> u64 {
+        let mut shared = 0;
+        for (old, new) in earlier.joined_blocks().iter().zip(&later.joined_blocks()) {
+            if old == new {
+                shared += self.count_block(new);
+                continue;
+            }
+            if old.part == new.part && new.part != Part::Attachment {
+                let same = old.text.bytes().zip(new.text.bytes()).take_while(|(a, b)| a == b).count();
+                shared += self.count(&new.text[..new.text.floor_char_boundary(same)]).min(self.count_block(new));
+            }
+            break;
+        }
+        shared
+    }
+
+    fn vocabulary(self) -> &'static CoreBPE {
+        match self {
+            Tokenizer::O200kBase => tiktoken_rs::o200k_base_singleton(),
+            Tokenizer::Cl100kBase => tiktoken_rs::cl100k_base_singleton(),
+        }
+    }
+}
+
+fn count_with(vocabulary: &CoreBPE, text: &str) -> u64 {
+    match vocabulary.count(text, &HashSet::new()) {
+        Ok(count) => count as u64,
+        // The splitting pattern gives up on a run of about a million spaces. Halving the text
+        // costs at most a token at the cut.
+        Err(_) => match text.split_at(text.floor_char_boundary(text.len() / 2)) {
+            ("", _) => text.len() as u64,
+            (front, back) => count_with(vocabulary, front) + count_with(vocabulary, back),
+        },
+    }
+}
+
+impl fmt::Display for Tokenizer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Tokenizer::O200kBase => "o200k_base",
+            Tokenizer::Cl100kBase => "cl100k_base",
+        })
+    }
+}
+
+impl FromStr for Tokenizer {
+    type Err = serde_json::Error;
+
+    fn from_str(name: &str) -> Result<Tokenizer, Self::Err> {
+        serde_json::from_value(name.into())
+    }
+}

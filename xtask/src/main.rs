@@ -1,0 +1,60 @@
+//! Repository chores. Whatever a user needs is in the `pressgauge` binary.
+
+mod generate;
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+const USAGE: &str = "\
+cargo xtask eval [ARGS]          build pressgauge and run `pressgauge eval ARGS`
+cargo xtask generate [--check]   write, or check, the README's results and docs/commands.md";
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let words: Vec<&str> = args.iter().map(|arg| arg.to_str().unwrap_or_default()).collect();
+    let done = match words.as_slice() {
+        // Taking this process's place hands over its signals and its exit code.
+        ["eval", ..] => build().and_then(|binary| Err(Command::new(binary).args(&args).exec().into())),
+        ["generate"] => build().and_then(|binary| generate::run(&binary, generate::Mode::Write)),
+        ["generate", "--check"] => build().and_then(|binary| generate::run(&binary, generate::Mode::Check)),
+        _ => Err(format!("usage:\n{USAGE}").into()),
+    };
+    done.map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::from(2)
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
+}
+
+/// Builds the release binary and returns its path.
+fn build() -> Result<PathBuf> {
+    // This program is TARGET/PROFILE/xtask, wherever the target folder is.
+    let own = std::env::current_exe()?;
+    let target = own.ancestors().nth(2).ok_or("cannot find the target folder")?;
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo
+        .args(["build", "--release", "--locked", "--package", "pressgauge", "--target-dir"])
+        .arg(target)
+        .current_dir(root());
+    // `cargo run` describes xtask in these, and some build scripts rebuild when they change.
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            cargo.env_remove(name);
+        }
+    }
+    if !cargo.status()?.success() {
+        return Err("the build failed".into());
+    }
+    Ok(target.join("release/pressgauge"))
+}
