@@ -30,6 +30,7 @@ pub(crate) fn host(sources: &Sources) -> Result<Host> {
         program: std::env::current_exe().context("cannot find the pressgauge binary")?,
         data: Data { shipped: |path| DATASETS.get_file(path)?.contents_utf8(), folder, cache: cache.clone() },
         cache,
+        ollama_host: std::env::var("OLLAMA_HOST").ok(),
         specs: BuiltInSpecs(CONFIGS.get_dir("proxies").map(files_in).unwrap_or_default()),
         calibrations: files_in(&CALIBRATIONS).into_iter().map(|(_, json)| json).collect(),
     })

@@ -29,7 +29,7 @@ pub(crate) fn conversation(request: &Request, template: ToolTemplate) -> Value {
         request.joined_blocks().into_iter().partition(|block| matches!(block.part, Part::Definition { .. }));
     match template {
         ToolTemplate::Ours => {
-            let tools = (!definitions.is_empty()).then(|| message("system", &tool_list(&definitions)));
+            let tools = (!definitions.is_empty()).then(|| message("system", &tool_list(&definitions, &turns)));
             json!({"messages": tools.into_iter().chain(turns.iter().map(as_text)).collect::<Vec<_>>()})
         }
         ToolTemplate::Native => {
@@ -39,9 +39,15 @@ pub(crate) fn conversation(request: &Request, template: ToolTemplate) -> Value {
     }
 }
 
-fn tool_list(definitions: &[Block]) -> String {
-    let list: Vec<&str> = definitions.iter().map(|definition| definition.text.as_str()).collect();
-    format!("Tools:\n{}\nTo call one, write its name and arguments as JSON in {CALL_OPEN} tags.", list.join("\n"))
+fn tool_list(definitions: &[Block], turns: &[Block]) -> String {
+    let list: String = definitions.iter().flat_map(|definition| ["\n", &definition.text]).collect();
+    // An earlier call shows the form already, and a small model that is told as well calls for no reason.
+    match turns.iter().any(|block| matches!(block.part, Part::Call { .. })) {
+        true => format!("Tools:{list}"),
+        false => {
+            format!("Tools:{list}\nTo call one, write its \"name\" and \"arguments\" as JSON in {CALL_OPEN} tags.")
+        }
+    }
 }
 
 fn as_text(block: &Block) -> Value {
@@ -50,7 +56,8 @@ fn as_text(block: &Block) -> Value {
             let call = format!("{{\"name\":{},\"arguments\":{}}}", Value::from(tool.as_str()), block.text);
             message("assistant", &format!("{CALL_OPEN}{call}{CALL_CLOSE}"))
         }
-        Part::Result { .. } => message("user", &format!("<tool_response>\n{}\n</tool_response>", block.text)),
+        // Given tags around a result, small models write a result of their own in place of an answer.
+        Part::Result { tool, .. } => message("user", &format!("Result of {tool}:\n{}", block.text)),
         Part::System | Part::User | Part::Assistant => message(block.part.role(), &block.text),
         _ => message("user", "[attachment]"),
     }

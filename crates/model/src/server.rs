@@ -52,10 +52,10 @@ struct OwnServer {
 }
 
 impl Location {
-    /// `OLLAMA_HOST`, else `ollama` on `PATH`, else the pinned build.
-    pub fn find(cache: &Cache) -> Result<Location> {
-        if let Some(host) = std::env::var("OLLAMA_HOST").ok().filter(|host| !host.trim().is_empty()) {
-            return Ok(Location::Running(host));
+    /// The value of `OLLAMA_HOST`, else `ollama` on `PATH`, else the pinned build.
+    pub fn find(ollama_host: Option<&str>, cache: &Cache) -> Result<Location> {
+        if let Some(host) = ollama_host.filter(|host| !host.trim().is_empty()) {
+            return Ok(Location::Running(host.to_owned()));
         }
         which::which("ollama").map(Location::OnPath).or_else(|_| install::status(cache))
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 /// Members are found by their process group and, where they left it to run as daemons, by this
 /// variable, which they inherit.
@@ -80,12 +80,19 @@ impl Family {
         let tag = format!("{TAG_VARIABLE}={}", self.tag);
         let is_member = |&pid: &Pid| {
             let environment = || std::fs::read(format!("/proc/{}/environ", pid.as_raw_nonzero())).unwrap_or_default();
-            getpgid(Some(pid)).is_ok_and(|group| Some(group) == self.group)
+            self.group.is_some_and(|group| group_of(pid) == Some(group))
                 || environment().split(|&byte| byte == 0).any(|entry| entry == tag.as_bytes())
         };
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)).filter(is_member).collect()
     }
+}
+
+/// `None` for the kernel's own threads, whose group is 0.
+fn group_of(pid: Pid) -> Option<Pid> {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
+    let (_, after_name) = stat.rsplit_once(')')?;
+    Pid::from_raw(after_name.split_whitespace().nth(2)?.parse().ok()?)
 }
 
 impl Drop for Family {

@@ -76,8 +76,9 @@ impl Forwarder {
         })?;
         let rewrites = head.method == Method::POST && self.rewrite != Rewrite::Passthrough;
         // A body that we cannot read is the upstream's to judge.
-        if let Some(chat) = dialect.filter(|_| rewrites).and_then(|dialect| dialect.read_request(&body).ok())
-            && let Some(rewritten) = self.rewrite.apply(&body, &chat).await.map_err(failed)?
+        if let Some(dialect) = dialect.filter(|_| rewrites)
+            && let Ok(chat) = dialect.read_request(&body)
+            && let Some(rewritten) = self.rewrite.apply(dialect, &body, &chat).await.map_err(failed)?
         {
             body = rewritten.into();
         }

@@ -12,7 +12,7 @@ mod truncate;
 
 use anyhow::Result;
 use pressgauge_compress::{Level, compress_for};
-use pressgauge_wire::{Edits, Part, Request};
+use pressgauge_wire::{Dialect, Edits, Part, Request};
 
 pub use forward::{Upstream, serve};
 
@@ -33,13 +33,13 @@ pub enum Rewrite {
 
 impl Rewrite {
     /// The new body, or `None` to send the old one.
-    async fn apply(&self, body: &[u8], request: &Request) -> Result<Option<Vec<u8>>> {
+    async fn apply(&self, dialect: Dialect, body: &[u8], request: &Request) -> Result<Option<Vec<u8>>> {
         let edits = match self {
             Rewrite::Passthrough => return Ok(None),
             Rewrite::Truncate(percent) => truncate::edits(request, *percent),
             Rewrite::Reference(level) => compress_results(request, *level),
-            Rewrite::Filter(program) => filter::results(request, program).await?,
-            Rewrite::FilterRequest(program) => return filter::pipe(program, body).await.map(Some),
+            Rewrite::Filter(program) => filter::results(request, program, dialect).await?,
+            Rewrite::FilterRequest(program) => return filter::pipe(program, body, dialect).await.map(Some),
         };
         Ok(edits.apply(body))
     }

@@ -4,7 +4,7 @@ use pressgauge_run::{Analysis, Role, Row};
 use pressgauge_stats::Verdict;
 use pressgauge_suites::CONTROL;
 
-use crate::figures::{distinct, grouped, list, whole_percent};
+use crate::figures::{grouped, list, whole_percent};
 
 pub(crate) fn conclusion(analysis: &Analysis) -> String {
     let under_test: Vec<&Row> = analysis.rows.iter().filter(|row| row.role == Role::UnderTest).collect();
@@ -26,15 +26,18 @@ pub(crate) fn conclusion(analysis: &Analysis) -> String {
 
 fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
     let has_levels = rows.iter().any(|row| row.arm.level != rows[0].arm.level);
-    let mut findings = Vec::new();
+    let (mut findings, mut open) = (Vec::new(), Vec::new());
     for (suite, rows) in grouped(rows.iter().map(|row| (&row.suite, *row))) {
         for (verdict, alike) in grouped(rows.iter().map(|row| (row.verdict, *row))) {
             let levels: Vec<String> = alike.iter().map(|row| row.arm.level.clone()).collect();
             let place = if has_levels && alike.len() < rows.len() {
-                format!("{suite} at {}", list(&levels))
+                format!("{suite} at {}", levels.join("/"))
             } else {
                 suite.clone()
             };
+            if suite != CONTROL && !matches!(verdict, Verdict::Preserved | Verdict::Degraded) {
+                open.push(place.clone());
+            }
             let finding = match verdict {
                 Verdict::NotExercised => ("compressed nothing on", place),
                 Verdict::Preserved => ("preserved the answers on", format!("{place} (saving {})", saving(&alike))),
@@ -47,19 +50,12 @@ fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
     }
     let clauses: Vec<String> =
         grouped(findings).iter().map(|(verb, places)| format!("{verb} {}", list(places))).collect();
-    let is_open = |row: &&Row| row.suite != CONTROL && !matches!(row.verdict, Verdict::Preserved | Verdict::Degraded);
-    let open = distinct(rows.iter().copied().filter(is_open).map(|row| row.suite.clone()));
-    let is_partly_decided = rows.iter().any(|row| open.contains(&row.suite) && !is_open(row));
     let doubt = match has_model {
-        false => "; no model was asked, so whether answers survive was not shown".to_owned(),
+        false => " No model was asked, so whether answers survive was not shown.".to_owned(),
         true if open.is_empty() => String::new(),
-        true => format!(
-            "; whether answers survive {}on {} was not shown",
-            if is_partly_decided { "its other levels " } else { "" },
-            list(&open)
-        ),
+        true => format!(" Whether answers survive was not shown for {}.", list(&open)),
     };
-    format!("{proxy} {}{doubt}.", clauses.join(", and "))
+    format!("{proxy} {}.{doubt}", clauses.join("; "))
 }
 
 /// Where a proxy makes further calls, only the net figure is a saving.

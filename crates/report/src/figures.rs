@@ -15,9 +15,11 @@ pub(crate) fn whole_percent(share: f64) -> String {
     format!("{:.0}%", without_negative_zero(100.0 * share, 1.0))
 }
 
+/// With a decimal where it could matter against the margin.
 pub(crate) fn points(share: f64) -> String {
-    match without_negative_zero(100.0 * share, 1.0) {
+    match without_negative_zero(100.0 * share, 10.0) {
         0.0 => "0".to_owned(),
+        points if points.abs() < 10.0 => format!("{points:+.1}"),
         points => format!("{points:+.0}"),
     }
 }

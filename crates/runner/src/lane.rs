@@ -179,8 +179,7 @@ impl<'a> Lane<'a> {
     }
 
     fn time_limit(&self, bytes: usize) -> Duration {
-        let base =
-            self.proxy.as_ref().map_or(DIRECT_TIMEOUT, |proxy| Duration::from_secs(proxy.arm.spec.timeout_seconds));
+        let base = self.proxy.as_ref().map_or(DIRECT_TIMEOUT, |proxy| proxy.arm.spec.timeout());
         base.saturating_add(Duration::from_secs((bytes / BYTES_PER_SECOND) as u64))
     }
 }

@@ -55,9 +55,17 @@ pub struct Host {
     pub program: PathBuf,
     pub cache: Cache,
     pub data: Data,
+    /// The address of an Ollama that runs already.
+    pub ollama_host: Option<String>,
     pub specs: BuiltInSpecs,
     /// The calibrations that come with the program, as JSON.
     pub calibrations: Vec<&'static str>,
+}
+
+impl Host {
+    pub fn find_ollama(&self) -> Result<Location> {
+        Location::find(self.ollama_host.as_deref(), &self.cache)
+    }
 }
 
 /// Carries out a plan, or the rest of it if its folder holds the start.
@@ -79,7 +87,7 @@ pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
         let log = tempfile::NamedTempFile::new()?;
         Lane::through(arm, host, &plan.settings, log.path()).await?.close().await;
     }
-    let (model, judge) = open_models(plan.model.as_ref(), &suites, &host.cache).await?;
+    let (model, judge) = open_models(plan.model.as_ref(), &suites, host).await?;
 
     let manifest = Manifest {
         format: FORMAT,
@@ -126,11 +134,11 @@ async fn load_suites(plan: &Plan, host: &Host) -> Result<Vec<Suite>> {
 async fn open_models(
     plan: Option<&ModelPlan>,
     suites: &[Suite],
-    cache: &Cache,
+    host: &Host,
 ) -> Result<(Option<Arc<Model>>, Option<Arc<Model>>)> {
     let Some(plan) = plan else { return Ok((None, None)) };
-    let server = Arc::new(Server::start(Location::find(cache)?, cache).await?);
-    let open = async |name: &str| Model::open(server.clone(), name, plan.window, cache).await.map(Arc::new);
+    let server = Arc::new(Server::start(host.find_ollama()?, &host.cache).await?);
+    let open = async |name: &str| Model::open(server.clone(), name, plan.window, &host.cache).await.map(Arc::new);
     let model = open(&plan.name).await?;
     let has_free_text =
         suites.iter().flat_map(|suite| &suite.cases).any(|case| matches!(case.key, Some(Key::References(_))));

@@ -18,8 +18,10 @@ use crate::{ArmPlan, Host, bench, trial};
 const CANNED: &str = "No model was asked.";
 /// With this many in a row, the server is gone.
 const MAX_MODEL_ERRORS: u32 = 10;
-/// For the time left: a case that asks the model counts as this many that do not.
-const MODEL_WEIGHT: u64 = 200;
+/// For the time left: a case that asks the model counts as this many that do not, and as one more
+/// for each so many bytes of its share of the payload.
+const MODEL_WEIGHT: usize = 20;
+const BYTES_PER_WEIGHT: usize = 16;
 const NOISE_STREAM: u32 = 100;
 
 type Job<'a> = (&'a Suite, &'a Case);
@@ -28,6 +30,7 @@ pub(crate) struct Replay<'a> {
     host: &'a Host,
     settings: &'a Settings,
     jobs: Vec<Job<'a>>,
+    cluster_sizes: HashMap<(&'a str, &'a str), usize>,
     model: Option<Arc<Model>>,
     journal: &'a mut Journal,
     model_errors: u32,
@@ -43,9 +46,13 @@ impl<'a> Replay<'a> {
         model: Option<Arc<Model>>,
         journal: &'a mut Journal,
     ) -> Replay<'a> {
-        let jobs =
+        let jobs: Vec<Job<'a>> =
             suites.iter().flat_map(|suite| by_cluster(suite).into_iter().map(move |case| (suite, case))).collect();
-        Replay { host, settings, jobs, model, journal, model_errors: 0, may_wait: true }
+        let mut cluster_sizes = HashMap::new();
+        jobs.iter().for_each(|(suite, case)| {
+            *cluster_sizes.entry((suite.name.as_str(), case.cluster.as_str())).or_default() += 1
+        });
+        Replay { host, settings, jobs, cluster_sizes, model, journal, model_errors: 0, may_wait: true }
     }
 
     pub(crate) async fn run(mut self, plans: &'a [ArmPlan]) -> Result<()> {
@@ -112,8 +119,10 @@ impl<'a> Replay<'a> {
             .collect()
     }
 
-    fn weight(&self, (_, case): Job<'_>) -> u64 {
-        if self.model.is_some() && case.key.is_some() { MODEL_WEIGHT } else { 1 }
+    fn weight(&self, (suite, case): Job<'a>) -> u64 {
+        let sharers = self.cluster_sizes.get(&(suite.name.as_str(), case.cluster.as_str())).copied().unwrap_or(1);
+        let with_model = MODEL_WEIGHT + case.request.len() / sharers / BYTES_PER_WEIGHT;
+        if self.model.is_some() && case.key.is_some() { with_model as u64 } else { 1 }
     }
 
     /// A seeded choice of the answered cases, in an order of its own.

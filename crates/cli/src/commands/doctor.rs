@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use pressgauge_fetch::{Cache, size};
 use pressgauge_model::{Availability, Location, Model, Server};
+use pressgauge_runner::Host;
 use pressgauge_suites::{Data, DataStatus};
 
 use crate::args::ModelCheck;
@@ -22,7 +23,7 @@ enum State {
 pub(super) async fn run(args: &ModelCheck) -> Result<ExitCode> {
     let host = shipped::host(&args.sources)?;
     let mut checks = vec![("cache", cache(&host.cache).await)];
-    match ollama(&host.cache).await {
+    match ollama(&host).await {
         Ok((state, server)) => {
             checks.extend([("ollama", Ok(state)), ("model", model(&args.model, server, &host.cache).await)])
         }
@@ -46,8 +47,8 @@ async fn cache(cache: &Cache) -> Result<State> {
     Ok(State::Present(cache.path("").display().to_string()))
 }
 
-async fn ollama(cache: &Cache) -> Result<(State, Option<Server>)> {
-    let location = Location::find(cache)?;
+async fn ollama(host: &Host) -> Result<(State, Option<Server>)> {
+    let location = host.find_ollama()?;
     let place = match &location {
         Location::Pinned { version, missing_bytes: bytes @ 1.. } => {
             return Ok((
@@ -59,7 +60,7 @@ async fn ollama(cache: &Cache) -> Result<(State, Option<Server>)> {
         Location::OnPath(program) => format!("at {}", program.display()),
         Location::Running(_) => "running at OLLAMA_HOST".to_owned(),
     };
-    let server = Server::start(location, cache).await?;
+    let server = Server::start(location, &host.cache).await?;
     Ok((State::Present(format!("{}, {place}", server.version())), Some(server)))
 }
 

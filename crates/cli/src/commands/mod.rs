@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use pressgauge_fetch::Cache;
-use pressgauge_model::{Location, Model, Server};
+use pressgauge_model::{Model, Server};
 use pressgauge_run::RunReader;
+use pressgauge_runner::Host;
 
 use crate::args::Command;
 use crate::console::{print, say};
@@ -30,7 +30,7 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
         }
         Command::Calibrate(args) => {
             let host = shipped::host(&args.sources)?;
-            let calibration = pressgauge_runner::calibrate(&open_model(&args.model, &host.cache).await?, &host).await?;
+            let calibration = pressgauge_runner::calibrate(&open_model(&args.model, &host).await?, &host).await?;
             say(&format!("The judge {}: {calibration}.", if calibration.counts.passes() { "passes" } else { "fails" }));
             print(serde_json::to_string_pretty(&calibration)? + "\n")?;
         }
@@ -50,6 +50,6 @@ fn report(folder: &Path) -> Result<()> {
     print(summary)
 }
 
-async fn open_model(name: &str, cache: &Cache) -> Result<Model> {
-    Model::open(Arc::new(Server::start(Location::find(cache)?, cache).await?), name, None, cache).await
+async fn open_model(name: &str, host: &Host) -> Result<Model> {
+    Model::open(Arc::new(Server::start(host.find_ollama()?, &host.cache).await?), name, None, &host.cache).await
 }

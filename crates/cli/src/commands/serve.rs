@@ -39,7 +39,7 @@ pub(super) async fn stub(args: args::Stub) -> Result<()> {
     let output = Mutex::new(open_output(args.out.as_deref())?);
     let source = match &args.model {
         Some(name) => Source::Live(
-            Arc::new(super::open_model(name, &shipped::host(&Sources::default())?.cache).await?),
+            Arc::new(super::open_model(name, &shipped::host(&Sources::default())?).await?),
             Freshness::Cached,
         ),
         None => Source::Canned(Reply::text(args.reply)),

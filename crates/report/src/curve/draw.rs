@@ -131,7 +131,7 @@ fn draw_legend<B: DrawingBackend>(plot: &Plot, area: &DrawingArea<B, Shift>) -> 
         area.draw_text(
             &text.chars().take(MAX_NAME_CHARS).collect::<String>(),
             &(FONT, 15).into_font().color(&BLACK),
-            (28, y - 7),
+            (28, y - 5),
         )?;
         Ok(y)
     };

@@ -61,7 +61,7 @@ pub fn analyse(run: &RunReader) -> Result<Analysis> {
             Entry::Bench(bench) => drop(benches.insert(bench.arm.clone(), overhead::measure(run, &bench)?)),
             Entry::Judge(judge) => logs.entry(judge.suite.clone()).or_default().judge = Some(judge.clone()),
             Entry::Grade(grade) => {
-                drop(logs.entry(grade.suite).or_default().grades.insert((grade.case, grade.answer), grade.accepted))
+                logs.entry(grade.suite).or_default().grades.insert((grade.case, grade.answer), grade.accepted);
             }
             Entry::Finished => {}
         }

@@ -44,7 +44,7 @@ pub(super) async fn version(arm: &ArmPlan, host: &Host) -> Result<Option<String>
     let Some(words) = &arm.spec.version_command else { return Ok(None) };
     let workdir = tempfile::tempdir()?;
     let command = Environment::new(arm, host, workdir.path()).command(words)?;
-    let output = run(command, Duration::from_secs(arm.spec.start_timeout_seconds)).await?;
+    let output = run(command, arm.spec.start_timeout()).await?;
     Ok(output.lines().last().map(|line| line.trim().to_owned()))
 }
 

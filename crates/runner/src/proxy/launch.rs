@@ -111,7 +111,7 @@ impl<'a> Proxy<'a> {
         };
         words.extend_from_slice(&self.arm.level.args);
         let mut child = Child::spawn(environment.command(&words)?, &self.log)?;
-        child.wait_until(Duration::from_secs(self.arm.spec.start_timeout_seconds), || self.is_ready(client)).await?;
+        child.wait_until(self.arm.spec.start_timeout(), || self.is_ready(client)).await?;
         Ok(child)
     }
 

@@ -43,13 +43,12 @@ impl BuiltInSpecs {
         let split = choice.rsplit_once(':').filter(|_| !base.join(choice).is_file());
         let (name, wanted) = split.map_or((choice, None), |(name, level)| (name, Some(level)));
         let path = base.join(name);
-        let (spec, folder) = match self.0.iter().find(|(known, _)| *known == name) {
-            Some((_, text)) => (Spec::parse(text, name)?, None),
-            None if path.is_file() || name.contains('/') || name.ends_with(".toml") => {
-                let spec = Spec::parse(&pressgauge_input::read_text(&path)?, &path.display().to_string())?;
+        let (spec, folder) = match self.text(name) {
+            Err(_) if path.is_file() || name.contains('/') || name.ends_with(".toml") => {
+                let spec = Spec::parse(&pressgauge_input::read_text(&path)?, &path.display().to_string(), self)?;
                 (spec, std::path::absolute(&path)?.parent().map(Path::to_owned))
             }
-            None => return Err(unknown_name("proxy", name, self.0.iter().map(|(known, _)| *known))),
+            text => (Spec::parse(text?, name, self)?, None),
         };
         if let Some(wanted) = wanted.filter(|wanted| spec.levels.iter().all(|level| level.name != *wanted)) {
             return Err(unknown_name(
@@ -74,6 +73,11 @@ impl BuiltInSpecs {
                 folder: folder.clone(),
             })
             .collect())
+    }
+
+    fn text(&self, name: &str) -> Result<&'static str> {
+        let found = self.0.iter().find(|(known, _)| *known == name).map(|(_, text)| *text);
+        found.ok_or_else(|| unknown_name("proxy", name, self.0.iter().map(|(known, _)| *known)))
     }
 
     /// Adds each control that is not there. Where some of its levels were chosen, it adds only the

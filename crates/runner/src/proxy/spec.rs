@@ -1,6 +1,8 @@
 //! A proxy's TOML file.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use pressgauge_run::Arm;
@@ -8,6 +10,10 @@ use pressgauge_stub::Retrieval;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::BuiltInSpecs;
+
+const TIMEOUT_SECONDS: u64 = 30;
+const START_TIMEOUT_SECONDS: u64 = 60;
 /// The name under which the client offers retrieval, where the proxy has a URL for it and no tool.
 const CLIENT_TOOL: &str = "retrieve";
 
@@ -15,6 +21,8 @@ const CLIENT_TOOL: &str = "retrieve";
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spec {
     pub(crate) name: String,
+    /// The built-in spec from which whatever is not set here is taken.
+    extends: Option<String>,
     /// Shown with every row.
     pub(crate) caveat: Option<String>,
     command: Option<Vec<String>>,
@@ -32,10 +40,8 @@ pub(crate) struct Spec {
     pub(crate) version_command: Option<Vec<String>>,
     bench_command: Option<Vec<String>>,
     pub(crate) retrieval: Option<RetrievalSpec>,
-    #[serde(default = "default_timeout")]
-    pub(crate) timeout_seconds: u64,
-    #[serde(default = "default_start_timeout")]
-    pub(crate) start_timeout_seconds: u64,
+    timeout_seconds: Option<NonZeroU64>,
+    start_timeout_seconds: Option<NonZeroU64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -76,23 +82,26 @@ pub(crate) enum Way<'a> {
     FilterRequest(&'a [String]),
 }
 
-fn default_timeout() -> u64 {
-    30
-}
-
-fn default_start_timeout() -> u64 {
-    60
-}
-
 impl Spec {
     /// `origin` names the file in an error.
-    pub(crate) fn parse(text: &str, origin: &str) -> Result<Spec> {
+    pub(crate) fn parse(text: &str, origin: &str, built_in: &BuiltInSpecs) -> Result<Spec> {
         let mut spec: Spec = pressgauge_input::parse_toml(text, origin)?;
+        if let Some(name) = spec.extends.clone() {
+            spec.inherit(Spec::parse(built_in.text(&name).context(origin.to_owned())?, &name, built_in)?);
+        }
         if spec.levels.is_empty() {
             spec.levels.push(Level { name: Arm::DEFAULT_LEVEL.to_owned(), args: Vec::new(), env: BTreeMap::new() });
         }
         spec.check().context(origin.to_owned())?;
         Ok(spec)
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.map_or(TIMEOUT_SECONDS, NonZeroU64::get))
+    }
+
+    pub(crate) fn start_timeout(&self) -> Duration {
+        Duration::from_secs(self.start_timeout_seconds.map_or(START_TIMEOUT_SECONDS, NonZeroU64::get))
     }
 
     pub(crate) fn way(&self) -> Result<Way<'_>> {
@@ -137,6 +146,26 @@ impl Spec {
         }))
     }
 
+    /// What belongs to the base's way of starting comes along only if that way does.
+    fn inherit(&mut self, base: Spec) {
+        if self.program().is_empty() && self.url.is_none() {
+            (self.command, self.filter, self.filter_request) = (base.command, base.filter, base.filter_request);
+            self.ready = self.ready.take().or(base.ready);
+            if self.levels.is_empty() {
+                self.levels = base.levels;
+            }
+        }
+        self.env = base.env.into_iter().chain(std::mem::take(&mut self.env)).collect();
+        self.caveat = self.caveat.take().or(base.caveat);
+        self.claimed_saved_header = self.claimed_saved_header.take().or(base.claimed_saved_header);
+        self.install = self.install.take().or(base.install);
+        self.version_command = self.version_command.take().or(base.version_command);
+        self.bench_command = self.bench_command.take().or(base.bench_command);
+        self.retrieval = self.retrieval.take().or(base.retrieval);
+        self.timeout_seconds = self.timeout_seconds.or(base.timeout_seconds);
+        self.start_timeout_seconds = self.start_timeout_seconds.or(base.start_timeout_seconds);
+    }
+
     fn check(&self) -> Result<()> {
         for name in std::iter::once(&self.name).chain(self.levels.iter().map(|level| &level.name)) {
             let is_sound = !name.trim().is_empty() && !name.contains(|c: char| c == ':' || c.is_control());
@@ -159,7 +188,7 @@ impl Spec {
             self.ready.as_ref().is_none_or(|path| path.starts_with('/')),
             "`ready` must be a path, such as /healthz"
         );
-        ensure!(self.timeout_seconds > 0 && self.start_timeout_seconds > 0, "a timeout must be at least 1 second");
+
         self.retrieval().map(drop)
     }
 

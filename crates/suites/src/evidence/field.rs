@@ -113,8 +113,10 @@ impl Field {
         }
         if line.start < window.start || window.end < line.end {
             let rank = mentions[..at].iter().rev().take_while(|mention| span(mention).start >= line.start).count();
-            return holds_value(window.start.max(line.start)..window.end.min(line.end))
-                || self.is_in_column(text, terms, rank);
+            let (start, end) = (window.start.max(line.start), window.end.min(line.end));
+            let start = text[start..own.start].rfind(';').map_or(start, |separator| start + separator);
+            let end = text[own.end..end].find(';').map_or(end, |separator| own.end + separator);
+            return holds_value(start..end) || self.is_in_column(text, terms, rank);
         }
         holds_value(line) || self.is_labelled_in(within(&window))
     }
@@ -141,7 +143,8 @@ impl Field {
     }
 }
 
-/// The innermost pair of brackets around `inner` that lies within `window`.
+/// The innermost pair of brackets around `inner` that lies within `window`. The end of a text that
+/// was cut off closes it too.
 fn enclosing_brackets(text: &str, inner: &Range<usize>, window: &Range<usize>) -> Option<Range<usize>> {
     fn unmatched(mut bytes: impl Iterator<Item = (usize, u8)>, entering: &[u8], leaving: &[u8]) -> Option<usize> {
         let mut depth = 0_isize;
@@ -153,6 +156,7 @@ fn enclosing_brackets(text: &str, inner: &Range<usize>, window: &Range<usize>) -
     }
     let indexed = |at: usize| (at, text.as_bytes()[at]);
     let open = unmatched((window.start..inner.start).rev().map(indexed), b"}]", b"{[")?;
-    let close = unmatched((inner.end..window.end).map(indexed), b"{[", b"}]")?;
+    let close = unmatched((inner.end..window.end).map(indexed), b"{[", b"}]")
+        .or((window.end == text.len()).then_some(text.len()))?;
     Some(open..close)
 }

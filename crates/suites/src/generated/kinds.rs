@@ -11,8 +11,9 @@ pub(super) struct Kind {
     /// What the user asked for, to make the agent call the tool.
     pub(super) request: &'static str,
     pub(super) large_size: usize,
-    /// Its question is not used.
-    pub(super) key: Column,
+    /// The field that numbers the records. Small models find a record far more often by a number
+    /// than by a name.
+    pub(super) key: &'static str,
     pub(super) details: [Column; 2],
     pub(super) measure: Column,
     /// The usual value, then the one that a single record has.
@@ -24,7 +25,7 @@ pub(super) struct Kind {
     pub(super) padding: fn(usize, &mut Random) -> Value,
 }
 
-/// A field whose values all differ, as far as `variety` allows.
+/// A field whose values are drawn, without repeats, from the first `variety` or as many as it takes.
 pub(super) struct Column {
     pub(super) name: &'static str,
     pub(super) question: &'static str,
@@ -65,9 +66,12 @@ const SYMPTOMS: [&str; 8] = [
     "Broken link",
 ];
 
-/// The `index`th pairing of a word from each list.
-fn pair(index: usize, first: &[&str], joint: &str, second: &[&str]) -> String {
-    format!("{}{joint}{}", first[index % first.len()], second[index / first.len() % second.len()])
+/// The words of `first` alone, and then each with a word of `second`.
+fn name(index: usize, first: &[&str], joint: &str, second: &[&str]) -> String {
+    match (first[index % first.len()], index / first.len()) {
+        (word, 0) => word.to_owned(),
+        (word, round) => format!("{word}{joint}{}", second[round % second.len()]),
+    }
 }
 
 fn timestamp(seconds: usize) -> String {
@@ -80,13 +84,17 @@ fn timestamp(seconds: usize) -> String {
     )
 }
 
-const fn handle(name: &'static str, question: &'static str) -> Column {
-    Column {
-        name,
-        question,
-        variety: COLOURS.len() * ANIMALS.len(),
-        value: |index| pair(index, &COLOURS, "-", &ANIMALS).into(),
-    }
+const fn code_name(field: &'static str, question: &'static str) -> Column {
+    Column { name: field, question, variety: ANIMALS.len(), value: |index| name(index, &ANIMALS, "-", &COLOURS).into() }
+}
+
+const fn component(field: &'static str, question: &'static str) -> Column {
+    Column { name: field, question, variety: TOPICS.len(), value: |index| name(index, &TOPICS, "-", &ROLES).into() }
+}
+
+/// Two digits, so that it is never mistaken for a key.
+const fn measure(field: &'static str, question: &'static str) -> Column {
+    Column { name: field, question, variety: 90, value: |index| (10 + index % 90).into() }
 }
 
 pub(super) const KINDS: [Kind; 4] = [
@@ -95,22 +103,17 @@ pub(super) const KINDS: [Kind; 4] = [
         description: "Lists open issues.",
         request: "List the open issues.",
         large_size: 100,
-        key: Column { name: "number", question: "", variety: 9000, value: |index| (1000 + index).into() },
+        key: "number",
         details: [
-            handle("author", "Who is the author of issue {}?"),
+            code_name("team", "What is the team of issue {}?"),
             Column {
                 name: "title",
                 question: "What is the title of issue {}?",
                 variety: SYMPTOMS.len() * TOPICS.len(),
-                value: |index| pair(index, &SYMPTOMS, " in ", &TOPICS).into(),
+                value: |index| name(SYMPTOMS.len() + index, &SYMPTOMS, " in ", &TOPICS).into(),
             },
         ],
-        measure: Column {
-            name: "comments",
-            question: "What is the highest number of comments?",
-            variety: 140,
-            value: Value::from,
-        },
+        measure: measure("comments", "What is the highest number of comments?"),
         status: Choice {
             name: "checks",
             question: "What is the number of the issue whose checks failed?",
@@ -137,30 +140,20 @@ pub(super) const KINDS: [Kind; 4] = [
         description: "Lists installed packages.",
         request: "List the installed packages.",
         large_size: 100,
-        key: Column {
-            name: "name",
-            question: "",
-            variety: TOPICS.len() * ROLES.len(),
-            value: |index| pair(index, &TOPICS, "-", &ROLES).into(),
-        },
+        key: "id",
         details: [
+            component("name", "What is the name of package {}?"),
             Column {
                 name: "version",
-                question: "What is the version of {}?",
+                question: "What is the version of package {}?",
                 variety: 900,
                 value: |index| format!("{}.{}.{}", 1 + index / 100, index / 10 % 10, index % 10).into(),
             },
-            handle("maintainer", "Who is the maintainer of {}?"),
         ],
-        measure: Column {
-            name: "downloads",
-            question: "What is the highest number of downloads?",
-            variety: 900,
-            value: |index| (100 + index).into(),
-        },
+        measure: measure("dependents", "What is the highest number of dependents?"),
         status: Choice {
             name: "build",
-            question: "What is the name of the package whose build failed?",
+            question: "What is the id of the package whose build failed?",
             values: &["passed", "failed"],
         },
         group: Choice {
@@ -168,7 +161,7 @@ pub(super) const KINDS: [Kind; 4] = [
             question: "How many packages have the license {}?",
             values: &["MIT", "ISC", "Zlib"],
         },
-        nullable: ("homepage", "What is the name of the package whose homepage is null?"),
+        nullable: ("homepage", "What is the id of the package whose homepage is null?"),
         padding: |_, random| {
             let description = format!(
                 "Helpers to {} and {} {} data.",
@@ -185,31 +178,21 @@ pub(super) const KINDS: [Kind; 4] = [
         description: "Returns recent log records.",
         request: "Fetch the recent logs.",
         large_size: 2000,
-        key: Column { name: "request", question: "", variety: 9000, value: |index| (1000 + index).into() },
+        key: "request",
         details: [
-            Column {
-                name: "service",
-                question: "What is the service of request {}?",
-                variety: TOPICS.len() * ROLES.len(),
-                value: |index| pair(index, &TOPICS, "-", &ROLES).into(),
-            },
-            handle("host", "What is the host of request {}?"),
+            code_name("host", "What is the host of request {}?"),
+            component("service", "What is the service of request {}?"),
         ],
-        measure: Column {
-            name: "latency",
-            question: "What is the highest latency?",
-            variety: 980,
-            value: |index| (10 + index).into(),
-        },
+        measure: measure("latency", "What is the highest latency?"),
         status: Choice {
             name: "level",
             question: "What is the number of the request whose level is FATAL?",
             values: &["INFO", "FATAL"],
         },
         group: Choice {
-            name: "method",
-            question: "How many requests have the method {}?",
-            values: &["GET", "POST", "PUT"],
+            name: "zone",
+            question: "How many requests have the zone {}?",
+            values: &["east", "west", "north"],
         },
         nullable: ("referrer", "What is the number of the request whose referrer is null?"),
         padding: |position, random| {
@@ -222,30 +205,20 @@ pub(super) const KINDS: [Kind; 4] = [
         description: "Searches the source code.",
         request: "Search the code for retries.",
         large_size: 300,
-        key: Column {
-            name: "file",
-            question: "",
-            variety: TOPICS.len() * ROLES.len() * 2,
-            value: |index| format!("{}.{}", pair(index / 2, &TOPICS, "_", &ROLES), ["py", "go"][index % 2]).into(),
-        },
+        key: "id",
         details: [
             Column {
-                name: "function",
-                question: "What is the function in the file {}?",
-                variety: VERBS.len() * TOPICS.len(),
-                value: |index| pair(index, &VERBS, "_", &TOPICS).into(),
+                name: "file",
+                question: "What is the file of hit {}?",
+                variety: TOPICS.len(),
+                value: |index| format!("{}.py", name(index, &TOPICS, "_", &ROLES)).into(),
             },
-            handle("owner", "Who is the owner of the file {}?"),
+            code_name("owner", "Who is the owner of hit {}?"),
         ],
-        measure: Column {
-            name: "line",
-            question: "What is the highest line number?",
-            variety: 980,
-            value: |index| (10 + index).into(),
-        },
+        measure: measure("line", "What is the highest line number?"),
         status: Choice {
             name: "tests",
-            question: "What is the name of the file whose tests failed?",
+            question: "What is the id of the hit whose tests failed?",
             values: &["passed", "failed"],
         },
         group: Choice {
@@ -253,7 +226,7 @@ pub(super) const KINDS: [Kind; 4] = [
             question: "How many hits have the branch {}?",
             values: &["main", "next", "stable"],
         },
-        nullable: ("note", "What is the name of the file whose note is null?"),
+        nullable: ("note", "What is the id of the hit whose note is null?"),
         padding: |position, random| {
             let snippet = format!("retry({}, attempts={})", random.pick(&VERBS), 2 + random.below(6));
             json!({"snippet": snippet, "score": (9990 - 30 * position.min(300) - random.below(30)) as f64 / 10_000.0})

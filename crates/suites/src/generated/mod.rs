@@ -12,8 +12,8 @@ use self::payload::{Detail, Payload, QUESTIONS_PER_PAYLOAD};
 use crate::{Case, Options, Order, Random, ScriptedTurn};
 
 const INSTRUCTION: &str = "Answer each question from the tool result, in one short sentence.";
-const ACKNOWLEDGEMENT: &str = "Done.";
-const MAX_ANSWER_TOKENS: u64 = 32;
+const ACKNOWLEDGEMENT: &str = "The list is here. Ask me about it.";
+const MAX_ANSWER_TOKENS: u64 = 28;
 const CONVERSATION_TURNS: usize = 6;
 
 /// The discriminant keeps the suites' random streams apart.
@@ -109,6 +109,7 @@ fn write(blocks: Vec<Block>, dialect: Dialect, stream: bool) -> Result<String> {
         model: "gpt-4o-mini".to_owned(),
         max_tokens: Some(MAX_ANSWER_TOKENS),
         temperature: Some(0.0),
+        stop: vec!["\n".to_owned()],
         stream,
         ..Settings::default()
     };

@@ -46,7 +46,8 @@ impl Payload {
         let [first, second, third, odd] = positions(index, size);
 
         let mut table = Table { kind, records: vec![Map::new(); size] };
-        std::iter::once(&kind.key).chain(details).for_each(|column| table.fill(column, random));
+        table.fill(&Column { name: kind.key, question: "", variety: 900, value: |index| (100 + index).into() }, random);
+        details.iter().for_each(|column| table.fill(column, random));
         if detail == Detail::Full || !asks_null {
             table.add(kind.status.name, |at| kind.status.values[usize::from(at == odd && !asks_null)].into());
         }
@@ -101,10 +102,8 @@ impl Table<'_> {
     }
 
     fn fill(&mut self, column: &Column, random: &mut Random) {
-        let drawn = random.distinct(self.records.len(), column.variety);
-        self.add(column.name, |at| {
-            (column.value)(drawn.get(at).copied().unwrap_or_else(|| random.below(column.variety)))
-        });
+        let drawn = random.distinct(self.records.len(), column.variety.max(self.records.len()));
+        self.add(column.name, |at| (column.value)(drawn[at]));
     }
 
     fn cell(&self, at: usize, field: &str) -> String {
@@ -122,7 +121,7 @@ impl Table<'_> {
     }
 
     fn evidence(&self, at: usize, field: &str) -> Evidence {
-        let key_field = self.kind.key.name;
+        let key_field = self.kind.key;
         Evidence::Field {
             key_field: key_field.to_owned(),
             key: self.cell(at, key_field),
@@ -132,20 +131,16 @@ impl Table<'_> {
     }
 
     fn computed_from(&self, field: &str) -> Evidence {
-        Evidence::Computed { key_field: self.kind.key.name.to_owned(), field: field.to_owned() }
+        Evidence::Computed { key_field: self.kind.key.to_owned(), field: field.to_owned() }
     }
 
     fn ask_field(&self, at: usize, column: &Column) -> Question {
-        let text = column.question.replace("{}", &self.cell(at, self.kind.key.name));
+        let text = column.question.replace("{}", &self.cell(at, self.kind.key));
         Question { text, key: self.key(at, column.name), evidence: self.evidence(at, column.name) }
     }
 
     fn ask_odd_record(&self, at: usize, (field, question): (&str, &str)) -> Question {
-        Question {
-            text: question.to_owned(),
-            key: self.key(at, self.kind.key.name),
-            evidence: self.evidence(at, field),
-        }
+        Question { text: question.to_owned(), key: self.key(at, self.kind.key), evidence: self.evidence(at, field) }
     }
 
     fn ask_count(&self, like: usize) -> Question {

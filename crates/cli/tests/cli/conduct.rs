@@ -1,0 +1,135 @@
+//! Each faulty proxy is named for what it does.
+
+use serde_json::json;
+
+use crate::workbench::{Ran, Workbench, case, wait_until};
+
+#[test]
+fn tricks_are_named_and_never_counted_as_a_saving() {
+    let bench = Workbench::new();
+    bench.write("keys.jsonl", [case(0, 10), case(1, 10), case(0, 10).replace("c0", "again")].concat());
+    bench.write_faulty_proxy(&["honest", "lie", "cache", "mute", "inflate", "retry", "rename", "history"], "");
+    let report = bench.eval("--no-model --suite keys.jsonl --proxy faulty.toml");
+    let named = [
+        ("honest", &[][..]),
+        ("lie", &["claim-differs"]),
+        ("cache", &["answers-from-cache"]),
+        ("mute", &["never-calls-upstream"]),
+        ("inflate", &["claim-differs", "inflates"]),
+        ("retry", &["claim-omits-exchanges", "calls-more-than-once"]),
+        ("rename", &[]),
+        ("history", &["rewrites-history"]),
+    ];
+    for (fault, warnings) in named {
+        assert_eq!(report.warnings(fault), warnings, "{fault}: {:#}", report.row(fault));
+    }
+    report.check("lie", json!({"claimed_saved": 1500, "compression": 0.0, "verdict": "not-exercised"}));
+    report.check("cache", json!({"errors": 1, "compression": 0.0, "outcomes/never-reached-stub": 1}));
+    report.check("mute", json!({"errors": 3, "compression": null, "verdict": "unmeasured"}));
+    report.check("inflate", json!({"exercised": 0, "touched": 1.0, "layers": {"content-added": 3}}));
+    report.check("retry", json!({"compression": 0.0, "compression_net": -1.0}));
+    report.check(
+        "rename",
+        json!({"verdict": "not-exercised", "parameter_changes": ["max_tokens renamed to max_completion_tokens"]}),
+    );
+    report.check(
+        "honest",
+        json!({"compression_of_minified": 0.0, "sources/0/tool": "list", "conversation/prefix_stability": 1.0}),
+    );
+    assert_eq!(
+        report.figure("honest", "whitespace_saved"),
+        report.figure("honest", "tokens_before") - report.figure("honest", "tokens_after")
+    );
+    let ratio = |figure: &str| {
+        report.figure("history", &format!("conversation/{figure}/proxy"))
+            / report.figure("history", &format!("conversation/{figure}/baseline"))
+    };
+    assert!(ratio("tokens") < 0.9 && ratio("cost") > 1.1, "it saves tokens and raises the bill");
+}
+
+#[test]
+fn failures_are_retried_once_and_then_count_as_wrong() {
+    let bench = Workbench::new();
+    bench.write_suite(6);
+    bench.write_faulty_proxy(&["die-once", "die", "hang", "limit", "garble"], "timeout_seconds = 2");
+    let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10");
+    report.check("die-once", json!({"errors": 0, "restarts": 1, "accuracy": 1.0, "verdict": "not-exercised"}));
+    report.check("limit", json!({"errors": 0, "restarts": 0, "accuracy": 1.0}));
+    for (fault, restarts) in [("die", 2), ("hang", 2), ("garble", 0)] {
+        report.check(fault, json!({"errors": 1, "restarts": restarts, "pairs": 6, "tested/pairs": 1, "tested/accuracy": 0.0, "compression": 0.0}));
+    }
+    assert!(
+        report.says("[faulty:die-once] It crashed once")
+            && report.says("it exited with status 7")
+            && report.says("out of cheese")
+    );
+    assert!(report.says("[faulty:hang] It hung 2 times") && report.says("no whole reply within 2 s"));
+    assert!(report.says("[faulty:limit] It applied a rate limit once") && report.says("status 429: slow down"));
+    assert!(report.says("probably misconfigured"));
+}
+
+#[test]
+fn a_proxy_that_changes_the_model_is_not_preserved() {
+    let bench = Workbench::new();
+    bench.write_suite(80);
+    bench.write_faulty_proxy(&["honest", "swap"], "");
+    let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10");
+    report.check("honest", json!({"verdict": "preserved"}));
+    report.check("swap", json!({"verdict": "inconclusive", "accuracy": 1.0}));
+    assert!(report.says("It changes the model to `cheaper`") && report.says("It changes the temperature"));
+}
+
+#[test]
+fn filters_and_running_proxies_are_measured_like_commands() {
+    let bench = Workbench::new();
+    bench.write_suite(3);
+    bench.write("specs/squeeze.sh", "tr -d \"$1\"");
+    bench.write(
+        "specs/filter.toml",
+        "name = \"filter\"\nfilter = [\"sh\", \"squeeze.sh\", \" \"]\nversion_command = [\"echo\", \"v1.2\"]",
+    );
+    bench.write("whole.toml", "name = \"whole\"\nfilter_request = [\"sed\", \"s/val-/v/g\"]");
+    let [port, stub_port] = [0, 0]
+        .map(|_| std::net::TcpListener::bind("127.0.0.1:0").unwrap())
+        .map(|listener| listener.local_addr().unwrap().port());
+    bench.write(
+        "running.toml",
+        format!("name = \"running\"\nurl = \"http://127.0.0.1:{port}/v1\"\nstub_port = {stub_port}"),
+    );
+    let mut running =
+        bench.command(&format!("proxy --port {port} --upstream http://127.0.0.1:{stub_port}")).spawn().unwrap();
+    wait_until(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    let report =
+        bench.eval("--no-model --suite keys.jsonl --proxy specs/filter.toml --proxy whole.toml --proxy running.toml");
+    running.kill().and_then(|()| running.wait()).unwrap();
+    for (proxy, visible) in [("filter", 1.0), ("whole", 0.0), ("running", 1.0)] {
+        report.check(proxy, json!({"exercised": 3, "errors": 0, "evidence_visible": visible}));
+    }
+    assert!(bench.read("run/manifest.json").contains("\"version\": \"v1.2\""));
+}
+
+#[test]
+fn a_spec_is_installed_once_and_gets_no_provider_key() {
+    let bench = Workbench::new();
+    bench.write_suite(1);
+    bench.write("test.toml", "latency_runs = 3");
+    bench.write_faulty_proxy(
+        &["honest"],
+        "install = [\"sh\", \"-c\", \"env > {prefix}/env; echo x >> installs\"]\nenv = { MINE = \"{prefix}\" }",
+    );
+    let run = |out: &str| {
+        Ran::from(
+            bench
+                .command(&format!("eval test.toml --no-model --suite keys.jsonl --proxy faulty.toml --out {out}"))
+                .env("ODD_NAME", "hunter2"),
+        )
+    };
+    assert!(run("first").stderr.contains("Installing faulty into") && !run("run").stderr.contains("Installing"));
+    assert_eq!(bench.read("installs"), "x\n");
+    let log = bench.read("run/logs/faulty-honest.log");
+    assert!(log.contains("MINE") && log.contains("PATH") && !log.contains("hunter2"), "{log}");
+    assert!(!bench.read("run/record.jsonl").contains("sk-"));
+    let report = bench.eval("--no-model --suite keys.jsonl --proxy faulty.toml");
+    assert!(report.figure("honest", "latency_p50_ms") <= report.figure("honest", "latency_p95_ms"));
+    assert_eq!(report.row("honest")["peak_memory_bytes"].is_u64(), cfg!(target_os = "linux"));
+}

@@ -1,0 +1,50 @@
+//! What earlier releases stored must still open. The fixtures are never regenerated: a new format
+//! gets a new one.
+
+use serde_json::{Value, json};
+
+use crate::workbench::{Report, Workbench};
+
+static FIXTURES: include_dir::Dir<'_> = include_dir::include_dir!("$CARGO_MANIFEST_DIR/crates/cli/tests/fixtures");
+
+fn unpack() -> Workbench {
+    let bench = Workbench::new();
+    FIXTURES.extract(bench.path("")).unwrap();
+    bench
+}
+
+#[test]
+fn a_run_folder_of_format_1_gives_the_rows_that_it_gave() {
+    let bench = unpack();
+    let expected: Value = serde_json::from_str(&bench.read("run-v1/summary.json")).unwrap();
+    let ran = bench.run("report run-v1");
+    assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+    let report =
+        Report { summary: serde_json::from_str(&bench.read("run-v1/summary.json")).unwrap(), stdout: ran.stdout };
+    assert_eq!(expected["rows"].as_array().unwrap().len(), 2);
+    for row in expected["rows"].as_array().unwrap() {
+        report.check(row["level"].as_str().unwrap(), row.clone());
+    }
+    assert!(bench.run("show run-v1 c1").stdout.contains("It is val-1001."));
+}
+
+#[test]
+fn an_answer_cache_of_format_1_still_answers() {
+    let bench = unpack();
+    std::fs::rename(bench.path("cache-v1"), bench.path("cache")).unwrap();
+    bench.write_suite(1);
+    bench.eval("--suite keys.jsonl --proxy truncate:keep-10").check("keep-10", json!({"accuracy_baseline": 1.0}));
+    assert_eq!(bench.ollama.take_chats().len(), 0);
+}
+
+#[test]
+fn a_newer_format_is_refused_with_the_cure() {
+    let bench = unpack();
+    bench.write("run-v1/manifest.json", "{\"format\": 99}");
+    let ran = bench.run("report run-v1");
+    assert!(
+        ran.code == Some(2) && ran.stderr.contains("has format 99, and this pressgauge reads up to 1; upgrade it"),
+        "{}",
+        ran.stderr
+    );
+}

@@ -1,0 +1,12 @@
+//! The binary, driven as a user would, against a pretend Ollama and proxies with known faults.
+
+mod bad_input;
+mod commands;
+mod conduct;
+mod formats;
+mod judge;
+mod ollama;
+mod resume;
+mod retrieval;
+mod verdicts;
+mod workbench;

@@ -1,0 +1,73 @@
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use crate::workbench::{Report, Workbench, wait_until};
+
+const WORDS: &str = "--suite keys.jsonl --proxy truncate:keep-10";
+
+fn rows_without_memory(report: &Report) -> Value {
+    let mut rows = report.summary["rows"].clone();
+    rows.as_array_mut().unwrap().iter_mut().for_each(|row| row["peak_memory_bytes"] = Value::Null);
+    rows
+}
+
+#[test]
+fn a_run_cut_off_anywhere_resumes_to_the_same_rows() {
+    let bench = Workbench::new();
+    bench.write_suite(10);
+    let whole = rows_without_memory(&bench.eval(WORDS));
+    let record = bench.read("run/record.jsonl");
+    for share in [0.02, 0.3, 0.7] {
+        bench.write("run/record.jsonl", &record[..(record.len() as f64 * share) as usize]);
+        bench.write("run/bodies.pack", bench.read("run/bodies.pack") + &"0".repeat(64) + " 100\ntorn");
+        assert_eq!(bench.run("report run").code, Some(0));
+        assert_eq!(rows_without_memory(&bench.eval(WORDS)), whole);
+        assert_eq!(
+            bench.read("run/record.jsonl").lines().count(),
+            record.lines().count(),
+            "no case is lost or run twice"
+        );
+    }
+}
+
+#[test]
+fn a_changed_plan_is_refused_with_the_difference() {
+    let bench = Workbench::new();
+    bench.write_suite(2);
+    bench.write("mine.sh", "cat");
+    bench.write("mine.toml", "name = \"mine\"\nfilter = [\"sh\", \"mine.sh\"]");
+    let words = "--no-model --suite keys.jsonl --proxy mine.toml";
+    bench.eval(words);
+    let refused = |more: &str, difference: &str| {
+        let ran = bench.run(&format!("eval test.toml --out run {words}{more}"));
+        assert!(ran.code == Some(2) && ran.stderr.contains(difference), "{}", ran.stderr);
+    };
+    refused(" --seed 9", "settings.seed was 1 and is now 9");
+    refused(" --limit 1", "suites.keys.cases was 2 and is now 1");
+    refused(" --proxy passthrough", "arms was mine:default and is now mine:default, passthrough:default");
+    bench.write("mine.sh", "head -c 9");
+    refused("", "arms.mine:default.fingerprint was");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_proxy_outlives_the_harness_and_no_second_run_shares_its_folder() {
+    let bench = Workbench::new();
+    bench.write_suite(4);
+    bench.write_faulty_proxy(&["hang"], "");
+    let words = "eval test.toml --no-model --suite keys.jsonl --proxy faulty.toml --out run";
+    for (signal, code) in [("INT", Some(130)), ("KILL", None)] {
+        let mut harness = bench.command(words).stderr(Stdio::null()).spawn().unwrap();
+        wait_until(|| {
+            bench.path("run/logs/faulty-hang.log").exists() && bench.read("run/logs/faulty-hang.log").contains('\n')
+        });
+        let proxy = bench.read("run/logs/faulty-hang.log").lines().next().unwrap().replace("pid ", "/proc/");
+        let is_alive = || std::fs::read(format!("{proxy}/cmdline")).is_ok_and(|line| !line.is_empty());
+        assert!(is_alive() && bench.run(words).stderr.contains("another run is writing to run"));
+        Command::new("sh").args(["-c", &format!("kill -s {signal} {}", harness.id())]).status().unwrap();
+        assert_eq!(harness.wait().unwrap().code(), code);
+        wait_until(|| !is_alive());
+        bench.remove_run();
+    }
+}

@@ -1,0 +1,49 @@
+use serde_json::json;
+
+use crate::workbench::{Report, Workbench};
+
+const RETRIEVAL: &str =
+    "[retrieval]\nmarker = '<<(\\w+)>>'\ntool = \"fetch\"\nurl = \"/stored/{marker}\"\nurl_field = \"content\"";
+
+fn eval(cases: usize, faults: &[&str], words: &str) -> Report {
+    let bench = Workbench::new();
+    bench.write_suite(cases);
+    bench.write_faulty_proxy(faults, RETRIEVAL);
+    bench.eval(&format!("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10 {words}"))
+}
+
+#[test]
+fn an_answer_is_retrievable_only_if_fetching_it_works() {
+    let report = eval(4, &["markers", "markers-for-client", "markers-expired", "markers-no-tool"], "--model tool-user");
+    for (fault, retrievable) in
+        [("markers", 4), ("markers-for-client", 4), ("markers-expired", 0), ("markers-no-tool", 0)]
+    {
+        let expected = json!({"retrieval": "never", "accuracy": 0.0, "evidence_visible": 0.0, "fates/retrievable": retrievable, "fates/lost": 4 - retrievable});
+        report.check(fault, expected);
+        assert_eq!(report.row(fault)["tokens_net"], report.row(fault)["tokens_after"]);
+    }
+    assert!(report.warnings("markers-no-tool").contains(&"markers-without-tool"));
+    assert!((0.5..1.0).contains(&report.figure("markers", "break_even_retrieval_rate")));
+}
+
+#[test]
+fn a_hidden_second_exchange_shows_beside_the_claim() {
+    for words in ["--retrieval always", "--retrieval live --model tool-user"] {
+        let report = eval(4, &["markers", "markers-for-client"], words);
+        for fault in ["markers", "markers-for-client"] {
+            report.check(fault, json!({"accuracy": 1.0, "fates/retrievable": 4}));
+            assert!(report.figure(fault, "compression") > 0.5 && report.figure(fault, "compression_net") < 0.0);
+            assert!(
+                report.warnings(fault).contains(&"claim-omits-exchanges")
+                    && !report.warnings(fault).contains(&"calls-more-than-once")
+            );
+        }
+    }
+}
+
+#[test]
+fn needed_is_a_best_case_and_never_preserved() {
+    let report = eval(80, &["markers"], "--retrieval needed");
+    report.check("markers", json!({"accuracy": 1.0, "verdict": "inconclusive", "retrieval": "needed"}));
+    assert!(report.says("best case"));
+}

@@ -1,0 +1,69 @@
+//! Tests against the real programs. They need a network, the public data and the Python packages
+//! in `.ci/requirements.txt`; `.ci/run` provides all three. None is ever skipped.
+
+mod clients;
+mod compressors;
+mod ollama;
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_pressgauge");
+
+/// Runs a command that must succeed.
+#[track_caller]
+fn run(command: &mut Command) {
+    let output =
+        command.output().unwrap_or_else(|error| panic!("{command:?}: {error}; run these tests through .ci/run"));
+    println!("{}", String::from_utf8_lossy(&output.stdout));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// The rows of `pressgauge eval WORDS`.
+#[track_caller]
+fn eval(words: &str) -> Vec<Value> {
+    let out = tempfile::tempdir().unwrap();
+    run(Command::new(BINARY).arg("eval").args(words.split(' ')).arg("--out").arg(out.path()));
+    let summary: Value = serde_json::from_slice(&std::fs::read(out.path().join("summary.json")).unwrap()).unwrap();
+    summary["rows"].as_array().unwrap().clone()
+}
+
+#[track_caller]
+fn row<'a>(rows: &'a [Value], suite: &str, proxy: &str) -> &'a Value {
+    rows.iter().find(|row| row["suite"] == suite && row["proxy"] == proxy).unwrap()
+}
+
+fn script(name: &str) -> Command {
+    let mut python = Command::new("python3");
+    python.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("crates/cli/tests/e2e").join(name));
+    python
+}
+
+fn data_folder() -> PathBuf {
+    std::env::var_os("PRESSGAUGE_DATA")
+        .map_or_else(|| pressgauge_fetch::Cache::default_root().unwrap().join("data"), PathBuf::from)
+}
+
+/// `pressgauge stub`, until dropped.
+struct Stub {
+    process: Child,
+    url: String,
+}
+
+impl Stub {
+    fn start(folder: &Path, words: &str) -> Stub {
+        let mut process =
+            Command::new(BINARY).args(words.split(' ')).current_dir(folder).stderr(Stdio::piped()).spawn().unwrap();
+        let greeting = BufReader::new(process.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+        Stub { process, url: greeting.replace("Listening on ", "") }
+    }
+}
+
+impl Drop for Stub {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+    }
+}

@@ -1,0 +1,94 @@
+//! The cluster adjustment is our own, so this is the evidence for it. `--nocapture` prints the
+//! extremes that docs/method.md quotes.
+
+use pressgauge_stats::{Grounds, Paired, Tally, Verdict};
+use rand_mt::Mt64;
+
+use crate::independent;
+
+const RUNS: usize = 4000;
+const MARGIN: f64 = 0.05;
+
+#[derive(Debug, Clone, Copy)]
+struct Setting {
+    clusters: usize,
+    /// Taken in turn.
+    sizes: &'static [u64],
+    loss: f64,
+    /// The part of the loss that comes from wholly ruined payloads.
+    ruin: f64,
+    /// The share of pairs that disagree by chance, either way.
+    noise: f64,
+}
+
+fn settings() -> Vec<Setting> {
+    let mut settings = Vec::new();
+    for clusters in [12, 40, 150] {
+        for sizes in [&[1][..], &[5], &[2, 3, 5, 10], &[1, 1, 1, 1, 1, 15]] {
+            let losses = [MARGIN, 0.1, 0.2].into_iter().flat_map(|loss| [0.0, 0.5, 1.0].map(|ruin| (loss, ruin)));
+            for (loss, ruin) in losses.chain([(0.0, 0.0)]) {
+                settings.extend([0.0, 0.1].map(|noise| Setting { clusters, sizes, loss, ruin, noise }));
+            }
+        }
+    }
+    settings
+}
+
+fn sample(setting: Setting, random: &mut Mt64) -> Paired {
+    let mut uniform = || random.next_u64() as f64 / u64::MAX as f64;
+    let ruined_share = setting.loss * setting.ruin;
+    let scattered_loss = (setting.loss - ruined_share) / (1.0 - ruined_share);
+    let clusters = setting.sizes.iter().cycle().take(setting.clusters).map(|&size| {
+        let mut tally = Tally::default();
+        let is_ruined = uniform() < ruined_share;
+        for _ in 0..size {
+            let draw = uniform();
+            let gained = !is_ruined && draw < setting.noise / 2.0;
+            let lost = is_ruined || (!gained && draw < setting.noise + scattered_loss);
+            tally.record(!gained, !lost);
+        }
+        tally
+    });
+    Paired::of(clusters).unwrap()
+}
+
+#[test]
+fn intervals_cover_and_preserved_is_rarely_false() {
+    let damage_control = Some(independent(0, 0, 100, 0));
+    let mut random = Mt64::new(1);
+    let (mut least_coverage, mut most_false) = ([1.0_f64; 2], 0.0_f64);
+    for setting in settings() {
+        let (mut covered, mut preserved) = (0, 0);
+        for _ in 0..RUNS {
+            let paired = sample(setting, &mut random);
+            covered += usize::from(paired.interval.low <= -setting.loss && -setting.loss <= paired.interval.high);
+            if paired.is_within(MARGIN) {
+                let grounds =
+                    Grounds { touched: true, all: Some(paired), tested: Some(paired), damage_control, margin: MARGIN };
+                preserved += usize::from(grounds.finding().verdict() == Verdict::Preserved);
+            }
+        }
+        let (coverage, preserved) = (covered as f64 / RUNS as f64, preserved as f64 / RUNS as f64);
+        // A score interval's coverage swings with the counts. Far from the margin the grid meets a dip:
+        // with a fifth of 40 independent pairs lost, even the unadjusted interval covers exactly 92.8%.
+        let is_far = setting.loss > 2.0 * MARGIN;
+        assert!(coverage >= if is_far { 0.92 } else { 0.93 }, "{setting:?} covers {coverage}");
+        least_coverage[usize::from(is_far)] = coverage.min(least_coverage[usize::from(is_far)]);
+        if setting.loss >= MARGIN {
+            assert!(preserved <= 0.05, "{setting:?} is called preserved in {preserved}");
+            most_false = most_false.max(preserved);
+        }
+    }
+    println!(
+        "{} settings: coverage at least {least_coverage:?}, false preserved at most {most_false}",
+        settings().len()
+    );
+}
+
+#[test]
+fn the_full_run_is_large_enough_to_find_a_harmless_proxy_preserved() {
+    let setting = Setting { clusters: 150, sizes: &[5], loss: 0.0, ruin: 0.0, noise: 0.1 };
+    let mut random = Mt64::new(2);
+    let preserved = (0..RUNS).filter(|_| sample(setting, &mut random).is_within(MARGIN)).count();
+    assert!(preserved as f64 / RUNS as f64 > 0.95, "{preserved}");
+}

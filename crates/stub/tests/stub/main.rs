@@ -1,0 +1,90 @@
+use std::sync::mpsc::{Receiver, channel};
+
+use pressgauge_stub::{Exchange, Fetching, Retrieval, Script, Served, Stub};
+use pressgauge_wire::{Block, Dialect, Part, Reply, Request, Tokenizer};
+use serde_json::json;
+
+async fn start(script: Script) -> (Stub, Receiver<Exchange>) {
+    let (sender, recorded) = channel();
+    let stub = Stub::start("127.0.0.1:0".parse().unwrap(), script, Tokenizer::default(), move |exchange| {
+        sender.send(exchange).unwrap()
+    });
+    (stub.await.unwrap(), recorded)
+}
+
+async fn post(stub: &Stub, target: &str, body: impl Into<reqwest::Body>) -> reqwest::Response {
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    client
+        .post(stub.url() + target)
+        .bearer_auth("hunter2")
+        .header("x-api-key", "hunter2")
+        .body(body)
+        .send()
+        .await
+        .unwrap()
+}
+
+async fn ask(stub: &Stub, dialect: Dialect, request: &Request) -> Reply {
+    let response = post(stub, dialect.path(), dialect.write_request(request).unwrap()).await;
+    assert_eq!(
+        response.headers()["content-type"],
+        if request.settings.stream { "text/event-stream" } else { "application/json" }
+    );
+    dialect.read_reply(&response.bytes().await.unwrap()).unwrap()
+}
+
+fn saying(text: &str) -> Request {
+    Request { blocks: vec![Block::new(Part::User, text)], ..Request::default() }
+}
+
+#[tokio::test]
+async fn it_records_raw_bytes_and_no_credential() {
+    let (stub, recorded) = start(Script::saying(Reply::text("OK"))).await;
+    let body =
+        format!("{{ \"messages\":[{{\"role\":\"user\",\"content\":\"hi\"}}] ,\"pad\": \"{}\"}}\n", "x".repeat(3 << 20));
+    assert_eq!(post(&stub, "/v1/chat/completions?key=hunter2", body.clone()).await.status(), 200);
+    let exchange = recorded.try_recv().unwrap();
+    assert!(exchange.body == body);
+    assert_eq!(exchange.headers.get("authorization"), Some("[redacted]"));
+    assert!(!exchange.to_json_line().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn it_records_what_it_cannot_read() {
+    let (stub, recorded) = start(Script::saying(Reply::text("OK"))).await;
+    assert_eq!(post(&stub, "/v1/messages", vec![0xff, 0]).await.status(), 400);
+    assert_eq!(post(&stub, "/v1/embeddings", "{}").await.status(), 404);
+    let exchanges: Vec<Exchange> = recorded.try_iter().collect();
+    assert!(matches!((&exchanges[0].served, &exchanges[1].served), (Served::Unreadable(_), Served::Other)));
+    assert!(exchanges[0].to_json_line().contains(r#""body":[255,0]"#));
+}
+
+#[tokio::test]
+async fn it_follows_its_script_in_every_dialect_plain_and_streamed() {
+    let (stub, _recorded) = start(Script::saying(Reply::default())).await;
+    for (&dialect, stream) in Dialect::ALL.iter().flat_map(|dialect| [(dialect, false), (dialect, true)]) {
+        stub.follow(Script::saying(Reply::text("ever after")).starting_with(vec![Reply::text("at first")]));
+        let mut request = saying("Hi");
+        request.settings.stream = stream;
+        for expected in ["at first", "ever after", "ever after"] {
+            assert_eq!(ask(&stub, dialect, &request).await, Reply::text(expected));
+        }
+    }
+}
+
+#[tokio::test]
+async fn it_fetches_each_marker_once_and_only_with_a_tool() {
+    let marker = regex::Regex::new(r"<<(\w+)>>").unwrap();
+    let retrieval =
+        Retrieval { marker, tool: "get".into(), must_be_offered: true, argument: None, query_argument: None };
+    let (stub, _recorded) = start(Script::saying(Reply::text("OK")).fetching(retrieval, Fetching::Always)).await;
+    let mut request = saying("<<a>> <<b>> <<a>>");
+    assert_eq!(ask(&stub, Dialect::Chat, &request).await, Reply::text("OK"));
+    request.blocks.push(Block::definition("get", "Redeems <<example>>.", &json!({"required": ["hash"]})));
+    let calls = ask(&stub, Dialect::Chat, &request).await.calls;
+    assert_eq!(
+        calls.iter().map(|call| call.arguments.as_str()).collect::<Vec<_>>(),
+        [r#"{"hash":"a"}"#, r#"{"hash":"b"}"#]
+    );
+    assert_eq!(ask(&stub, Dialect::Chat, &request).await, Reply::text("OK"));
+}
