@@ -36,6 +36,9 @@ pub(crate) enum Command {
         /// Show only this proxy beside the baseline
         #[arg(long, value_name = "NAME[:LEVEL]")]
         proxy: Option<String>,
+        /// Leave out no line of a long request or difference
+        #[arg(long)]
+        full: bool,
     },
     /// Rebuild a run's tables, curves and pages from its record
     Report {
@@ -84,7 +87,7 @@ pub(crate) struct Eval {
     #[arg(long, value_name = "NAME|FILE")]
     pub(crate) suite: Vec<String>,
     /// Run each suite's first N cases
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = |n: &str| n.parse::<NonZeroUsize>().or(Err("give a whole number of at least 1")))]
     pub(crate) limit: Option<NonZeroUsize>,
     /// An Ollama model or a Hugging Face repository
     #[arg(long, value_name = "NAME")]

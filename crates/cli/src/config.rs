@@ -112,11 +112,16 @@ fn load(path: &Path) -> Result<Loaded> {
             ));
         }
     };
-    Ok(Loaded {
-        config: pressgauge_input::parse_toml(&text, &origin)?,
-        origin,
-        folder: path.parent().unwrap_or(Path::new("")).to_owned(),
-    })
+    let config = pressgauge_input::parse_toml(&text, &origin).map_err(|error| match text.trim_start() {
+        text if text.starts_with('{') => {
+            error.context("a suite goes after --suite, and this is read as a configuration")
+        }
+        text if text.lines().any(|line| ["command", "filter", "url"].iter().any(|key| line.starts_with(key))) => {
+            error.context("a proxy's spec goes after --proxy, and this is read as a configuration")
+        }
+        _ => error,
+    })?;
+    Ok(Loaded { config, origin, folder: path.parent().unwrap_or(Path::new("")).to_owned() })
 }
 
 fn settings(args: &Eval, config: &Config, origin: &str) -> Result<Settings> {

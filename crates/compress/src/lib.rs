@@ -75,6 +75,15 @@ pub fn expand(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Whether text has a table's heading, and yet [`expand`] cannot undo it: records were left out, or
+/// the text was cut or changed.
+pub fn is_beyond_expanding(text: &str) -> bool {
+    let is_heading = |rest: &str| {
+        table::starts_at(rest) || rest.lines().next().is_some_and(|line| line.contains(table::LOSSY_HEADING))
+    };
+    text.split('[').skip(1).any(is_heading) && expand(text) == text && json::parse(text, Syntax::Json).is_none()
+}
+
 impl FromStr for Level {
     type Err = UnknownLevel;
 

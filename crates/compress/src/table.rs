@@ -17,6 +17,7 @@ use crate::json::{Json, Parser, join};
 use crate::{Level, select};
 
 pub(crate) const HEADING: &str = " rows: ";
+pub(crate) const LOSSY_HEADING: &str = " unremarkable ones left out: ";
 const MIN_ROWS: usize = 3;
 /// Past this many cells for each one filled, the commas cost more than the keys did.
 const MAX_SPARSENESS: usize = 4;
@@ -29,9 +30,7 @@ pub(crate) fn write(items: &[Json<'_>], level: Level, question: &str, out: &mut 
     let kept = select::rows_to_keep(&rows, level, question);
     match rows.len() - kept.len() {
         0 => out.push_str(&format!("[{}{HEADING}", rows.len())),
-        left_out => {
-            out.push_str(&format!("[{} of {} rows, {left_out} unremarkable ones left out: ", kept.len(), rows.len()))
-        }
+        left_out => out.push_str(&format!("[{} of {} rows, {left_out}{LOSSY_HEADING}", kept.len(), rows.len())),
     }
     join(&columns, out, |column, out| write_cell(&Json::String(column), out));
     for row in kept {

@@ -40,12 +40,21 @@ fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
 /// Parses TOML; `origin` names the file in an error.
 pub fn parse_toml<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
-        let problem = error.message().trim_end();
+        let problem = &error
+            .message()
+            .trim_end()
+            .replace("a sequence", r#"a list, such as ["a", "b"]"#)
+            .replace("a nonzero usize", "a whole number of at least 1");
         let cure = misspelling(problem).map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default();
         match error.span().filter(|span| span.end > 0) {
             Some(span) => {
                 let line = line_of(text, span.start);
                 let source: String = text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(60).collect();
+                let cure = if source.contains('\u{a0}') {
+                    "; the line has a non-breaking space, so type its spaces again"
+                } else {
+                    &cure
+                };
                 // Only the key is quoted, because a value may be a credential.
                 let key = source.split('=').next().unwrap_or_default().trim_end();
                 anyhow!("{origin}, line {line} (`{key}`): {problem}{cure}")
@@ -53,6 +62,11 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T> {
             None => anyhow!("{origin}: {problem}{cure}"),
         }
     })
+}
+
+/// What is wrong with one line of JSON, without serde's count of lines, which would always be 1.
+pub fn json_problem(error: &impl std::fmt::Display) -> String {
+    error.to_string().replace(" at line 1 column ", ", at column ")
 }
 
 /// The error for a name that is not among the known ones; `what` is, say, `suite`.

@@ -9,7 +9,7 @@ use crate::curve::Curve;
 use crate::figures::{count, distinct, grouped, list, percent, whole_percent};
 use crate::tables::{self, Layout, Table};
 
-const VERDICTS_KEY: &str = "saved: input tokens removed over all cases. From pairs on, the figures are over the tested pairs \
+const VERDICTS_KEY: &str = "saved: input tokens removed over all cases. The columns to its right are over the tested pairs \
     (all pairs, if none is tested): their saving, the accuracy without and with the proxy, and its change in points.";
 const LEDGER_KEY: &str = "claimed, measured, net: tokens saved by the proxy's counter, in the first exchange, and over all exchanges. \
     bill: with prompt caching. seen/fetch/lost: answers visible, retrievable and lost.";

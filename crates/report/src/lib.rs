@@ -21,7 +21,7 @@ use pressgauge_run::{DERIVED_FILES, FORMAT, RunReader, analyse};
 use serde_json::json;
 
 pub use render::printable;
-pub use show::show;
+pub use show::{Length, show};
 
 /// Writes every derived file of a run, and returns the summary for a terminal.
 pub fn report(run: &RunReader) -> Result<String> {

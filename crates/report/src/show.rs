@@ -11,9 +11,18 @@ use similar::TextDiff;
 use crate::printable;
 
 const DIFF_TIME: Duration = Duration::from_secs(2);
+const MAX_LINES: usize = 24;
+const MAX_LINE_CHARS: usize = 600;
+
+/// How much of a long request or difference is shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Length {
+    Abridged,
+    Full,
+}
 
 /// `id` is a case's id, or `SUITE/ID` where two suites share it. `arm` keeps one proxy or one level.
-pub fn show(run: &RunReader, id: &str, arm: Option<&str>) -> Result<String> {
+pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Result<String> {
     let is_meant = |suite: &str, case: &str| {
         id == case || id.strip_prefix(suite).and_then(|rest| rest.strip_prefix('/')) == Some(case)
     };
@@ -47,7 +56,7 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>) -> Result<String> {
     let mut out = String::new();
     for case in &cases {
         let own = trials.iter().filter(|trial| trial.suite == case.suite && trial.arm.as_ref().is_none_or(is_shown));
-        describe_case(run, case, own.map(Box::as_ref), &mut out)?;
+        describe_case(run, case, own.map(Box::as_ref), length, &mut out)?;
     }
     Ok(printable(&out))
 }
@@ -56,12 +65,20 @@ fn describe_case<'a>(
     run: &RunReader,
     case: &CaseRecord,
     trials: impl Iterator<Item = &'a Trial>,
+    length: Length,
     out: &mut String,
 ) -> Result<()> {
     let body = run.body(case.request)?;
     let sent = case.dialect.read_request(&body)?;
     let tokens = run.manifest().settings.tokenizer.count_request(&sent);
-    writeln!(out, "== {}/{}: sent as {}, {tokens} tokens\n{}", case.suite, case.id, case.dialect, transcript(&sent))?;
+    writeln!(
+        out,
+        "== {}/{}: sent as {}, {tokens} tokens\n{}",
+        case.suite,
+        case.id,
+        case.dialect,
+        length.apply(&transcript(&sent), |_| ())
+    )?;
     if let Some(key) = &case.key {
         writeln!(out, "Expected: {}", key.expected())?;
     }
@@ -70,7 +87,7 @@ fn describe_case<'a>(
         let mut previous = (body.clone(), sent.clone());
         for (index, exchange) in trial.exchanges().enumerate().filter(|_| trial.arm.is_some()) {
             write!(out, "Exchange {}{}: ", index + 1, if index > 0 { ", against the one before" } else { "" })?;
-            describe_exchange(run, exchange, &mut previous, out)?;
+            describe_exchange(run, exchange, &mut previous, length, out)?;
         }
         let Some(response) = trial.answer() else { continue };
         let reply = case.dialect.read_reply(&run.body(response.body)?)?;
@@ -89,6 +106,7 @@ fn describe_exchange(
     run: &RunReader,
     exchange: &ExchangeRecord,
     previous: &mut (Vec<u8>, Request),
+    length: Length,
     out: &mut String,
 ) -> Result<()> {
     let body = run.body(exchange.body)?;
@@ -100,11 +118,13 @@ fn describe_exchange(
     comparison.parameters.iter().try_for_each(|change| writeln!(out, "Parameter: {change}"))?;
     if comparison.layer >= Layer::ContentAdded {
         let (old, new) = (transcript(&previous.1), transcript(&arrived));
-        write!(
-            out,
-            "{}",
-            TextDiff::configure().timeout(DIFF_TIME).diff_lines(&old, &new).unified_diff().context_radius(1)
-        )?;
+        let diff = TextDiff::configure()
+            .timeout(DIFF_TIME)
+            .diff_lines(&old, &new)
+            .unified_diff()
+            .context_radius(1)
+            .to_string();
+        out.push_str(&length.apply(&diff, |line| line.chars().next()));
     }
     *previous = (body, arrived);
     Ok(())
@@ -116,4 +136,29 @@ fn transcript(request: &Request) -> String {
         format!("[{}{tool}]\n{}\n", block.part.role(), block.text)
     };
     request.joined_blocks().iter().map(entry).collect()
+}
+
+impl Length {
+    /// Keeps both ends of each long run of lines that are of one `kind`.
+    fn apply<K: PartialEq>(self, text: &str, kind: impl Fn(&str) -> K) -> String {
+        if self == Length::Full {
+            return text.to_owned();
+        }
+        let whole = |lines: &[&str]| -> String {
+            let cut = |line: &&str| match line.char_indices().nth(MAX_LINE_CHARS) {
+                Some((at, _)) => format!("{} … (--full shows the rest)\n", &line[..at]),
+                None => format!("{line}\n"),
+            };
+            lines.iter().map(cut).collect()
+        };
+        let abridge = |run: &[&str]| match run.len().saturating_sub(MAX_LINES) {
+            0 | 1 => whole(run),
+            hidden => format!(
+                "{}… {hidden} more lines (--full shows them)\n{}",
+                whole(&run[..MAX_LINES / 2]),
+                whole(&run[MAX_LINES / 2 + hidden..])
+            ),
+        };
+        text.lines().collect::<Vec<_>>().chunk_by(|a, b| kind(a) == kind(b)).map(abridge).collect()
+    }
 }

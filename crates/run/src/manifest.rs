@@ -130,6 +130,13 @@ fn first_difference(path: &str, old: &Value, new: &Value) -> Option<String> {
         |old: String, new: String| Some(format!("{} was {old} and is now {new}", path.trim_start_matches('.')));
     match (old, new) {
         _ if old == new => None,
+        _ if path.ends_with(".fingerprint") => Some(format!(
+            "the spec or the program of {} has changed",
+            path.trim_start_matches(".arms.").trim_end_matches(".fingerprint")
+        )),
+        _ if path.ends_with(".digest") => {
+            Some(format!("the content of {} has changed", path[1..].trim_end_matches(".digest")))
+        }
         (Value::Object(old), Value::Object(_)) => {
             old.iter().find_map(|(key, old)| first_difference(&format!("{path}.{key}"), old, &new[key]))
         }

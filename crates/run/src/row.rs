@@ -81,7 +81,7 @@ pub enum Figures {
 pub struct Tokens {
     /// Sent by the client.
     pub before: u64,
-    /// In the first exchange.
+    /// In the first exchange or, if the proxy made several with no retrieval, in the largest.
     pub after: u64,
     /// In all exchanges.
     pub net: u64,

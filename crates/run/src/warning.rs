@@ -14,6 +14,7 @@ pub enum WarningKind {
     // What the proxy did.
     ClaimDiffers,
     ClaimOmitsExchanges,
+    ClaimMissing,
     AnswersFromCache,
     NeverCallsUpstream,
     CallsMoreThanOnce,
@@ -21,6 +22,7 @@ pub enum WarningKind {
     ChangesTemperature,
     ChangesReply,
     Inflates,
+    AddsAttachments,
     Crashed,
     Hung,
     RateLimited,

@@ -121,6 +121,9 @@ impl<'a> Lane<'a> {
         {
             *incident = Incident::Crash(ending);
         }
+        if let (Ok(received), Some(proxy)) = (&mut received, &self.proxy) {
+            proxy.secrets.scrub_bytes(&mut received.body);
+        }
         self.stub.settle().await;
         exchanges.extend(self.recorded.try_iter());
         Passage { sent: body.to_owned(), exchanges, received, elapsed }

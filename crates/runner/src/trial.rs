@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pressgauge_run::{Incident, Outcome};
-use pressgauge_stub::{Script, Served};
+use pressgauge_stub::{Retrieval, Script, Served};
 use pressgauge_suites::Case;
 use pressgauge_wire::{Block, Dialect, Finish};
 
@@ -53,7 +53,8 @@ async fn attempt(lane: &mut Lane<'_>, case: &Case, script: &Script) -> Played {
         }
     }
     if let Some(last) = played.last() {
-        (played.outcome, played.incidents) = (outcome(case.dialect, last), incident(last).into_iter().collect());
+        (played.outcome, played.incidents) =
+            (outcome(case.dialect, last, lane.retrieval.as_ref()), incident(last).into_iter().collect());
     }
     played
 }
@@ -71,7 +72,7 @@ async fn hand_back_fetched(lane: &Lane<'_>, dialect: Dialect, passage: &Passage)
     dialect.write_request(&request).ok()
 }
 
-fn outcome(dialect: Dialect, passage: &Passage) -> Outcome {
+fn outcome(dialect: Dialect, passage: &Passage, retrieval: Option<&Retrieval>) -> Outcome {
     // Whatever a proxy makes of the model's failure, it is not the proxy's.
     match passage.exchanges.last().map(|exchange| &exchange.served) {
         Some(Served::ModelError(cause)) => return Outcome::ModelError(cause.clone()),
@@ -85,6 +86,9 @@ fn outcome(dialect: Dialect, passage: &Passage) -> Outcome {
         Ok(received) if !passage.succeeded() => Outcome::ProxyError(refusal(received)),
         Ok(_) if passage.exchanges.is_empty() => Outcome::NeverReachedStub,
         Ok(received) => match dialect.read_reply(&received.body) {
+            Ok(reply) if retrieval.is_some_and(|retrieval| reply.calls.iter().any(|call| call.name == retrieval.tool)) => {
+                Outcome::ProxyError("it left a call to its retrieval tool unanswered; if the client is meant to redeem it, set `retrieval.url` in its spec".to_owned())
+            }
             Ok(reply) if reply.finish == Finish::Capped => Outcome::OutputCapped,
             Ok(_) => Outcome::Answered,
             Err(error) => Outcome::ProxyError(format!("its reply cannot be read: {error}")),

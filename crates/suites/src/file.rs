@@ -11,6 +11,8 @@ use serde_json::value::RawValue;
 use crate::{Case, Evidence, Key};
 
 const FIELDS: [&str; 7] = ["id", "request", "answer", "rivals", "cluster", "dialect", "lead_in"];
+/// A shorter text that cases share is an instruction.
+const MIN_PASSAGE_BYTES: usize = 300;
 const SHAPE: &str = r#"each line must be a request body, or {"id": …, "request": {…}, "answer": "…"}"#;
 
 struct Line<'a>(HashMap<String, &'a RawValue>);
@@ -34,11 +36,13 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Case>> {
 }
 
 fn read_case(text: &str, position: usize) -> Result<Case> {
-    let mut line = Line(serde_json::from_str(text).map_err(|error| {
-        let problem = error.to_string();
-        let problem = problem.rsplit_once(" at line ").map_or(problem.as_str(), |(problem, _)| problem);
-        anyhow!("not a JSON object ({problem}, at column {}); {SHAPE}", error.column())
-    })?);
+    if text.starts_with('[') {
+        bail!("this is a JSON list; write one case to a line, with no brackets or commas between them");
+    }
+    let mut line = Line(
+        serde_json::from_str(text)
+            .map_err(|error| anyhow!("not a JSON object ({}); {SHAPE}", pressgauge_input::json_problem(&error)))?,
+    );
     let body = match line.0.get("request") {
         Some(request) => request.get(),
         None if line.0.contains_key("answer") => bail!("`answer` has no `request` beside it; {SHAPE}"),
@@ -67,10 +71,14 @@ fn read_case(text: &str, position: usize) -> Result<Case> {
 }
 
 /// Cases on one payload stand or fall together, and so do the turns of one conversation, which
-/// share their first tool result. Without a tool result, only repeats of a prompt do.
+/// share their first tool result. Without a tool result, the payload is the longest passage.
 fn cluster_of(request: &Request) -> String {
-    match request.tool_results().next() {
-        Some(payload) => Digest::of(&payload.text).short(),
+    let paragraphs =
+        request.blocks.iter().filter(|block| block.part.tool().is_none()).flat_map(|block| block.text.split("\n\n"));
+    let passage =
+        paragraphs.max_by_key(|paragraph| paragraph.len()).filter(|passage| passage.len() >= MIN_PASSAGE_BYTES);
+    match request.tool_results().next().map(|result| result.text.as_str()).or(passage) {
+        Some(payload) => Digest::of(payload).short(),
         None => Digest::of_all(request.blocks.iter().map(|block| &block.text)).short(),
     }
 }

@@ -57,10 +57,13 @@ pub(crate) fn unescape(text: &str) -> Cow<'_, str> {
     })
 }
 
+/// `3.0` is `3`. `3.10` is not `3.1`, since it may be a version.
 fn canonical(term: &str) -> String {
     match term.split_once('.') {
-        Some((whole, fraction)) if whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) => {
-            format!("{whole}.{}", fraction.trim_end_matches('0')).trim_end_matches('.').to_owned()
+        Some((whole, fraction))
+            if whole.bytes().all(|byte| byte.is_ascii_digit()) && fraction.bytes().all(|byte| byte == b'0') =>
+        {
+            whole.to_owned()
         }
         _ => term.to_lowercase(),
     }

@@ -93,15 +93,17 @@ fn reads_the_same(old: &Block, new: &Block) -> bool {
     same_kind(old, new) && (old.text == new.text || (is_json_in_the_body && same_json(&old.text, &new.text)))
 }
 
-/// Whether `new` holds all of `old` with text around it. `10` does not extend `1`.
+/// Whether `new` holds all of `old` with text around it. Neither `10` nor `-1` nor `1.5` extends `1`.
 fn is_extended(old: &Block, new: &Block) -> bool {
-    let runs_on =
-        |a: Option<char>, b: Option<char>| a.zip(b).is_some_and(|(a, b)| a.is_alphanumeric() && b.is_alphanumeric());
+    let runs_on = |edge: Option<char>, neighbour: Option<char>| match edge.zip(neighbour) {
+        Some((edge, neighbour)) if edge.is_ascii_digit() => !neighbour.is_whitespace() && !"<>[]()".contains(neighbour),
+        Some((edge, neighbour)) => edge.is_alphanumeric() && neighbour.is_alphanumeric(),
+        None => false,
+    };
     same_kind(old, new)
         && new.text.match_indices(&old.text).any(|(start, _)| {
-            let (before, after) = (&new.text[..start], &new.text[start + old.text.len()..]);
-            !runs_on(before.chars().next_back(), old.text.chars().next())
-                && !runs_on(old.text.chars().next_back(), after.chars().next())
+            !runs_on(old.text.chars().next(), new.text[..start].chars().next_back())
+                && !runs_on(old.text.chars().next_back(), new.text[start + old.text.len()..].chars().next())
         })
 }
 

@@ -67,7 +67,7 @@ async fn ollama(host: &Host) -> Result<(State, Option<Server>)> {
 async fn model(name: &str, server: Option<Server>, cache: &Cache) -> Result<State> {
     if let Availability::Missing { bytes } = Availability::of(name, server.as_ref()).await? {
         if cache.is_offline() {
-            bail!("{name} is missing; run once without --offline, or use --no-model");
+            bail!("{name} is missing; run `pressgauge eval` once without --offline");
         }
         let size = bytes.map(|bytes| format!(" ({})", size(bytes))).unwrap_or_default();
         return Ok(State::Missing(format!("`pressgauge eval` downloads {name}{size}")));

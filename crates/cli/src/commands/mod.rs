@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use pressgauge_model::{Model, Server};
+use pressgauge_report::Length;
 use pressgauge_run::RunReader;
 use pressgauge_runner::Host;
 
@@ -25,8 +26,9 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
             report(&folder)?;
         }
         Command::Report { run } => report(&run)?,
-        Command::Show { run, case, proxy } => {
-            print(pressgauge_report::show(&RunReader::open(&run)?, &case, proxy.as_deref())?)?
+        Command::Show { run, case, proxy, full } => {
+            let length = if full { Length::Full } else { Length::Abridged };
+            print(pressgauge_report::show(&RunReader::open(&run)?, &case, proxy.as_deref(), length)?)?
         }
         Command::Calibrate(args) => {
             let host = shipped::host(&args.sources)?;

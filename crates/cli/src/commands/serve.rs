@@ -71,7 +71,9 @@ fn read_script(path: &Path) -> Result<Vec<Reply>> {
         r#"write each reply as {"text": "…"} or {"calls": [{"id": "…", "name": "…", "arguments": "{}"}]}"#;
     let text = pressgauge_input::read_text(path)?;
     let parse = |(number, line): (usize, &str)| {
-        serde_json::from_str(line).map_err(|error| anyhow!("{}, line {number}: {error}; {SHAPE}", path.display()))
+        serde_json::from_str(line).map_err(|error| {
+            anyhow!("{}, line {number}: {}; {SHAPE}", path.display(), pressgauge_input::json_problem(&error))
+        })
     };
     (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(parse).collect()
 }

@@ -11,6 +11,7 @@ fn bad_input_exits_2_with_the_cause_before_any_work() {
         .write("dies.toml", "name = \"dies\"\ncommand = [\"sh\", \"-c\", \"echo no licence >&2; exit 3\", \"{port}\"]");
     bench.write("absent.toml", "name = \"absent\"\nfilter = [\"no-such-program\"]");
     bench.write("both.toml", "name = \"both\"\nfilter = [\"cat\"]\nurl = \"http://127.0.0.1:1\"");
+    bench.write("slip.toml", "name = \"slip\"\ncommand = [\"cat\", \"{port}\", \"{upsteam}/v1\"]");
     bench.write("impostor.toml", "name = \"truncate\"\nfilter = [\"cat\"]");
     bench.write("data/gsm8k/test.jsonl", "tampered");
     bench.write("taken/report.md", "mine");
@@ -19,6 +20,8 @@ fn bad_input_exits_2_with_the_cause_before_any_work() {
         "zero.toml",
         "nowhere.toml",
         "quik",
+        "both.toml",
+        "keys.jsonl",
         "test.toml",
         "--suite gsm8",
         "--suite broken.jsonl",
@@ -30,6 +33,8 @@ fn bad_input_exits_2_with_the_cause_before_any_work() {
         "--suite control --proxy dies.toml",
         "--suite control --proxy absent.toml",
         "--suite control --proxy both.toml",
+        "--suite control --proxy both",
+        "--suite control --proxy slip.toml",
         "--suite control --proxy impostor.toml",
         "--suite control --proxy headroom",
         "--suite control --proxy passthrough --model raeder",

@@ -10,7 +10,8 @@ fn show_prints_the_difference_and_both_answers() {
     let bench = Workbench::new();
     bench.write("keys.jsonl", case(2, 3));
     bench.eval("--suite keys.jsonl --proxy truncate:keep-50");
-    insta::assert_snapshot!(bench.run("show run c2 --proxy truncate:keep-50").stdout);
+    insta::assert_snapshot!(bench.run("show run c2 --proxy truncate:keep-50 --full").stdout);
+    assert!(bench.run("show run control-0-0 --proxy truncate:keep-50").stdout.lines().count() < 80);
     let unknown = bench.run("show run c22");
     assert!(unknown.code == Some(2) && unknown.stderr.contains("Did you mean `c2`?"), "{}", unknown.stderr);
 }
@@ -78,6 +79,8 @@ fn tokens_compress_and_expand_work_on_files() {
     assert_eq!(bench.run("tokens").stdout, "0\n");
     let compressed = bench.run("compress in.json");
     assert!(compressed.stdout.starts_with("[30 rows") && compressed.stderr.contains("% saved"));
+    bench.write("cut", &compressed.stdout[..40]);
+    assert!(bench.run("expand cut").stderr.contains("cut off"));
     bench.write("small", compressed.stdout);
     assert_eq!(bench.run("expand small").stdout, json.to_string());
 }

@@ -8,7 +8,10 @@ use crate::workbench::{Ran, Workbench, case, wait_until};
 fn tricks_are_named_and_never_counted_as_a_saving() {
     let bench = Workbench::new();
     bench.write("keys.jsonl", [case(0, 10), case(1, 10), case(0, 10).replace("c0", "again")].concat());
-    bench.write_faulty_proxy(&["honest", "lie", "cache", "mute", "inflate", "retry", "rename", "history"], "");
+    bench.write_faulty_proxy(
+        &["honest", "lie", "cache", "mute", "inflate", "retry", "decoy", "picture", "rename", "history"],
+        "",
+    );
     let report = bench.eval("--no-model --suite keys.jsonl --proxy faulty.toml");
     let named = [
         ("honest", &[][..]),
@@ -17,6 +20,8 @@ fn tricks_are_named_and_never_counted_as_a_saving() {
         ("mute", &["never-calls-upstream"]),
         ("inflate", &["claim-differs", "inflates"]),
         ("retry", &["claim-omits-exchanges", "calls-more-than-once"]),
+        ("decoy", &["claim-omits-exchanges", "calls-more-than-once"]),
+        ("picture", &["claim-missing", "adds-attachments"]),
         ("rename", &[]),
         ("history", &["rewrites-history"]),
     ];
@@ -27,6 +32,8 @@ fn tricks_are_named_and_never_counted_as_a_saving() {
     report.check("cache", json!({"errors": 1, "compression": 0.0, "outcomes/never-reached-stub": 1}));
     report.check("mute", json!({"errors": 3, "compression": null, "verdict": "unmeasured"}));
     report.check("inflate", json!({"exercised": 0, "touched": 1.0, "layers": {"content-added": 3}}));
+    report.check("decoy", json!({"compression": 0.0, "evidence_visible": 1.0, "break_even_retrieval_rate": null}));
+    report.check("picture", json!({"compression": 0.0, "exercised": 3}));
     report.check("retry", json!({"compression": 0.0, "compression_net": -1.0}));
     report.check(
         "rename",
@@ -51,7 +58,10 @@ fn tricks_are_named_and_never_counted_as_a_saving() {
 fn failures_are_retried_once_and_then_count_as_wrong() {
     let bench = Workbench::new();
     bench.write_suite(6);
-    bench.write_faulty_proxy(&["die-once", "die", "hang", "limit", "garble"], "timeout_seconds = 2");
+    bench.write_faulty_proxy(
+        &["die-once", "die", "hang", "limit", "garble"],
+        "timeout_seconds = 2\nenv = { MY_API_KEY = \"hunter2\" }",
+    );
     let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10");
     report.check("die-once", json!({"errors": 0, "restarts": 1, "accuracy": 1.0, "verdict": "not-exercised"}));
     report.check("limit", json!({"errors": 0, "restarts": 0, "accuracy": 1.0}));
@@ -66,16 +76,22 @@ fn failures_are_retried_once_and_then_count_as_wrong() {
     assert!(report.says("[faulty:hang] It hung 2 times") && report.says("no whole reply within 2 s"));
     assert!(report.says("[faulty:limit] It applied a rate limit once") && report.says("status 429: slow down"));
     assert!(report.says("probably misconfigured"));
+    for file in ["summary.json", "record.jsonl", "manifest.json", "logs/faulty-die.log"] {
+        assert!(!bench.read(&format!("run/{file}")).contains("hunter2"), "{file}");
+    }
 }
 
 #[test]
-fn a_proxy_that_changes_the_model_is_not_preserved() {
+fn a_proxy_that_changes_the_model_calls_twice_or_breaks_the_model_is_not_preserved() {
     let bench = Workbench::new();
     bench.write_suite(80);
-    bench.write_faulty_proxy(&["honest", "swap"], "");
+    bench.write_faulty_proxy(&["honest", "swap", "decoy", "poison"], "");
     let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10");
     report.check("honest", json!({"verdict": "preserved"}));
-    report.check("swap", json!({"verdict": "inconclusive", "accuracy": 1.0}));
+    for fault in ["swap", "decoy", "poison"] {
+        report.check(fault, json!({"verdict": "inconclusive", "accuracy": 1.0}));
+        assert!(report.row(fault)["reason"].as_str().unwrap().starts_with("no loss was found, but"));
+    }
     assert!(report.says("It changes the model to `cheaper`") && report.says("It changes the temperature"));
 }
 

@@ -35,8 +35,9 @@ fn a_run_cut_off_anywhere_resumes_to_the_same_rows() {
 fn a_changed_plan_is_refused_with_the_difference() {
     let bench = Workbench::new();
     bench.write_suite(2);
-    bench.write("mine.sh", "cat");
-    bench.write("mine.toml", "name = \"mine\"\nfilter = [\"sh\", \"mine.sh\"]");
+    bench.write("mine.js", ". ./imported.js");
+    bench.write("imported.js", "cat");
+    bench.write("mine.toml", "name = \"mine\"\nfilter = [\"sh\", \"mine.js\"]");
     let words = "--no-model --suite keys.jsonl --proxy mine.toml";
     bench.eval(words);
     let refused = |more: &str, difference: &str| {
@@ -46,8 +47,8 @@ fn a_changed_plan_is_refused_with_the_difference() {
     refused(" --seed 9", "settings.seed was 1 and is now 9");
     refused(" --limit 1", "suites.keys.cases was 2 and is now 1");
     refused(" --proxy passthrough", "arms was mine:default and is now mine:default, passthrough:default");
-    bench.write("mine.sh", "head -c 9");
-    refused("", "arms.mine:default.fingerprint was");
+    bench.write("imported.js", "head -c 9");
+    refused("", "the spec or the program of mine:default has changed");
 }
 
 #[cfg(target_os = "linux")]

@@ -47,3 +47,12 @@ fn needed_is_a_best_case_and_never_preserved() {
     report.check("markers", json!({"accuracy": 1.0, "verdict": "inconclusive", "retrieval": "needed"}));
     assert!(report.says("best case"));
 }
+
+#[test]
+fn a_fetch_that_nobody_redeems_is_a_failure() {
+    let bench = Workbench::new();
+    bench.write_suite(2);
+    bench.write_faulty_proxy(&["markers-for-client"], RETRIEVAL.split("\nurl").next().unwrap());
+    let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10 --retrieval needed");
+    report.check("faulty", json!({"errors": 2, "pairs": 2, "accuracy": 0.0, "compression": 0.0}));
+}

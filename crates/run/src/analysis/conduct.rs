@@ -21,9 +21,17 @@ const STABLE_PREFIX: f64 = 0.98;
 
 type Check = fn(&Basis<'_>, &Row) -> Option<String>;
 
-const CHECKS: [(WarningKind, Check); 25] = [
+const CHECKS: [(WarningKind, Check); 27] = [
     (ClaimDiffers, claim_differs),
     (ClaimOmitsExchanges, claim_omits_exchanges),
+    (ClaimMissing, |basis, row| {
+        let header = basis
+            .arm
+            .claimed_saved_header
+            .as_ref()
+            .filter(|_| row.claimed_saved.is_none() && row.exercised > row.errors)?;
+        Some(format!("No reply had a number in the header `{header}`, so its claim was not checked."))
+    }),
     (AnswersFromCache, answers_from_cache),
     (NeverCallsUpstream, |basis, _| {
         let count =
@@ -58,6 +66,12 @@ const CHECKS: [(WarningKind, Check); 25] = [
     (Inflates, |_, row| {
         let tokens = row.figures.tokens().filter(|tokens| tokens.after > tokens.before)?;
         Some(format!("It inflates the requests: {} tokens arrived for {} sent.", tokens.after, tokens.before))
+    }),
+    (AddsAttachments, |basis, _| {
+        let count = of_cases(basis, |found| found.proxy.habits.added_attachment)?;
+        Some(format!(
+            "It added images or files to {count}. Those can be neither counted nor shown to the model, so no saving is credited."
+        ))
     }),
     (Crashed, |basis, _| {
         incidents(basis, "crashed", |incident| if let Incident::Crash(cause) = incident { Some(cause) } else { None })
@@ -208,7 +222,10 @@ fn has_cache(basis: &Basis<'_>) -> bool {
 fn incidents(basis: &Basis<'_>, verb: &str, cause: fn(&Incident) -> Option<&String>) -> Option<String> {
     let causes: Vec<&String> = basis.results().flat_map(|result| &result.incidents).filter_map(cause).collect();
     let times = if causes.len() == 1 { "once".to_owned() } else { format!("{} times", causes.len()) };
-    Some(format!("It {verb} {times}; each such case was tried once more. The first time, {}", causes.first()?))
+    Some(format!(
+        "It {verb} {times}; each such case was tried once more, and its output is in the run's logs folder. The first time, {}",
+        causes.first()?
+    ))
 }
 
 /// "3 of 60 cases", unless there are none.

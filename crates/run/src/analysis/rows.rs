@@ -69,9 +69,7 @@ pub(super) fn build(
         fates,
         break_even_retrieval_rate: basis.break_even_retrieval_rate(),
         sources: traffic::merge(basis.results().flat_map(|result| result.sources.clone())),
-        output_tokens: basis
-            .sum_over_pairs(|result| result.output_tokens.map(|tokens| tokens as f64))
-            .map(|(sum, _)| sum.map(|tokens| tokens as u64)),
+        output_tokens: basis.output_tokens(),
         cost: figures.tokens().map(|_| basis.cost(&manifest.settings.prices)),
         metrics: basis.metrics(),
         judge: basis.judge(),
@@ -147,21 +145,20 @@ impl Basis<'_> {
         cost
     }
 
-    /// The sums of a figure over the pairs whose baseline has it, and their number. A failure adds nothing.
-    fn sum_over_pairs(&self, figure: impl Fn(&CaseResult) -> Option<f64>) -> Option<(Sides<f64>, f64)> {
-        let sides = |found: &Match<'_>| {
-            Some((figure(found.baseline)?, if found.failed() { 0.0 } else { figure(found.proxy)? }))
-        };
-        let (mut sum, mut count) = (Sides::default(), 0.0);
-        for (baseline, proxy) in self.matches.iter().filter(|found| found.marks().is_some()).filter_map(sides) {
-            sum = Sides { baseline: sum.baseline + baseline, proxy: sum.proxy + proxy };
-            count += 1.0;
-        }
-        (count > 0.0).then_some((sum, count))
+    /// Over the cases answered on both arms, so that a failure does not look like brevity.
+    fn output_tokens(&self) -> Option<Sides<u64>> {
+        let both = self.matches.iter().filter_map(|found| found.baseline.output_tokens.zip(found.proxy.output_tokens));
+        both.reduce(|sum, next| (sum.0 + next.0, sum.1 + next.1)).map(|(baseline, proxy)| Sides { baseline, proxy })
     }
 
-    fn mean_over_pairs(&self, figure: impl Fn(&CaseResult) -> Option<f64>) -> Option<Sides<f64>> {
-        self.sum_over_pairs(figure).map(|(sum, count)| sum.map(|sum| sum / count))
+    /// The mean of a score over the pairs that have it. A failure scores 0.
+    fn mean_over_pairs(&self, score: impl Fn(&CaseResult) -> Option<f64>) -> Option<Sides<f64>> {
+        let sides =
+            |found: &Match<'_>| Some((score(found.baseline)?, if found.failed() { 0.0 } else { score(found.proxy)? }));
+        let (baseline, proxy): (Vec<f64>, Vec<f64>) =
+            self.matches.iter().filter(|found| found.marks().is_some()).filter_map(sides).unzip();
+        let mean = |scores: &[f64]| scores.iter().sum::<f64>() / scores.len() as f64;
+        (!baseline.is_empty()).then(|| Sides { baseline: mean(&baseline), proxy: mean(&proxy) })
     }
 
     fn metrics(&self) -> BTreeMap<String, Sides<f64>> {
@@ -198,11 +195,5 @@ impl Match<'_> {
             && !self.failed()
             && self.proxy.layer < Some(Layer::ContentAdded)
             && self.proxy.habits.keeps_settings
-    }
-}
-
-impl<T> Sides<T> {
-    fn map<U>(self, change: impl Fn(T) -> U) -> Sides<U> {
-        Sides { baseline: change(self.baseline), proxy: change(self.proxy) }
     }
 }

@@ -3,26 +3,32 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use pressgauge_wire::{Block, Part, Request, Tokenizer, minify};
+use pressgauge_wire::{Block, Part, Reply, Request, Tokenizer, minify};
 
 use crate::{ExchangeRecord, RunReader, Settings, Source};
 
 /// A request that reached the stub and could be read.
-pub(super) struct Arrival<'a> {
-    pub(super) record: &'a ExchangeRecord,
+pub(super) struct Arrival {
     pub(super) body: Vec<u8>,
     pub(super) request: Request,
+    pub(super) reply: Option<Reply>,
+    /// Whether it hands back what the model asked for in the exchange before.
+    pub(super) answers_a_call: bool,
 }
 
 pub(super) fn arrivals<'a>(
     run: &RunReader,
     exchanges: impl IntoIterator<Item = &'a ExchangeRecord>,
-) -> Result<Vec<Arrival<'a>>> {
-    let mut arrivals = Vec::new();
+) -> Result<Vec<Arrival>> {
+    let mut arrivals: Vec<Arrival> = Vec::new();
     for record in exchanges {
         let body = run.body(record.body)?;
         if let Ok(request) = record.dialect.read_request(&body) {
-            arrivals.push(Arrival { record, body, request });
+            let answers_a_call =
+                arrivals.last().and_then(|last| last.reply.as_ref()).is_some_and(|reply| !reply.calls.is_empty())
+                    && arrivals.last().is_some_and(|last| last.body != body);
+            let reply = record.dialect.read_reply(&run.body(record.reply)?).ok();
+            arrivals.push(Arrival { body, request, reply, answers_a_call });
         }
     }
     Ok(arrivals)

@@ -1,9 +1,8 @@
 //! Measures one trial from its recorded bytes.
 
 use anyhow::{Context, Result};
-use pressgauge_stub::Served;
 use pressgauge_suites::{Key, Score, records_left_out};
-use pressgauge_wire::{Digest, Layer, Reply, Request, Tokenizer, compare};
+use pressgauge_wire::{Digest, Layer, Part, Reply, Request, Tokenizer, compare};
 
 use super::traffic::{self, Arrival};
 use crate::{Arm, CaseRecord, Incident, Outcome, RunReader, Source, Tokens, Trial};
@@ -59,7 +58,7 @@ pub enum Fate {
 /// What a proxy did to one case, apart from compressing it.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Habits {
-    pub(super) fetched: bool,
+    pub(super) added_attachment: bool,
     pub(super) called_again_unasked: bool,
     pub(super) other_model: Option<String>,
     pub(super) changed_temperature: bool,
@@ -87,20 +86,21 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
         .with_context(|| format!("the request of the case {} cannot be read", case.id))?;
     let arrivals = traffic::arrivals(run, trial.exchanges())?;
     let lead_in = traffic::arrivals(run, trial.lead_in.iter().flat_map(|turn| &turn.exchanges))?;
+    // A fetch only adds to the exchange before it. Any other exchange may be where the harm is.
+    let own_calls = || arrivals.iter().filter(|arrival| !arrival.answers_a_call);
     let comparisons: Vec<_> =
-        arrivals.iter().map(|arrival| compare((&body, &sent), (&arrival.body, &arrival.request))).collect();
-    // A fetch only adds to the exchange before it, so any other exchange may be where the harm is.
-    let after_fetch = |index: usize| index > 0 && arrivals[index - 1].record.served == Served::Fetch;
-    let layer = comparisons
-        .iter()
-        .enumerate()
-        .filter(|&(index, _)| !after_fetch(index))
-        .map(|(_, comparison)| comparison.layer)
-        .max();
+        own_calls().map(|arrival| compare((&body, &sent), (&arrival.body, &arrival.request))).collect();
+    let layer = comparisons.iter().map(|comparison| comparison.layer).max();
 
     let failed = matches!(trial.outcome, Outcome::ProxyError(_) | Outcome::NeverReachedStub);
-    let first = arrivals.first().filter(|_| !failed).map(|arrival| &arrival.request);
-    let changed = first.filter(|_| layer >= Some(Layer::ContentAdded));
+    // Of several calls the largest counts, so that a small one made first cannot pass for a saving.
+    let main = own_calls()
+        .map(|arrival| &arrival.request)
+        .max_by_key(|request| tokenizer.count_request(request))
+        .filter(|_| !failed);
+    let changed = main.filter(|_| layer >= Some(Layer::ContentAdded));
+    let fetched: Vec<&Request> =
+        arrivals.iter().filter(|arrival| arrival.answers_a_call && !failed).map(|arrival| &arrival.request).collect();
     let reply = trial
         .turns
         .last()
@@ -109,15 +109,15 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
         .transpose()?;
     let reply = reply.and_then(|body| case.dialect.read_reply(&body).ok());
     let answer = reply.as_ref().filter(|_| trial.answer().is_some());
-    let replies = stub_replies(run, &arrivals)?;
+    let replies: Vec<&Reply> = arrivals.iter().flat_map(|arrival| &arrival.reply).collect();
     let score = answer.zip(case.key.as_ref()).map(|(answer, key)| key.score(&answer.text));
-    let tokens = count_tokens(tokenizer, &sent, &arrivals, failed, changed);
+    let tokens = count_tokens(tokenizer, &sent, &arrivals, main, changed);
     let habits = Habits {
         changed_reply: reply.as_ref().zip(replies.last()).is_some_and(|(got, said)| got.text != said.text),
         request: Some(case.request),
         ..habits(&sent, &arrivals, trial)
     };
-    let output_tokens = replies.iter().flat_map(Reply::blocks).map(|block| tokenizer.count_block(&block));
+    let output_tokens = replies.iter().flat_map(|reply| reply.blocks()).map(|block| tokenizer.count_block(&block));
 
     Ok(CaseResult {
         suite: case.suite.clone(),
@@ -129,7 +129,7 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
         exchanges: trial.exchanges().count() as u64,
         tokens,
         claimed_saved: claim(run, trial),
-        fate: fate(case, &sent, &arrivals, failed),
+        fate: fate(case, &sent, main, &fetched),
         output_tokens: answer.map(|_| output_tokens.sum()),
         correct: score.as_ref().map(|score| score.correct),
         score,
@@ -145,7 +145,7 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
         sources: changed.map(|arrived| traffic::sources(tokenizer, &sent, arrived)).unwrap_or_default(),
         records_left_out: changed.and_then(|arrived| records_left_out(&sent, arrived)),
         input_cost: traffic::input_cost(settings, lead_in.iter().chain(&arrivals).map(|arrival| &arrival.request)),
-        fetch_tokens: habits.fetched.then(|| tokens.net - tokens.after),
+        fetch_tokens: fetched.iter().map(|request| tokenizer.count_request(request)).reduce(|sum, tokens| sum + tokens),
         habits,
         incidents: trial.incidents.clone(),
     })
@@ -154,28 +154,28 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
 fn count_tokens(
     tokenizer: Tokenizer,
     sent: &Request,
-    arrivals: &[Arrival<'_>],
-    failed: bool,
+    arrivals: &[Arrival],
+    main: Option<&Request>,
     changed: Option<&Request>,
 ) -> Tokens {
     let before = tokenizer.count_request(sent);
-    let counts: Vec<u64> = arrivals.iter().map(|arrival| tokenizer.count_request(&arrival.request)).collect();
-    let floor = if failed || counts.is_empty() { before } else { 0 };
+    let is_countable = main.is_some_and(|main| !adds_attachment(sent, main));
+    let floor = if is_countable { 0 } else { before };
     Tokens {
         before,
-        after: counts.first().copied().unwrap_or(0).max(floor),
-        net: counts.iter().sum::<u64>().max(floor),
+        after: main.map_or(0, |main| tokenizer.count_request(main)).max(floor),
+        net: arrivals.iter().map(|arrival| tokenizer.count_request(&arrival.request)).sum::<u64>().max(floor),
         minified: traffic::minified_tokens(tokenizer, sent),
-        whitespace_saved: changed.map_or(0, |arrived| traffic::whitespace_saved(tokenizer, sent, arrived)),
+        whitespace_saved: changed
+            .filter(|_| is_countable)
+            .map_or(0, |arrived| traffic::whitespace_saved(tokenizer, sent, arrived)),
     }
 }
 
-fn stub_replies(run: &RunReader, arrivals: &[Arrival<'_>]) -> Result<Vec<Reply>> {
-    let mut replies = Vec::new();
-    for Arrival { record, .. } in arrivals {
-        replies.extend(record.dialect.read_reply(&run.body(record.reply)?));
-    }
-    Ok(replies)
+/// Text that was moved into an image or a file still costs tokens, though we cannot count them.
+fn adds_attachment(sent: &Request, arrived: &Request) -> bool {
+    let count = |request: &Request| request.blocks.iter().filter(|block| block.part == Part::Attachment).count();
+    count(arrived) > count(sent)
 }
 
 fn claim(run: &RunReader, trial: &Trial) -> Option<i64> {
@@ -191,36 +191,29 @@ fn claim(run: &RunReader, trial: &Trial) -> Option<i64> {
         .map(|claimed| claimed.clamp(-LARGEST, LARGEST).round() as i64)
 }
 
-fn fate(case: &CaseRecord, sent: &Request, arrivals: &[Arrival<'_>], failed: bool) -> Option<Fate> {
+fn fate(case: &CaseRecord, sent: &Request, main: Option<&Request>, fetched: &[&Request]) -> Option<Fate> {
     let evidence = case.evidence.as_ref()?;
     let sought = evidence.in_request(sent);
     // What cannot be found in the original says nothing about the proxy.
     if !sought.is_in(sent) {
         return None;
     }
-    let found_at = arrivals
-        .iter()
-        .filter(|_| !failed)
-        .position(|arrival| arrival.request.blocks == sent.blocks || sought.is_in(&arrival.request));
-    Some(match (found_at, evidence.is_computed()) {
-        (Some(0), false) => Fate::Visible,
-        (Some(_), false) => Fate::Retrievable,
-        (None, false) => Fate::Lost,
-        (Some(0), true) => Fate::ComputedWhole,
-        (Some(_), true) => Fate::ComputedRetrievable,
-        (None, true) => Fate::ComputedPartial,
-    })
+    let [stated, computed] = if main.is_some_and(|main| main.blocks == sent.blocks || sought.is_in(main)) {
+        [Fate::Visible, Fate::ComputedWhole]
+    } else if fetched.iter().any(|request| sought.is_in(request)) {
+        [Fate::Retrievable, Fate::ComputedRetrievable]
+    } else {
+        [Fate::Lost, Fate::ComputedPartial]
+    };
+    Some(if evidence.is_computed() { computed } else { stated })
 }
 
-fn habits(sent: &Request, arrivals: &[Arrival<'_>], trial: &Trial) -> Habits {
+fn habits(sent: &Request, arrivals: &[Arrival], trial: &Trial) -> Habits {
     let asked = &sent.settings;
     let settings = || arrivals.iter().map(|arrival| &arrival.request.settings);
-    // After a reply that calls a tool, the next exchange is the model's doing.
-    let answers_a_call =
-        |pair: &[Arrival<'_>]| pair[1].request.tool_results().count() > pair[0].request.tool_results().count();
     Habits {
-        fetched: arrivals.windows(2).any(answers_a_call),
-        called_again_unasked: !arrivals.windows(2).all(answers_a_call),
+        added_attachment: arrivals.iter().any(|arrival| adds_attachment(sent, &arrival.request)),
+        called_again_unasked: arrivals.iter().skip(1).any(|arrival| !arrival.answers_a_call),
         other_model: settings().find(|settings| settings.model != asked.model).map(|settings| settings.model.clone()),
         changed_temperature: settings().any(|settings| settings.temperature != asked.temperature),
         skipped_lead_in: trial.lead_in.as_ref().is_some_and(|turn| {

@@ -49,6 +49,12 @@ fn bar_to_preserved(basis: &Basis<'_>) -> Option<&'static str> {
         Some("retrieval `needed` knows when the answer is missing, so this is a best case")
     } else if habits().any(|habits| habits.other_model.is_some() || habits.changed_temperature) {
         Some("the proxy changes the model or the temperature, and the effect of that was not measured")
+    } else if habits().any(|habits| habits.called_again_unasked) {
+        Some("the proxy calls the upstream more than once, so the answers need not come from what was counted")
+    } else if basis.matches.iter().any(|found| {
+        found.is_tested() && found.marks().is_none() && (found.has_model_error() || found.baseline.answer.is_some())
+    }) {
+        Some("some exercised cases have no answer or no grade, and those may be the damaged ones")
     } else if basis.matches.len() < basis.suite.cases {
         Some("the run is unfinished, and its size was fixed in advance")
     } else {
@@ -70,7 +76,7 @@ fn reason(basis: &Basis<'_>, finding: Finding, grounds: &Grounds) -> String {
             let failures = basis.count(|found| found.failed() && found.marks().is_some());
             let failures =
                 if failures > 0 { format!("; {failures} failed cases count as wrong") } else { String::new() };
-            format!("accuracy fell by {loss:.0} points ({low:.0} to {high:.0}), against a {margin}{failures}")
+            format!("accuracy fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{failures}")
         }
         Finding::Preserved { real_loss } => {
             let mut reason = format!("any loss is within the {margin}, and the damage control was detected");
@@ -100,7 +106,9 @@ fn reason(basis: &Basis<'_>, finding: Finding, grounds: &Grounds) -> String {
 
 fn why_no_pair(basis: &Basis<'_>) -> &'static str {
     let tested = || basis.matches.iter().filter(|found| found.is_tested());
-    if basis.manifest.model.is_none() {
+    if basis.matches.iter().all(|found| found.failed()) {
+        "every case failed on this arm"
+    } else if basis.manifest.model.is_none() {
         "no model was asked"
     } else if basis.suite.name == CONTROL {
         "the control suite measures bytes alone, so no model was asked"

@@ -89,7 +89,7 @@ impl<'a> Environment<'a> {
         which::which_in(&program, path, self.folder()?).ok().with_context(|| match program.starts_with("python") {
             true => format!("Python is needed, and `{program}` is not on PATH; install Python 3 with its venv module"),
             false => {
-                format!("the program `{program}` was not found, or is not executable; install it, or correct its path")
+                format!("the program `{program}` was not found, or is not executable; install it, correct its path, or chmod +x it")
             }
         })
     }

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use pressgauge_process::{Child, free_port};
 use pressgauge_wire::redact_target;
 use tempfile::TempDir;
 
 use super::ArmPlan;
 use super::environment::Environment;
+use super::secrets::Secrets;
 use super::spec::Way;
 use crate::Host;
 
@@ -19,11 +20,11 @@ const DYING_TIME: Duration = Duration::from_millis(100);
 
 pub(crate) struct Proxy<'a> {
     pub(crate) arm: &'a ArmPlan,
+    pub(crate) secrets: Secrets,
     host: &'a Host,
     upstream: String,
     log: PathBuf,
     url: String,
-    // Declared before `workdir`, so that the process ends before its folder is removed.
     child: Option<Child>,
     /// Fresh for the arm, and kept over restarts as a real proxy's state would be.
     workdir: TempDir,
@@ -41,6 +42,7 @@ impl<'a> Proxy<'a> {
         let workdir = tempfile::tempdir().context("cannot create a temporary folder")?;
         let mut proxy = Proxy {
             arm,
+            secrets: Secrets::of(arm),
             host,
             upstream,
             log: log.to_owned(),
@@ -73,8 +75,8 @@ impl<'a> Proxy<'a> {
         if self.child.is_some() || matches!(self.arm.spec.way()?, Way::Url(_)) {
             return Ok(());
         }
-        let child =
-            self.spawn(client).await.with_context(|| format!("the proxy `{}` did not start", self.arm.arm()))?;
+        let child = self.spawn(client).await.map_err(|error| anyhow!(self.secrets.scrub(&format!("{error:#}"))));
+        let child = child.with_context(|| format!("the proxy `{}` did not start", self.arm.arm()))?;
         self.child = Some(child);
         Ok(())
     }
@@ -86,7 +88,7 @@ impl<'a> Proxy<'a> {
         if child.ending().is_none() {
             tokio::time::sleep(DYING_TIME).await;
         }
-        child.ending().map(|ending| format!("it {ending}. {}", child.last_output()))
+        child.ending().map(|ending| self.secrets.scrub(&format!("it {ending}. {}", child.last_output())))
     }
 
     /// In bytes, over all its lives.
@@ -124,5 +126,15 @@ impl<'a> Proxy<'a> {
             reqwest::Url::parse(&self.url).ok().and_then(|url| url.socket_addrs(|| None).ok()).unwrap_or_default();
         let connected = tokio::time::timeout(PROBE_TIMEOUT, tokio::net::TcpStream::connect(addresses.as_slice())).await;
         matches!(connected, Ok(Ok(_)))
+    }
+}
+
+impl Drop for Proxy<'_> {
+    fn drop(&mut self) {
+        // The process ends first, so that its log is whole and its folder can be removed.
+        self.child = None;
+        if self.secrets.scrub_file(&self.log).is_err() {
+            let _ = std::fs::remove_file(&self.log);
+        }
     }
 }

@@ -3,8 +3,10 @@
 mod environment;
 mod install;
 mod launch;
+mod secrets;
 mod spec;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,7 +23,9 @@ use crate::Host;
 const TRUNCATE: &str = "truncate";
 const CONTROLS: [&str; 2] = [TRUNCATE, "passthrough"];
 /// Files of these kinds on a command line are the proxy itself, and not its state or output.
-const PROGRAM_EXTENSIONS: [&str; 10] = ["cjs", "jar", "js", "mjs", "py", "rb", "sh", "toml", "ts", "yaml"];
+const PROGRAM_EXTENSIONS: [&str; 4] = ["jar", "sh", "toml", "yaml"];
+/// So are these, with the files of the same kind beside them, which they may import.
+const SCRIPT_EXTENSIONS: [&str; 6] = ["cjs", "js", "mjs", "py", "rb", "ts"];
 
 /// The specs that come with the program: each name with its TOML.
 pub struct BuiltInSpecs(pub Vec<(&'static str, &'static str)>);
@@ -45,8 +49,17 @@ impl BuiltInSpecs {
         let path = base.join(name);
         let (spec, folder) = match self.text(name) {
             Err(_) if path.is_file() || name.contains('/') || name.ends_with(".toml") => {
-                let spec = Spec::parse(&pressgauge_input::read_text(&path)?, &path.display().to_string(), self)?;
+                let spec = pressgauge_input::read_text(&path)
+                    .and_then(|text| Spec::parse(&text, &path.display().to_string(), self));
+                let spec = if name.ends_with(".toml") {
+                    spec?
+                } else {
+                    spec.context("a proxy is named by its TOML spec, not by its program")?
+                };
                 (spec, std::path::absolute(&path)?.parent().map(Path::to_owned))
+            }
+            Err(_) if path.with_extension("toml").is_file() => {
+                bail!("there is no built-in proxy `{name}`. Did you mean `{name}.toml`?")
             }
             text => (Spec::parse(text?, name, self)?, None),
         };
@@ -138,15 +151,20 @@ impl ArmPlan {
 
     /// Lets a resumed run notice that the proxy was edited in between.
     fn fingerprint(&self) -> Result<Digest> {
-        let mut parts = vec![serde_json::to_string(&*self.spec)?];
+        let is_one_of =
+            |path: &Path, kinds: &[&str]| path.extension().is_some_and(|found| kinds.iter().any(|kind| found == *kind));
+        let mut files = BTreeSet::new();
         for (index, word) in self.spec.program().iter().chain(&self.level.args).enumerate() {
-            let path = self.own_folder().unwrap_or(Path::new("")).join(word);
-            let is_program = index == 0
-                || path.extension().is_some_and(|found| PROGRAM_EXTENSIONS.iter().any(|known| found == *known));
-            if is_program && path.is_file() {
-                parts.push(pressgauge_fetch::sha256_of_file(&path)?);
+            let path = self.own_folder().unwrap_or(Path::new(".")).join(word);
+            if is_one_of(&path, &SCRIPT_EXTENSIONS) && path.is_file() {
+                let neighbours =
+                    path.parent().into_iter().flat_map(Path::read_dir).flatten().flatten().map(|entry| entry.path());
+                files.extend(neighbours.filter(|neighbour| neighbour.extension() == path.extension()));
+            } else if index == 0 || is_one_of(&path, &PROGRAM_EXTENSIONS) {
+                files.insert(if index == 0 && !path.is_file() { which::which(word).unwrap_or(path) } else { path });
             }
         }
-        Ok(Digest::of_all(parts))
+        let hashes = files.iter().filter_map(|file| pressgauge_fetch::sha256_of_file(file).ok());
+        Ok(Digest::of_all(hashes.chain([serde_json::to_string(&*self.spec)?])))
     }
 }

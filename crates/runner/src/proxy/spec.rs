@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::BuiltInSpecs;
 
+const PLACEHOLDERS: [&str; 5] = ["port", "upstream", "workdir", "prefix", "self"];
 const TIMEOUT_SECONDS: u64 = 30;
 const START_TIMEOUT_SECONDS: u64 = 60;
 /// The name under which the client offers retrieval, where the proxy has a URL for it and no tool.
@@ -38,6 +39,7 @@ pub(crate) struct Spec {
     pub(crate) levels: Vec<Level>,
     install: Option<Commands>,
     pub(crate) version_command: Option<Vec<String>>,
+    /// Part of the format, though `eval` does not run it.
     bench_command: Option<Vec<String>>,
     pub(crate) retrieval: Option<RetrievalSpec>,
     timeout_seconds: Option<NonZeroU64>,
@@ -151,13 +153,13 @@ impl Spec {
         if self.program().is_empty() && self.url.is_none() {
             (self.command, self.filter, self.filter_request) = (base.command, base.filter, base.filter_request);
             self.ready = self.ready.take().or(base.ready);
+            self.claimed_saved_header = self.claimed_saved_header.take().or(base.claimed_saved_header);
             if self.levels.is_empty() {
                 self.levels = base.levels;
             }
         }
         self.env = base.env.into_iter().chain(std::mem::take(&mut self.env)).collect();
         self.caveat = self.caveat.take().or(base.caveat);
-        self.claimed_saved_header = self.claimed_saved_header.take().or(base.claimed_saved_header);
         self.install = self.install.take().or(base.install);
         self.version_command = self.version_command.take().or(base.version_command);
         self.bench_command = self.bench_command.take().or(base.bench_command);
@@ -193,6 +195,14 @@ impl Spec {
     }
 
     fn check_way(&self, level: &Level) -> Result<()> {
+        let settings = || self.program().iter().chain(&level.args).chain(self.env.values()).chain(level.env.values());
+        // A word with spaces is a script, whose braces are its own.
+        let words = settings().filter(|word| !word.contains(char::is_whitespace));
+        for (name, _) in words.flat_map(|word| word.split('{').skip(1)).filter_map(|rest| rest.split_once('}')) {
+            if let Some(meant) = pressgauge_input::nearest(name, &PLACEHOLDERS).filter(|meant| *meant != name) {
+                bail!("there is no placeholder {{{name}}}; did you mean {{{meant}}}?");
+            }
+        }
         match self.way()? {
             Way::Url(url) => {
                 let is_http = reqwest::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
@@ -208,9 +218,8 @@ impl Spec {
                 );
             }
             _ if self.program().is_empty() => bail!("the command is empty; give its program and arguments"),
-            Way::Command(words) => {
-                let settings = words.iter().chain(&level.args).chain(self.env.values()).chain(level.env.values());
-                let is_told = settings.into_iter().any(|setting| setting.contains("{port}"));
+            Way::Command(_) => {
+                let is_told = settings().any(|setting| setting.contains("{port}"));
                 ensure!(
                     is_told,
                     "neither `command` nor `env` holds {{port}}, so the proxy cannot know where to listen; pass it {{port}} and {{upstream}}"

@@ -147,7 +147,8 @@ impl Table<'_> {
         let group = &self.kind.group;
         let counted = self.cell(like, group.name);
         let count = (0..self.records.len()).filter(|&at| self.cell(at, group.name) == counted).count();
-        let rivals = (0..=self.records.len()).filter(|&other| other != count).map(|other| other.to_string()).collect();
+        // The total is no rival, because a right answer may begin "Of the 8 issues".
+        let rivals = (0..self.records.len()).filter(|&other| other != count).map(|other| other.to_string()).collect();
         let key = Key::Value { answer: count.to_string(), rivals };
         Question { text: group.question.replace("{}", &counted), key, evidence: self.computed_from(group.name) }
     }

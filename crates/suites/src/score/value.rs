@@ -22,9 +22,14 @@ pub(super) fn first_named<'a>(answer: &'a str, rivals: &'a [String], reply: &str
         let word = NUMBER_WORDS.get(value.parse::<usize>().ok()?)?;
         reply_terms.iter().position(|term| term.text == *word)
     };
-    // Words come second, because "the one that failed is 7" names 7.
+    // As in a price: `29.50` for 29.5.
+    let padded = |value: &str| {
+        position(&format!("{value}0"), &reply, &reply_terms)
+            .filter(|_| value.contains('.') && value.parse::<f64>().is_ok())
+    };
+    // Other spellings come second, because "the one that failed is 7" names 7.
     earliest(&|value| position(&without_thousands_separators(value), &reply, &reply_terms))
-        .or_else(|| earliest(&spelt_out))
+        .or_else(|| earliest(&|value| spelt_out(value).or_else(|| padded(value))))
 }
 
 fn position(value: &str, reply: &str, reply_terms: &[Term]) -> Option<usize> {

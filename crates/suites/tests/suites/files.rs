@@ -46,3 +46,16 @@ fn a_bad_line_is_named_with_its_cause() {
     check(&format!("{{\"request\": {BODY}, \"id\": \"a\"}}"), "the id `a` is used on line 1 too");
     assert!(load_file("\n").unwrap_err().starts_with("/mine.jsonl holds no cases"));
 }
+
+#[test]
+fn cases_on_one_passage_are_one_cluster() {
+    let line = |passage: &str, question: &str| {
+        serde_json::json!({"messages": [{"role": "user", "content": format!("Read this.\n\n{passage}\n\n{question}")}]})
+            .to_string()
+    };
+    let (one, other) = ("One passage. ".repeat(30), "Another passage. ".repeat(30));
+    let lines =
+        [line(&one, "a?"), line(&one, "b?"), line(&other, "a?"), line("Be brief.", "a?"), line("Be brief.", "b?")];
+    let clusters: Vec<String> = load_file(&lines.join("\n")).unwrap().into_iter().map(|case| case.cluster).collect();
+    assert!(clusters[0] == clusters[1] && clusters[0] != clusters[2] && clusters[3] != clusters[4]);
+}

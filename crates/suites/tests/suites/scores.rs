@@ -32,6 +32,8 @@ fn a_value_must_be_named_whole_and_before_any_rival() {
         ("A", "It is a guess: B", false),
         ("東京", "首都は東京です。", true),
         ("1.2.0", "1.2", false),
+        ("3.10", "3.1", false),
+        ("29.5", "$29.50", true),
         ("3", "", false),
     ];
     for (answer, reply, correct) in examples {

@@ -45,6 +45,14 @@ impl Reader {
         match object.string("type").as_str() {
             "text" | "input_text" | "output_text" => self.text(part.clone(), object.get("text")),
             "refusal" => self.text(part.clone(), object.get("refusal")),
+            "search_result" => self.content(part, object.get("content")),
+            "document" => {
+                match object.get("source").and_then(Node::object).map(|source| (source.string("type"), source)) {
+                    Some((kind, source)) if kind == "text" => self.text(part.clone(), source.get("data")),
+                    Some((kind, source)) if kind == "content" => self.content(part, source.get("content")),
+                    _ => self.attachment(&object),
+                }
+            }
             _ => self.attachment(&object),
         }
     }

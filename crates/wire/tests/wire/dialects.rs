@@ -97,3 +97,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn text_inside_a_document_or_a_search_result_is_text() {
+    let parts = r#"{"type":"document","source":{"type":"text","data":"a"}},{"type":"search_result","content":[{"type":"text","text":"b"}]}"#;
+    let body = format!(r#"{{"messages":[{{"role":"user","content":[{parts}]}}]}}"#);
+    assert_eq!(
+        Dialect::Anthropic.read_request(body.as_bytes()).unwrap().joined_blocks(),
+        [pressgauge_wire::Block::new(Part::User, "ab")]
+    );
+}

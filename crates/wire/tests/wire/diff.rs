@@ -53,6 +53,7 @@ fn removing_or_rewriting_exercises() {
     check("Be brief", "Be", ContentChanged, &[]);
     check("Be brief", "Be  brief", ContentChanged, &[]);
     check(r#""content": "1""#, r#""content": "10""#, ContentChanged, &[]);
+    check(r#""content": "1""#, r#""content": "-1.5""#, ContentChanged, &[]);
     check(r#""system""#, r#""user""#, ContentChanged, &[]);
     check(r#"{"role": "system", "content": "Be brief"}, "#, "", ContentChanged, &[]);
     check(r#", "b": 2"#, "", ContentChanged, &[]);
