@@ -38,7 +38,7 @@ fn lm_eval_runs_against_the_stub_and_sends_the_very_bytes_of_our_suites() {
             .split(' '),
     );
     lm_eval.args(["--tasks", "local_gsm8k,local_truthfulqa", "--model_args"]);
-    lm_eval.arg(format!("model=gpt-4o-mini,base_url={}/v1/chat/completions", stub.url));
+    lm_eval.arg(format!("model=gpt-4o-mini,eos_string=<|endoftext|>,base_url={}/v1/chat/completions", stub.url));
     run(lm_eval
         .current_dir(&folder)
         .env("HF_HOME", folder.path())

@@ -26,14 +26,20 @@ fn conversation(run: &RunReader, bench: &Bench) -> Result<Option<Conversation>> 
     let settings = &run.manifest().settings;
     let read = |turn: &crate::Turn| Ok(bench.dialect.read_request(&run.body(turn.sent)?)?);
     let sent: Vec<Request> = bench.conversation.iter().map(read).collect::<Result<_>>()?;
-    let arrivals = traffic::arrivals(run, bench.conversation.iter().flat_map(|turn| &turn.exchanges))?;
-    let arrived: Vec<Request> = arrivals.into_iter().map(|arrival| arrival.request).collect();
+    let (mut arrived, mut largest) = (Vec::new(), Vec::new());
+    for turn in &bench.conversation {
+        let requests: Vec<Request> =
+            traffic::arrivals(run, &turn.exchanges)?.into_iter().map(|arrival| arrival.request).collect();
+        // A side call is paid for, but is no part of the conversation's history.
+        largest.extend(requests.iter().max_by_key(|request| settings.tokenizer.count_request(request)).cloned());
+        arrived.extend(requests);
+    }
     let count =
         |requests: &[Request]| requests.iter().map(|request| settings.tokenizer.count_request(request)).sum::<u64>();
-    let Some((_, all_but_last)) = arrived.split_last().filter(|(_, earlier)| count(earlier) > 0) else {
+    let Some((_, all_but_last)) = largest.split_last().filter(|(_, earlier)| count(earlier) > 0) else {
         return Ok(None);
     };
-    let kept: u64 = arrived.windows(2).map(|pair| settings.tokenizer.count_shared_prefix(&pair[0], &pair[1])).sum();
+    let kept: u64 = largest.windows(2).map(|pair| settings.tokenizer.count_shared_prefix(&pair[0], &pair[1])).sum();
     Ok(Some(Conversation {
         prefix_stability: kept as f64 / count(all_but_last) as f64,
         tokens: Sides { baseline: count(&sent), proxy: count(&arrived) },
