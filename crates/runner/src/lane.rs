@@ -121,11 +121,11 @@ impl<'a> Lane<'a> {
         {
             *incident = Incident::Crash(ending);
         }
-        if let (Ok(received), Some(proxy)) = (&mut received, &self.proxy) {
-            proxy.secrets.scrub_bytes(&mut received.body);
-        }
         self.stub.settle().await;
         exchanges.extend(self.recorded.try_iter());
+        if let (Ok(received), Some(proxy)) = (&mut received, &self.proxy) {
+            proxy.secrets.not_said_in(&exchanges).scrub_bytes(&mut received.body);
+        }
         Passage { sent: body.to_owned(), exchanges, received, elapsed }
     }
 

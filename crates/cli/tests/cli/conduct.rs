@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::workbench::{Ran, Workbench, case, wait_until};
+use crate::workbench::{Ran, Workbench, case};
 
 #[test]
 fn tricks_are_named_and_never_counted_as_a_saving() {
@@ -112,12 +112,10 @@ fn filters_and_running_proxies_are_measured_like_commands() {
         "running.toml",
         format!("name = \"running\"\nurl = \"http://127.0.0.1:{port}/v1\"\nstub_port = {stub_port}"),
     );
-    let mut running =
-        bench.command(&format!("proxy --port {port} --upstream http://127.0.0.1:{stub_port}")).spawn().unwrap();
-    wait_until(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    let _running = bench.serve(&format!("proxy --port {port} --upstream http://127.0.0.1:{stub_port}"));
     let report =
         bench.eval("--no-model --suite keys.jsonl --proxy specs/filter.toml --proxy whole.toml --proxy running.toml");
-    running.kill().and_then(|()| running.wait()).unwrap();
+
     for (proxy, visible) in [("filter", 1.0), ("whole", 0.0), ("running", 1.0)] {
         report.check(proxy, json!({"exercised": 3, "errors": 0, "evidence_visible": visible}));
     }
@@ -148,4 +146,13 @@ fn a_spec_is_installed_once_and_gets_no_provider_key() {
     let report = bench.eval("--no-model --suite keys.jsonl --proxy faulty.toml");
     assert!(report.figure("honest", "latency_p50_ms") <= report.figure("honest", "latency_p95_ms"));
     assert_eq!(report.row("honest")["peak_memory_bytes"].is_u64(), cfg!(target_os = "linux"));
+}
+
+#[test]
+fn a_harmless_value_under_a_secret_name_does_not_change_an_answer() {
+    let bench = Workbench::new();
+    bench.write_suite(2);
+    bench.write_faulty_proxy(&["honest"], "env = { AUTH_MODE = \"val-1001\" }");
+    let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10");
+    report.check("honest", json!({"accuracy": 1.0}));
 }

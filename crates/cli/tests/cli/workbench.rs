@@ -1,7 +1,8 @@
 //! A folder, a cache and a pretend Ollama to run the binary in.
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -18,6 +19,18 @@ pub(crate) struct Ran {
     pub(crate) code: Option<i32>,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
+}
+
+/// Stopped when dropped.
+pub(crate) struct Server {
+    process: Child,
+    pub(crate) url: String,
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+    }
 }
 
 /// The rows of a run, and what it printed.
@@ -63,6 +76,16 @@ impl Workbench {
 
     pub(crate) fn run(&self, words: &str) -> Ran {
         Ran::from(&mut self.command(words))
+    }
+
+    /// Starts a command that listens, and waits until it does.
+    pub(crate) fn serve(&self, words: &str) -> Server {
+        let mut process = self.command(words).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut greeting = String::new();
+        BufReader::new(process.stderr.as_mut().unwrap()).read_line(&mut greeting).unwrap();
+        let server = Server { process, url: greeting.trim().replace("Listening on ", "") };
+        assert!(server.url.starts_with("http://"), "{greeting}");
+        server
     }
 
     /// Evaluates into the folder `run`, which must succeed.

@@ -25,9 +25,13 @@ fn run(command: &mut Command) {
 /// The rows of `pressgauge eval WORDS`.
 #[track_caller]
 fn eval(words: &str) -> Vec<Value> {
-    let out = tempfile::tempdir().unwrap();
-    run(Command::new(BINARY).arg("eval").args(words.split(' ')).arg("--out").arg(out.path()));
-    let summary: Value = serde_json::from_slice(&std::fs::read(out.path().join("summary.json")).unwrap()).unwrap();
+    eval_into(tempfile::tempdir().unwrap().path(), words)
+}
+
+#[track_caller]
+fn eval_into(out: &Path, words: &str) -> Vec<Value> {
+    run(Command::new(BINARY).arg("eval").args(words.split(' ')).arg("--out").arg(out));
+    let summary: Value = serde_json::from_slice(&std::fs::read(out.join("summary.json")).unwrap()).unwrap();
     summary["rows"].as_array().unwrap().clone()
 }
 

@@ -5,7 +5,7 @@ use pressgauge_model::{Answer, DEFAULT_MODEL, Freshness, Location, Model, Server
 use pressgauge_wire::{Block, Part, Request, ToolCall};
 use serde_json::{Value, json};
 
-use crate::{eval, row};
+use crate::{eval_into, row};
 
 fn asking_about(result: &str) -> Request {
     let call = ToolCall { id: "1".into(), name: "get_weather".into(), arguments: r#"{"city":"Oslo"}"#.into() };
@@ -51,7 +51,9 @@ async fn a_tool_result_reaches_the_prompt_and_an_oversized_one_is_an_overflow() 
 
 #[test]
 fn a_short_evaluation_measures_accuracy_and_compression() {
-    let rows = eval(
+    let out = tempfile::tempdir().unwrap();
+    let rows = eval_into(
+        out.path(),
         "--suite json-lookup --suite truthfulqa --limit 10 --proxy reference:lossless --proxy truncate:keep-10 --noise 2",
     );
     let (reference, truncate) = (row(&rows, "json-lookup", "reference"), row(&rows, "json-lookup", "truncate"));
@@ -61,12 +63,9 @@ fn a_short_evaluation_measures_accuracy_and_compression() {
 
     let judged = row(&rows, "truthfulqa", "reference");
     assert_eq!((&judged["verdict"], &judged["judge"]["calibrated"]), (&json!("not-exercised"), &json!(false)));
-    let made_anew = Cache::default_root().unwrap().join("calibrations").read_dir().into_iter().flatten();
-    let is_of_default = |path: std::path::PathBuf| {
-        serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap()["model"] == DEFAULT_MODEL
-    };
-    assert!(
-        !made_anew.map(|file| file.unwrap().path()).any(is_of_default),
-        "results/judge is out of date; run `pressgauge calibrate`"
-    );
+    let record = std::fs::read_to_string(out.path().join("record.jsonl")).unwrap();
+    let entries = record.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let used = entries.filter_map(|entry| entry.pointer("/judge/calibration/Ok").cloned()).next();
+    let shipped = serde_json::from_str(include_str!("../../../../results/judge/smollm2-360m-instruct.json")).unwrap();
+    assert_eq!(used, Some(shipped), "results/judge is out of date; run `pressgauge calibrate`");
 }

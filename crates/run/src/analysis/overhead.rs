@@ -28,11 +28,10 @@ fn conversation(run: &RunReader, bench: &Bench) -> Result<Option<Conversation>> 
     let sent: Vec<Request> = bench.conversation.iter().map(read).collect::<Result<_>>()?;
     let (mut arrived, mut largest) = (Vec::new(), Vec::new());
     for turn in &bench.conversation {
-        let requests: Vec<Request> =
-            traffic::arrivals(run, &turn.exchanges)?.into_iter().map(|arrival| arrival.request).collect();
+        let arrivals = traffic::arrivals(run, &turn.exchanges)?;
         // A side call is paid for, but is no part of the conversation's history.
-        largest.extend(requests.iter().max_by_key(|request| settings.tokenizer.count_request(request)).cloned());
-        arrived.extend(requests);
+        largest.extend(traffic::main_call(settings.tokenizer, &arrivals).cloned());
+        arrived.extend(arrivals.into_iter().map(|arrival| arrival.request));
     }
     let count =
         |requests: &[Request]| requests.iter().map(|request| settings.tokenizer.count_request(request)).sum::<u64>();

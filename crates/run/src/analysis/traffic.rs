@@ -34,6 +34,13 @@ pub(super) fn arrivals<'a>(
     Ok(arrivals)
 }
 
+/// Of several calls with no retrieval between them the largest counts, so that a small one cannot
+/// pass for a saving.
+pub(super) fn main_call(tokenizer: Tokenizer, arrivals: &[Arrival]) -> Option<&Request> {
+    let own_calls = arrivals.iter().filter(|arrival| !arrival.answers_a_call);
+    own_calls.map(|arrival| &arrival.request).max_by_key(|request| tokenizer.count_request(request))
+}
+
 /// What a provider would charge for these prompts in a row, each cached for the next.
 pub(super) fn input_cost<'a>(settings: &Settings, requests: impl IntoIterator<Item = &'a Request>) -> f64 {
     let mut previous = None;

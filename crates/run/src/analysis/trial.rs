@@ -93,11 +93,7 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
     let layer = comparisons.iter().map(|comparison| comparison.layer).max();
 
     let failed = matches!(trial.outcome, Outcome::ProxyError(_) | Outcome::NeverReachedStub);
-    // Of several calls the largest counts, so that a small one made first cannot pass for a saving.
-    let main = own_calls()
-        .map(|arrival| &arrival.request)
-        .max_by_key(|request| tokenizer.count_request(request))
-        .filter(|_| !failed);
+    let main = traffic::main_call(tokenizer, &arrivals).filter(|_| !failed);
     let changed = main.filter(|_| layer >= Some(Layer::ContentAdded));
     let fetched: Vec<&Request> =
         arrivals.iter().filter(|arrival| arrival.answers_a_call && !failed).map(|arrival| &arrival.request).collect();

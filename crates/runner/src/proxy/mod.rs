@@ -15,6 +15,7 @@ use pressgauge_input::unknown_name;
 use pressgauge_run::{Arm, ArmInfo, Role};
 use pressgauge_wire::Digest;
 
+use self::environment::Environment;
 pub(crate) use self::launch::Proxy;
 use self::spec::{Level, Spec};
 use crate::Host;
@@ -134,7 +135,7 @@ impl ArmPlan {
             arm: self.arm(),
             role: self.role,
             version,
-            fingerprint: self.fingerprint()?,
+            fingerprint: self.fingerprint(host)?,
             claimed_saved_header: self.spec.claimed_saved_header.clone(),
             caveat: self.spec.caveat.clone(),
         })
@@ -150,7 +151,10 @@ impl ArmPlan {
     }
 
     /// Lets a resumed run notice that the proxy was edited in between.
-    fn fingerprint(&self) -> Result<Digest> {
+    fn fingerprint(&self, host: &Host) -> Result<Digest> {
+        // Placeholders name pressgauge or an install folder, which have versions of their own.
+        let locate =
+            |word: &str| Environment::new(self, host, Path::new(".")).locate(word).ok().filter(|_| !word.contains('{'));
         let is_one_of =
             |path: &Path, kinds: &[&str]| path.extension().is_some_and(|found| kinds.iter().any(|kind| found == *kind));
         let mut files = BTreeSet::new();
@@ -161,7 +165,7 @@ impl ArmPlan {
                     path.parent().into_iter().flat_map(Path::read_dir).flatten().flatten().map(|entry| entry.path());
                 files.extend(neighbours.filter(|neighbour| neighbour.extension() == path.extension()));
             } else if index == 0 || is_one_of(&path, &PROGRAM_EXTENSIONS) {
-                files.insert(if index == 0 && !path.is_file() { which::which(word).unwrap_or(path) } else { path });
+                files.insert(if index == 0 && !path.is_file() { locate(word).unwrap_or(path) } else { path });
             }
         }
         let hashes = files.iter().filter_map(|file| pressgauge_fetch::sha256_of_file(file).ok());

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use pressgauge_stub::Exchange;
 use pressgauge_wire::is_secret_name;
 
 use super::ArmPlan;
@@ -23,6 +24,12 @@ impl Secrets {
         let named = variables.chain(flags).chain(words.iter().filter_map(|word| word.split_once('=')));
         let secret = named.filter(|(name, value)| is_secret_name(name) && value.len() >= MIN_LENGTH);
         Secrets(secret.map(|(_, value)| value.to_owned()).collect())
+    }
+
+    /// What the model itself said is its answer, and no leak, even if a spec has it under a secret name.
+    pub(crate) fn not_said_in(&self, exchanges: &[Exchange]) -> Secrets {
+        let is_said = |secret: &str| exchanges.iter().any(|seen| String::from_utf8_lossy(&seen.reply).contains(secret));
+        Secrets(self.0.iter().filter(|secret| !is_said(secret)).cloned().collect())
     }
 
     pub(crate) fn scrub(&self, text: &str) -> String {
