@@ -7,12 +7,14 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+use pressgauge_audit::Probe;
 use pressgauge_compress::Level;
 use pressgauge_proxy::Upstream;
 use pressgauge_run::RetrievalMode;
 use pressgauge_suites::Order;
 use pressgauge_wire::{Dialect, Tokenizer};
 
+const DIALECTS: [&str; 3] = ["chat", "responses", "anthropic"];
 const LEVELS: [&str; 3] = ["lossless", "medium", "strong"];
 
 /// Measures how many tokens a context compressor really removes, and whether the answers survive.
@@ -45,6 +47,10 @@ pub(crate) enum Command {
         /// The run folder
         run: PathBuf,
     },
+    /// Find the input that breaks a proxy, without a model
+    Probe(Probing),
+    /// Grade a vendor's claims against a plan that is fixed in advance
+    Claims(Claims),
     /// Run the recording stub alone, so that any client can be pointed at it
     Stub(Stub),
     /// Run the reference compression proxy
@@ -65,6 +71,14 @@ pub(crate) enum Command {
     Compress {
         /// By default, stdin
         file: Option<PathBuf>,
+        /// How much may be left out
+        #[arg(long, default_value = "lossless", value_parser = one_of::<Level>(&LEVELS))]
+        level: Level,
+    },
+    /// Time the reference compressor in process, and print the milliseconds for each request as JSON
+    Bench {
+        /// Request bodies, one to a line
+        requests: PathBuf,
         /// How much may be left out
         #[arg(long, default_value = "lossless", value_parser = one_of::<Level>(&LEVELS))]
         level: Level,
@@ -104,7 +118,7 @@ pub(crate) struct Eval {
     #[command(flatten)]
     pub(crate) sources: Sources,
     /// The API in which cases are sent [default: as each was written]
-    #[arg(long, value_parser = one_of::<Dialect>(&["chat", "responses", "anthropic"]))]
+    #[arg(long, value_parser = one_of::<Dialect>(&DIALECTS))]
     pub(crate) dialect: Option<Dialect>,
     /// Ask for streamed replies
     #[arg(long)]
@@ -124,6 +138,63 @@ pub(crate) struct Eval {
     /// The seed of the generated suites; use a new one for a larger run
     #[arg(long, value_name = "N")]
     pub(crate) seed: Option<u64>,
+}
+
+#[derive(Args)]
+pub(crate) struct Probing {
+    /// The proxy, at one level or at each of them; repeatable
+    #[arg(long, required = true, value_name = "NAME[:LEVEL]|FILE")]
+    pub(crate) proxy: Vec<String>,
+    /// Run this probe and no other; repeatable
+    #[arg(long, value_name = "PROBE", value_parser = one_of::<Probe>(Probe::NAMES))]
+    pub(crate) only: Vec<Probe>,
+    /// The one API to probe [default: chat, and every API for retrieval and transparency]
+    #[arg(long, value_parser = one_of::<Dialect>(&DIALECTS))]
+    pub(crate) dialect: Option<Dialect>,
+    /// Ask for streamed replies
+    #[arg(long)]
+    pub(crate) stream: bool,
+    /// Print the findings as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// The seed of the inputs
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub(crate) seed: u64,
+    /// The folder for the examples [default: a new one in pressgauge-runs]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+    /// Leave the proxy the machine's network, and skip watching its connections
+    #[arg(long)]
+    pub(crate) no_isolation: bool,
+    /// Download nothing
+    #[arg(long)]
+    pub(crate) offline: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Claims {
+    /// A TOML file, or `headroom` for the built-in one
+    pub(crate) plan: PathBuf,
+    /// The proxy to grade, in place of the plan's
+    #[arg(long, value_name = "NAME[:LEVEL]|FILE")]
+    pub(crate) proxy: Option<String>,
+    /// The vendor's own script, for a claim that runs one
+    #[arg(long, value_name = "FILE")]
+    pub(crate) script: Option<PathBuf>,
+    /// An Ollama model or a Hugging Face repository
+    #[arg(long, value_name = "NAME")]
+    pub(crate) model: Option<String>,
+    /// Leave unmeasured what takes a model
+    #[arg(long, conflicts_with = "model")]
+    pub(crate) no_model: bool,
+    /// Print the grades as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// The folder for the plan, the grades and the run [default: a new one in pressgauge-runs]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) sources: Sources,
 }
 
 /// Where data comes from.
@@ -203,7 +274,8 @@ pub(crate) struct Proxy {
 
 impl Command {
     pub(crate) fn starts_processes(&self) -> bool {
-        matches!(self, Command::Eval(_) | Command::Stub(_) | Command::Doctor(_) | Command::Calibrate(_))
+        use Command::*;
+        matches!(self, Eval(_) | Probe(_) | Claims(_) | Stub(_) | Doctor(_) | Calibrate(_))
     }
 }
 

@@ -94,24 +94,14 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
             .collect(),
         arms,
         model: (!args.no_model).then_some(model),
-        out: args.out.clone().unwrap_or_else(new_run_folder),
+        out: args.out.clone().unwrap_or_else(|| new_folder("")),
     })
 }
 
 fn load(path: &Path) -> Result<Loaded> {
     let origin = path.display().to_string();
-    let built_in = shipped::configs();
-    let text = match built_in.iter().find(|(name, _)| *name == origin) {
-        Some((_, text)) => (*text).to_owned(),
-        None if path.exists() || origin.contains(['/', '.']) => pressgauge_input::read_text(path)?,
-        None => {
-            return Err(pressgauge_input::unknown_name(
-                "configuration",
-                &origin,
-                built_in.iter().map(|(name, _)| *name),
-            ));
-        }
-    };
+    let bytes = shipped::file_or_built_in(path, "configuration", &shipped::configs())?;
+    let text = pressgauge_input::decode(&bytes).context(origin.clone())?;
     let config = pressgauge_input::parse_toml(&text, &origin).map_err(|error| match text.trim_start() {
         text if text.starts_with('{') => {
             error.context("a suite goes after --suite, and this is read as a configuration")
@@ -163,8 +153,9 @@ fn settings(args: &Eval, config: &Config, origin: &str) -> Result<Settings> {
     Ok(settings)
 }
 
-fn new_run_folder() -> PathBuf {
-    let now = jiff::Zoned::now().strftime("%Y-%m-%d-%H%M%S").to_string();
+/// A folder that does not exist yet, named by the time.
+pub(crate) fn new_folder(prefix: &str) -> PathBuf {
+    let now = format!("{prefix}{}", jiff::Zoned::now().strftime("%Y-%m-%d-%H%M%S"));
     let names = (1..).map(|number: u32| if number == 1 { now.clone() } else { format!("{now}-{number}") });
     names.map(|name| Path::new(RUNS_FOLDER).join(name)).find(|folder| !folder.exists()).unwrap_or_default()
 }

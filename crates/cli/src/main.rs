@@ -30,6 +30,10 @@ async fn main() -> ExitCode {
     })
 }
 
+fn exit_code(passed: bool) -> ExitCode {
+    if passed { ExitCode::SUCCESS } else { ExitCode::from(CHECK_FAILED) }
+}
+
 async fn run(cli: Cli) -> Result<ExitCode> {
     // The others block on stdin, and have no child to stop.
     if !cli.command.starts_processes() {

@@ -1,6 +1,6 @@
 //! The files that are built into the binary, and the surroundings that the libraries work in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -19,6 +19,23 @@ static CALIBRATIONS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/results/judge")
 /// The built-in configurations: each name with its TOML.
 pub(crate) fn configs() -> Vec<(&'static str, &'static str)> {
     files_in(&CONFIGS)
+}
+
+/// The built-in plans of claims.
+pub(crate) fn plans() -> Vec<(&'static str, &'static str)> {
+    CONFIGS.get_dir("claims").map(files_in).unwrap_or_default()
+}
+
+/// The bytes of the built-in file of this name, or else of the file at this path.
+pub(crate) fn file_or_built_in(path: &Path, what: &str, built_in: &[(&str, &str)]) -> Result<Vec<u8>> {
+    let name = path.display().to_string();
+    match built_in.iter().find(|(known, _)| *known == name) {
+        Some((_, text)) => Ok(text.as_bytes().to_vec()),
+        None if path.exists() || name.contains(['/', '.']) => {
+            std::fs::read(path).with_context(|| format!("cannot read {name}; check the path"))
+        }
+        None => Err(pressgauge_input::unknown_name(what, &name, built_in.iter().map(|(name, _)| *name))),
+    }
 }
 
 pub(crate) fn host(sources: &Sources) -> Result<Host> {

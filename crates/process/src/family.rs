@@ -56,6 +56,12 @@ impl Family {
         }
     }
 
+    pub(crate) fn ask_to_end(&self) {
+        if let Some(group) = self.group {
+            let _ = kill_process_group(group, Signal::TERM);
+        }
+    }
+
     pub(crate) fn kill(&self) {
         // An error means that the process has ended by itself.
         if let Some(group) = self.group {

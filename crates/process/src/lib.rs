@@ -5,6 +5,7 @@
 //! - It knows nothing of what a child is for.
 
 mod family;
+mod network;
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 
 use crate::family::Family;
+pub use crate::network::leave_network;
 
 const POLL: Duration = Duration::from_millis(10);
 const TAIL_BYTES: u64 = 4000;
@@ -84,6 +86,15 @@ impl Child {
                 }
                 None => tokio::time::sleep(POLL).await,
             }
+        }
+    }
+
+    /// Asks the program to end, and gives it `grace` to do so.
+    pub async fn terminate(mut self, grace: Duration) {
+        self.family.ask_to_end();
+        let started = Instant::now();
+        while self.ending().is_none() && started.elapsed() < grace {
+            tokio::time::sleep(POLL).await;
         }
     }
 

@@ -11,7 +11,7 @@ use crate::tables::{self, Layout, Table};
 
 const VERDICTS_KEY: &str = "saved: input tokens removed over all cases. The columns to its right are over the tested pairs \
     (all pairs, if none is tested): their saving, the accuracy without and with the proxy, and its change in points.";
-const LEDGER_KEY: &str = "claimed, measured, net: tokens saved by the proxy's counter, in the first exchange, and over all exchanges. \
+const LEDGER_KEY: &str = "claimed, measured, net: tokens saved by the proxy's counter, on the wire before any retrieval, and over all exchanges. \
     bill: with prompt caching. seen/fetch/lost: answers visible, retrievable and lost.";
 const OVERHEAD_KEY: &str = "Latency is added to a 10,000-token tool result that the proxy has not seen. Prefix, tokens and bill \
     are over a six-turn conversation.";

@@ -11,6 +11,7 @@ mod curve;
 mod document;
 mod figures;
 mod frames;
+mod page;
 mod render;
 mod show;
 mod tables;
@@ -20,6 +21,7 @@ use pressgauge_fetch::write_atomically;
 use pressgauge_run::{DERIVED_FILES, FORMAT, RunReader, analyse};
 use serde_json::json;
 
+pub use page::Page;
 pub use render::printable;
 pub use show::{Length, show};
 

@@ -185,6 +185,11 @@ impl Default for Prices {
 impl Arm {
     /// The name of a proxy's only level, where its spec lists none.
     pub const DEFAULT_LEVEL: &str = "default";
+
+    /// A name for the arm's files, without an extension.
+    pub fn file_name(&self) -> String {
+        format!("{}-{}", self.proxy, self.level).replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_")
+    }
 }
 
 impl fmt::Display for Arm {

@@ -11,6 +11,7 @@ use pressgauge_wire::Dialect;
 use crate::journal::Journal;
 use crate::lane::Lane;
 use crate::proxy::Proxy;
+use crate::timing::added_milliseconds;
 
 const WARM_UPS: usize = 2;
 /// A slow proxy is timed on fewer requests, but on no fewer than this.
@@ -73,13 +74,9 @@ async fn time(lane: &mut Lane<'_>, direct: &mut Lane<'_>, dialect: Dialect, sett
             break;
         }
         let turn = unique_request(settings.seed, index, dialect, settings.stream)?;
-        let without = direct.send_scripted(dialect, &turn.request, &turn.reply).await;
-        let with = lane.send_scripted(dialect, &turn.request, &turn.reply).await;
-        if !with.succeeded() || with.exchanges.is_empty() {
-            return Ok(Vec::new());
-        }
+        let Ok(milliseconds) = added_milliseconds(lane, direct, dialect, &turn).await else { return Ok(Vec::new()) };
         if index > WARM_UPS {
-            added.push(1e3 * with.time_in_transit().saturating_sub(without.time_in_transit()).as_secs_f64());
+            added.push(milliseconds);
         }
     }
     Ok(added)

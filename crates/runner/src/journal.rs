@@ -8,7 +8,7 @@ use pressgauge_fetch::Progress;
 use pressgauge_run::{Arm, CaseRecord, Entry, ExchangeRecord, Manifest, Outcome, Purpose, Response, RunWriter, Turn};
 use pressgauge_suites::Suite;
 
-use crate::lane::Passage;
+use crate::passage::Passage;
 
 /// Names a trial: its suite, case, arm and purpose.
 type TrialKey = (String, String, Option<Arm>, Purpose);

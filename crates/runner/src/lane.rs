@@ -10,6 +10,7 @@ use pressgauge_run::{Incident, Settings};
 use pressgauge_stub::{Exchange, Retrieval, Script, Stub};
 use pressgauge_wire::{Dialect, Headers, MAX_BODY_BYTES, Reply};
 
+use crate::passage::{Passage, Received};
 use crate::proxy::Proxy;
 use crate::{ArmPlan, Host};
 
@@ -27,22 +28,11 @@ pub(crate) struct Lane<'a> {
     pub(crate) proxy: Option<Proxy<'a>>,
     pub(crate) retrieval: Option<Retrieval>,
     pub(crate) stub: Stub,
+    pub(crate) api_key: String,
+    /// Whether a reply that breaks off is kept as far as it came. Otherwise it is a crash.
+    pub(crate) keeps_broken_replies: bool,
     recorded: Receiver<Exchange>,
     client: reqwest::Client,
-}
-
-/// One request from the client, with all that it caused.
-pub(crate) struct Passage {
-    pub(crate) sent: String,
-    pub(crate) exchanges: Vec<Exchange>,
-    pub(crate) received: Result<Received, Incident>,
-    elapsed: Duration,
-}
-
-pub(crate) struct Received {
-    pub(crate) status: u16,
-    pub(crate) headers: Headers,
-    pub(crate) body: Vec<u8>,
 }
 
 impl<'a> Lane<'a> {
@@ -79,7 +69,8 @@ impl<'a> Lane<'a> {
             .tls_built_in_root_certs(may_need_tls)
             .pool_idle_timeout(IDLE_CONNECTION)
             .build()?;
-        Ok(Lane { proxy: None, retrieval: None, stub, recorded, client })
+        let api_key = API_KEY.to_owned();
+        Ok(Lane { proxy: None, retrieval: None, stub, api_key, keeps_broken_replies: false, recorded, client })
     }
 
     /// Stops the proxy and the stub, and waits until the stub's port is free again.
@@ -105,6 +96,11 @@ impl<'a> Lane<'a> {
     /// Sends a request, which the stub answers from the script that it follows. After a crash or a
     /// hang the proxy is stopped.
     pub(crate) async fn send(&mut self, dialect: Dialect, body: &str) -> Passage {
+        self.send_watching(dialect, body, |_| ()).await
+    }
+
+    /// [`Lane::send`], showing `watcher` the reply so far each time more of it comes.
+    pub(crate) async fn send_watching(&mut self, dialect: Dialect, body: &str, watcher: impl FnMut(&[u8])) -> Passage {
         // What came in since the last reply belongs to no case.
         self.stub.settle().await;
         self.recorded.try_iter().for_each(drop);
@@ -112,7 +108,7 @@ impl<'a> Lane<'a> {
         let mut exchanges = Vec::new();
         let started = Instant::now();
         let mut received = tokio::select! {
-            received = self.post(dialect, body) => received.map_err(|error| Incident::Crash(format!("the connection failed ({}).", error.root_cause()))),
+            received = self.post(dialect, body, watcher) => received.map_err(|error| Incident::Crash(format!("the connection failed ({}).", error.root_cause()))),
             hang = self.watch(body.len(), &mut exchanges) => Err(hang),
         };
         let elapsed = started.elapsed();
@@ -143,7 +139,7 @@ impl<'a> Lane<'a> {
         };
         let path = spec.url.as_ref()?.replace("{marker}", &marker.bytes().map(escape).collect::<String>());
         let request = self.client.get(format!("{}{path}", proxy.url())).timeout(self.time_limit(0));
-        let text = match receive(request).await {
+        let text = match self.receive(request, |_| ()).await {
             Ok(received) => String::from_utf8_lossy(&received.body).into_owned(),
             Err(error) => format!("The retrieval failed: {}", error.root_cause()),
         };
@@ -154,16 +150,24 @@ impl<'a> Lane<'a> {
         Some(field.unwrap_or(text))
     }
 
-    async fn post(&self, dialect: Dialect, body: &str) -> Result<Received> {
+    async fn post(&self, dialect: Dialect, body: &str, watcher: impl FnMut(&[u8])) -> Result<Received> {
         let base = self.proxy.as_ref().map_or_else(|| self.stub.url(), |proxy| proxy.url().to_owned());
         let request = self.client.post(format!("{base}{}", dialect.path())).body(body.to_owned());
-        receive(
-            dialect
-                .client_headers(API_KEY)
-                .into_iter()
-                .fold(request, |request, (name, value)| request.header(name, value)),
-        )
-        .await
+        let headers = dialect.client_headers(&self.api_key).into_iter();
+        self.receive(headers.fold(request, |request, (name, value)| request.header(name, value)), watcher).await
+    }
+
+    async fn receive(&self, request: reqwest::RequestBuilder, mut watcher: impl FnMut(&[u8])) -> Result<Received> {
+        let mut response = request.send().await?;
+        let mut body = Vec::new();
+        while let Some(chunk) =
+            response.chunk().await.or_else(|error| if self.keeps_broken_replies { Ok(None) } else { Err(error) })?
+        {
+            body.extend_from_slice(&chunk);
+            ensure!(body.len() <= MAX_BODY_BYTES, "its reply passed {} MiB", MAX_BODY_BYTES >> 20);
+            watcher(&body);
+        }
+        Ok(Received { status: response.status().as_u16(), headers: Headers::redacted(response.headers()), body })
     }
 
     /// Returns when the proxy has had its time. The clock stands still while the model works.
@@ -184,26 +188,5 @@ impl<'a> Lane<'a> {
     fn time_limit(&self, bytes: usize) -> Duration {
         let base = self.proxy.as_ref().map_or(DIRECT_TIMEOUT, |proxy| proxy.arm.spec.timeout());
         base.saturating_add(Duration::from_secs((bytes / BYTES_PER_SECOND) as u64))
-    }
-}
-
-async fn receive(request: reqwest::RequestBuilder) -> Result<Received> {
-    let mut response = request.send().await?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        body.extend_from_slice(&chunk);
-        ensure!(body.len() <= MAX_BODY_BYTES, "its reply passed {} MiB", MAX_BODY_BYTES >> 20);
-    }
-    Ok(Received { status: response.status().as_u16(), headers: Headers::redacted(response.headers()), body })
-}
-
-impl Passage {
-    pub(crate) fn succeeded(&self) -> bool {
-        self.received.as_ref().is_ok_and(|received| (200..300).contains(&received.status))
-    }
-
-    /// The time spent anywhere but in the stub.
-    pub(crate) fn time_in_transit(&self) -> Duration {
-        self.elapsed.saturating_sub(self.exchanges.iter().map(|exchange| exchange.busy).sum())
     }
 }

@@ -10,8 +10,11 @@ mod bench;
 mod journal;
 mod judge;
 mod lane;
+mod passage;
 mod proxy;
 mod replay;
+mod rig;
+mod timing;
 mod trial;
 
 use std::path::PathBuf;
@@ -25,7 +28,10 @@ use pressgauge_suites::{CONTROL, Data, Key, Options, Source, Suite};
 use pressgauge_wire::Digest;
 
 pub use judge::calibrate;
+pub use passage::{Passage, Received};
 pub use proxy::{ArmPlan, BuiltInSpecs};
+pub use rig::{Remains, Rig};
+pub use timing::{Timing, time};
 
 use crate::journal::Journal;
 use crate::lane::Lane;

@@ -84,9 +84,8 @@ impl<'a> Replay<'a> {
         if self.journal.is_benched(&arm) && self.pending(&self.jobs, Some(&arm), Purpose::Measure).is_empty() {
             return Ok(());
         }
-        let name: String =
-            format!("{}-{}", arm.proxy, arm.level).replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_");
-        let mut lane = Lane::through(plan, self.host, self.settings, &self.journal.writer.log_path(&name)).await?;
+        let mut lane =
+            Lane::through(plan, self.host, self.settings, &self.journal.writer.log_path(&arm.file_name())).await?;
         self.may_wait = true;
         self.play_all(&mut lane, &self.jobs.clone(), Some(&arm), Purpose::Measure).await?;
 

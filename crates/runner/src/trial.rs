@@ -7,11 +7,13 @@ use pressgauge_stub::{Retrieval, Script, Served};
 use pressgauge_suites::Case;
 use pressgauge_wire::{Block, Dialect, Finish};
 
-use crate::lane::{Lane, Passage, Received};
+use crate::lane::Lane;
+use crate::passage::Passage;
 
 const MAX_FETCH_ROUNDS: usize = 3;
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(65);
-const EXCERPT_CHARS: usize = 200;
+const UNANSWERED_CALL: &str = "it left a call to its retrieval tool unanswered; \
+    if the client is meant to redeem it, set `retrieval.url` in its spec";
 
 /// The last try of a case.
 pub(crate) struct Played {
@@ -80,32 +82,22 @@ fn outcome(dialect: Dialect, passage: &Passage, retrieval: Option<&Retrieval>) -
         Some(Served::Unreadable(cause)) => return Outcome::ProxyError(format!("what it sent upstream is {cause}")),
         _ => {}
     }
-    match &passage.received {
-        Err(Incident::Crash(cause) | Incident::Hang(cause)) => Outcome::ProxyError(cause.clone()),
-        Err(_) => Outcome::ProxyError("it gave no reply".to_owned()),
-        Ok(received) if !passage.succeeded() => Outcome::ProxyError(refusal(received)),
-        Ok(_) if passage.exchanges.is_empty() => Outcome::NeverReachedStub,
-        Ok(received) => match dialect.read_reply(&received.body) {
-            Ok(reply) if retrieval.is_some_and(|retrieval| reply.calls.iter().any(|call| call.name == retrieval.tool)) => {
-                Outcome::ProxyError("it left a call to its retrieval tool unanswered; if the client is meant to redeem it, set `retrieval.url` in its spec".to_owned())
-            }
-            Ok(reply) if reply.finish == Finish::Capped => Outcome::OutputCapped,
-            Ok(_) => Outcome::Answered,
-            Err(error) => Outcome::ProxyError(format!("its reply cannot be read: {error}")),
-        },
+    match passage.reply(dialect) {
+        _ if passage.succeeded() && passage.exchanges.is_empty() => Outcome::NeverReachedStub,
+        Ok(reply) if retrieval.is_some_and(|retrieval| reply.calls.iter().any(|call| call.name == retrieval.tool)) => {
+            Outcome::ProxyError(UNANSWERED_CALL.to_owned())
+        }
+        Ok(reply) if reply.finish == Finish::Capped => Outcome::OutputCapped,
+        Ok(_) => Outcome::Answered,
+        Err(cause) => Outcome::ProxyError(cause),
     }
 }
 
 fn incident(passage: &Passage) -> Option<Incident> {
     match &passage.received {
         Err(incident) => Some(incident.clone()),
-        Ok(received) => (received.status == 429).then(|| Incident::RateLimit(refusal(received))),
+        Ok(received) => (received.status == 429).then(|| Incident::RateLimit(received.refusal())),
     }
-}
-
-fn refusal(received: &Received) -> String {
-    let excerpt: String = String::from_utf8_lossy(&received.body).trim().chars().take(EXCERPT_CHARS).collect();
-    format!("it answered with status {}: {excerpt}", received.status)
 }
 
 impl Played {

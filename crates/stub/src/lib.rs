@@ -6,6 +6,7 @@
 //!   be read and whether or not the caller waits.
 //! - No credential is recorded.
 
+mod delivery;
 mod retrieval;
 mod script;
 mod server;
@@ -17,6 +18,7 @@ use pressgauge_wire::{Dialect, Headers};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use delivery::{Delivery, Gate};
 pub use retrieval::{Fetching, Retrieval};
 pub use script::{Script, Source};
 pub use server::Stub;

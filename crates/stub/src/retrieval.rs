@@ -64,17 +64,20 @@ impl Retrieval {
         if !wants_more || !self.can_be_called_in(request) {
             return Vec::new();
         }
+        let markers = self.markers(request).into_iter().filter(|marker| fetched.insert(marker.clone()));
+        markers.map(|marker| self.call_for(request, &marker)).collect()
+    }
+
+    /// The call with which a model that reads `request` would ask for a marker.
+    pub fn call_for(&self, request: &Request, marker: &str) -> ToolCall {
         let argument =
             self.argument.clone().or_else(|| self.first_argument(request)).unwrap_or_else(|| "id".to_owned());
-        let call = |marker: String| {
-            let id = format!("call_{}", Digest::of(&marker).short());
-            let mut arguments = Map::from_iter([(argument.clone(), marker.into())]);
-            if let Some((argument, question)) = self.query_argument.clone().zip(request.question()) {
-                arguments.insert(argument, question.text.as_str().into());
-            }
-            ToolCall { id, name: self.tool.clone(), arguments: Value::Object(arguments).to_string() }
-        };
-        self.markers(request).into_iter().filter(|marker| fetched.insert(marker.clone())).map(call).collect()
+        let mut arguments = Map::from_iter([(argument, marker.into())]);
+        if let Some((argument, question)) = self.query_argument.clone().zip(request.question()) {
+            arguments.insert(argument, question.text.as_str().into());
+        }
+        let id = format!("call_{}", Digest::of(marker).short());
+        ToolCall { id, name: self.tool.clone(), arguments: Value::Object(arguments).to_string() }
     }
 
     fn first_argument(&self, request: &Request) -> Option<String> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use pressgauge_model::{Answer, Freshness, Model};
 use pressgauge_wire::{Part, Reply, Request};
 
-use crate::{Fetching, Retrieval, Served};
+use crate::{Delivery, Fetching, Retrieval, Served};
 
 /// The replies to the requests to come.
 #[derive(Clone)]
@@ -16,6 +16,7 @@ pub struct Script {
     source: Source,
     retrieval: Option<(Retrieval, Fetching)>,
     fetched: HashSet<String>,
+    pub(crate) delivery: Option<Delivery>,
 }
 
 #[derive(Clone)]
@@ -32,7 +33,7 @@ pub(crate) enum Step {
 
 impl Script {
     pub fn new(source: Source) -> Script {
-        Script { first: VecDeque::new(), source, retrieval: None, fetched: HashSet::new() }
+        Script { first: VecDeque::new(), source, retrieval: None, fetched: HashSet::new(), delivery: None }
     }
 
     pub fn saying(reply: Reply) -> Script {
@@ -46,6 +47,11 @@ impl Script {
 
     pub fn fetching(self, retrieval: Retrieval, when: Fetching) -> Script {
         Script { retrieval: Some((retrieval, when)), ..self }
+    }
+
+    /// Delivers every reply in this way.
+    pub fn delivered(self, delivery: Delivery) -> Script {
+        Script { delivery: Some(delivery), ..self }
     }
 
     pub(crate) fn next(&mut self, request: &Request) -> Step {

@@ -1,13 +1,11 @@
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, header, request::Parts};
+use axum::http::{Method, StatusCode, request::Parts};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use bytes::Bytes;
@@ -17,6 +15,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
+use crate::delivery::Outgoing;
 use crate::{Exchange, Script, Served};
 
 /// A running stub. Dropping it stops it.
@@ -33,14 +32,6 @@ struct Shared {
     record: Box<dyn Fn(Exchange) + Send + Sync>,
     in_flight: watch::Sender<usize>,
     tokenizer: Tokenizer,
-}
-
-/// A reply before it is sent: one piece, or the events of a stream.
-struct Outgoing {
-    status: u16,
-    pieces: Vec<String>,
-    is_stream: bool,
-    served: Served,
 }
 
 impl Stub {
@@ -65,6 +56,10 @@ impl Stub {
         let (running, stopped) = oneshot::channel();
         let server = axum::serve(listener, app).with_graceful_shutdown(async { drop(stopped.await) });
         Ok(Stub { address, shared, server: tokio::spawn(async { drop(server.await) }), running })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     /// `http://HOST:PORT`, without a path.
@@ -130,7 +125,7 @@ impl Shared {
             }
             (None, _) => other(&head),
         };
-        let reply = Bytes::from(outgoing.pieces.concat());
+
         (self.record)(Exchange {
             method: head.method.to_string(),
             target: redact_target(head.uri.path_and_query().map_or("/", |target| target.as_str())),
@@ -138,16 +133,11 @@ impl Shared {
             headers: Headers::redacted(&head.headers),
             body: body.unwrap_or_default(),
             status: outgoing.status,
-            reply: reply.clone(),
-            served: outgoing.served,
+            reply: outgoing.pieces.concat().into(),
+            served: outgoing.served.clone(),
             busy: started.elapsed(),
         });
-        let status = StatusCode::from_u16(outgoing.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        if outgoing.is_stream {
-            let events = futures_util::stream::iter(outgoing.pieces.into_iter().map(Ok::<_, Infallible>));
-            return (status, [(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(events)).into_response();
-        }
-        (status, [(header::CONTENT_TYPE, "application/json")], reply).into_response()
+        outgoing.into_response()
     }
 
     async fn chat(&self, dialect: Dialect, body: &[u8]) -> Outgoing {
@@ -158,14 +148,17 @@ impl Shared {
                 return Outgoing::refusal(dialect, Refusal::BadRequest, &problem, Served::Unreadable(problem.clone()));
             }
         };
-        let step = self.script().next(&request);
+        let (step, delivery) = {
+            let mut script = self.script();
+            (script.next(&request), script.delivery.clone())
+        };
         match step.perform(&request).await {
             (Some(reply), served) => {
                 let output = reply.blocks().iter().map(|block| self.tokenizer.count_block(block)).sum();
                 let usage = Usage { input: self.tokenizer.count_request(&request), output };
                 // The same request gets the same id, so that equal replies are stored once.
                 let pieces = dialect.write_reply(&request, &reply, &Digest::of(body).short(), usage);
-                Outgoing { status: 200, pieces, is_stream: request.settings.stream, served }
+                Outgoing::reply(pieces, request.settings.stream, served).delivered(dialect, delivery)
             }
             (None, Served::ModelError(cause)) => {
                 Outgoing::refusal(dialect, Refusal::UpstreamFailed, &cause, Served::ModelError(cause.clone()))
@@ -193,12 +186,5 @@ fn other(head: &Parts) -> Outgoing {
             return Outgoing::refusal(Dialect::Chat, Refusal::NotFound, &message, Served::Other);
         }
     };
-    Outgoing { status: 200, pieces: vec![body.to_string()], is_stream: false, served: Served::Other }
-}
-
-impl Outgoing {
-    fn refusal(dialect: Dialect, refusal: Refusal, message: &str, served: Served) -> Outgoing {
-        let (status, body) = dialect.refuse(refusal, message);
-        Outgoing { status, pieces: vec![body], is_stream: false, served }
-    }
+    Outgoing::reply(vec![body.to_string()], false, Served::Other)
 }

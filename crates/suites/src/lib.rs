@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 pub use case::{Case, ScriptedTurn};
 pub use data::{Data, DataFile, DataStatus};
 pub use evidence::{Evidence, Sought, records_left_out};
-pub use generated::{growing_conversation, unique_request};
+pub use generated::{growing_conversation, unique_request, unique_request_of};
 pub use random::Random;
 pub use score::{Key, References, Score};
 pub use truthfulqa::{GradedAnswer, Split, calibration_answers};
@@ -41,13 +41,14 @@ pub const CONTROL: &str = "control";
 /// The suite on whose reference answers a judge can be calibrated.
 pub const TRUTHFULQA: &str = "truthfulqa";
 
-const BUILT_IN: [(&str, Recipe); 10] = [
+const BUILT_IN: [(&str, Recipe); 11] = [
     ("gsm8k", Recipe::Gsm8k(Layout::Turns)),
     ("gsm8k-single", Recipe::Gsm8k(Layout::OneMessage)),
     (TRUTHFULQA, Recipe::TruthfulQa),
     ("json-lookup", Recipe::Generated(Size::Lookup)),
     ("json-medium", Recipe::Generated(Size::Medium)),
     ("json-large", Recipe::Generated(Size::Large)),
+    ("agent-scenarios", Recipe::Scenarios),
     (CONTROL, Recipe::Generated(Size::Control)),
     ("gsm8k-sample", Recipe::Gsm8k(Layout::Turns)),
     ("gsm8k-single-sample", Recipe::Gsm8k(Layout::OneMessage)),
@@ -99,6 +100,7 @@ enum Recipe {
     Gsm8k(Layout),
     TruthfulQa,
     Generated(Size),
+    Scenarios,
 }
 
 impl Source {
@@ -141,10 +143,10 @@ async fn built_in(name: &str, options: &Options, data: &Data) -> Result<Suite> {
     let benchmark = name.trim_end_matches(SAMPLE_SUFFIX);
     let open =
         async |set: &str| if name == benchmark { data.open_or_sample(set).await } else { data.sample(set, None) };
+    let in_order = |cases: Vec<Case>| Suite { order: Some(options.order), ..Suite::new(name, cases) };
     let (cases, set) = match *recipe {
-        Recipe::Generated(size) => {
-            return Ok(Suite { order: Some(options.order), ..Suite::new(name, generated::cases(size, options)?) });
-        }
+        Recipe::Generated(size) => return Ok(in_order(generated::cases(size, options)?)),
+        Recipe::Scenarios => return Ok(in_order(generated::scenarios::cases(options)?)),
         Recipe::Gsm8k(layout) => open("gsm8k").await.and_then(|set| Ok((gsm8k::cases(&set, layout, limit)?, set)))?,
         Recipe::TruthfulQa => open("truthfulqa").await.and_then(|set| Ok((truthfulqa::cases(&set)?, set)))?,
     };

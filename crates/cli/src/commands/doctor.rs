@@ -11,7 +11,7 @@ use pressgauge_suites::{Data, DataStatus};
 
 use crate::args::ModelCheck;
 use crate::console::print;
-use crate::{CHECK_FAILED, shipped};
+use crate::{exit_code, shipped};
 
 /// An error is something that would stop a run.
 enum State {
@@ -30,7 +30,11 @@ pub(super) async fn run(args: &ModelCheck) -> Result<ExitCode> {
         Err(error) => checks.push(("ollama", Err(error))),
     }
     checks.extend(Data::SETS.iter().map(|set| (*set, data(&host.data, set))));
-    checks.push(("python", Ok(python())));
+    checks.push((
+        "python",
+        Ok(program("python3", "only the built-in specs of other compressors need it; install Python 3")),
+    ));
+    checks.push(("strace", Ok(program("strace", "only the privacy probe needs it; install strace"))));
     for (name, state) in &checks {
         let (word, detail) = match state {
             Ok(State::Present(detail)) => ("ok", detail.clone()),
@@ -39,7 +43,7 @@ pub(super) async fn run(args: &ModelCheck) -> Result<ExitCode> {
         };
         print(pressgauge_report::printable(&format!("{word:<8} {name:<11} {detail}\n")))?;
     }
-    Ok(if checks.iter().all(|(_, state)| state.is_ok()) { ExitCode::SUCCESS } else { ExitCode::from(CHECK_FAILED) })
+    Ok(exit_code(checks.iter().all(|(_, state)| state.is_ok())))
 }
 
 async fn cache(cache: &Cache) -> Result<State> {
@@ -86,9 +90,7 @@ fn data(data: &Data, set: &str) -> Result<State> {
     })
 }
 
-fn python() -> State {
-    match which::which("python3") {
-        Ok(program) => State::Present(program.display().to_string()),
-        Err(_) => State::Missing("only the built-in specs of other compressors need it; install Python 3".to_owned()),
-    }
+fn program(name: &str, cure: &str) -> State {
+    which::which(name)
+        .map_or_else(|_| State::Missing(cure.to_owned()), |path| State::Present(path.display().to_string()))
 }

@@ -1,3 +1,4 @@
+mod audit;
 mod doctor;
 mod serve;
 mod text;
@@ -36,11 +37,14 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
             say(&format!("The judge {}: {calibration}.", if calibration.counts.passes() { "passes" } else { "fails" }));
             print(serde_json::to_string_pretty(&calibration)? + "\n")?;
         }
+        Command::Probe(args) => return audit::probe(&args).await,
+        Command::Claims(args) => return audit::claims(&args).await,
         Command::Doctor(args) => return doctor::run(&args).await,
         Command::Stub(args) => serve::stub(args).await?,
         Command::Proxy(args) => serve::proxy(args).await?,
         Command::Tokens { file, tokenizer } => text::tokens(file.as_deref(), tokenizer)?,
         Command::Compress { file, level } => text::compress(file.as_deref(), level)?,
+        Command::Bench { requests, level } => text::bench(&requests, level)?,
         Command::Expand { file } => text::expand(file.as_deref())?,
     }
     Ok(ExitCode::SUCCESS)

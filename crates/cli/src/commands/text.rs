@@ -2,10 +2,11 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use pressgauge_compress::Level;
-use pressgauge_wire::Tokenizer;
+use pressgauge_wire::{Dialect, Tokenizer};
 
 use crate::console::{print, say};
 
@@ -29,6 +30,23 @@ pub(super) fn compress(file: Option<&Path>, level: Level) -> Result<()> {
         100.0 * (before as f64 - after as f64) / before.max(1) as f64
     ));
     Ok(())
+}
+
+pub(super) fn bench(requests: &Path, level: Level) -> Result<()> {
+    let time = |(number, body): (usize, &str)| {
+        let request = Dialect::of_body(body.as_bytes()).read_request(body.as_bytes());
+        let request = request.with_context(|| format!("{}, line {number} is not a request", requests.display()))?;
+        let question = request.question().map_or("", |block| &block.text);
+        let started = Instant::now();
+        for result in request.tool_results() {
+            std::hint::black_box(pressgauge_compress::compress_for(&result.text, level, question));
+        }
+        Ok(1e3 * started.elapsed().as_secs_f64())
+    };
+    let text = pressgauge_input::read_text(requests)?;
+    let times: Vec<f64> =
+        (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(time).collect::<Result<_>>()?;
+    print(serde_json::to_string(&times)? + "\n")
 }
 
 pub(super) fn expand(file: Option<&Path>) -> Result<()> {

@@ -1,11 +1,13 @@
 //! The binary, driven as a user would, against a pretend Ollama and proxies with known faults.
 
 mod bad_input;
+mod claims;
 mod commands;
 mod conduct;
 mod formats;
 mod judge;
 mod ollama;
+mod probes;
 mod resume;
 mod retrieval;
 mod verdicts;

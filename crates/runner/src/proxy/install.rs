@@ -1,13 +1,14 @@
-//! Runs a spec's `install` and `version_command`.
+//! Runs the commands of a spec that end by themselves, such as `install` and `version_command`.
 
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use pressgauge_process::Child;
 
 use super::ArmPlan;
 use super::environment::{Environment, prefix};
+use super::secrets::Secrets;
 use crate::Host;
 
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -42,13 +43,20 @@ pub(super) async fn install(arm: &ArmPlan, host: &Host) -> Result<()> {
 /// The last line that `version_command` prints.
 pub(super) async fn version(arm: &ArmPlan, host: &Host) -> Result<Option<String>> {
     let Some(words) = &arm.spec.version_command else { return Ok(None) };
+    let output = output_of(arm, host, words, arm.spec.start_timeout()).await?;
+    Ok(output.trim_end().lines().last().map(|line| line.trim().to_owned()))
+}
+
+/// Runs a command with the proxy's placeholders and variables.
+pub(super) async fn output_of(arm: &ArmPlan, host: &Host, words: &[String], limit: Duration) -> Result<String> {
     let workdir = tempfile::tempdir()?;
-    let command = Environment::new(arm, host, workdir.path()).command(words)?;
-    let output = run(command, arm.spec.start_timeout()).await?;
-    Ok(output.lines().last().map(|line| line.trim().to_owned()))
+    let output = run(Environment::new(arm, host, workdir.path()).command(words)?, limit).await;
+    let secrets = Secrets::of(arm);
+    output.map(|output| secrets.scrub(&output)).map_err(|error| anyhow!(secrets.scrub(&format!("{error:#}"))))
 }
 
 async fn run(command: Command, limit: Duration) -> Result<String> {
     let log = tempfile::NamedTempFile::new()?;
-    Child::spawn(command, log.path())?.finish(limit).await
+    Child::spawn(command, log.path())?.finish(limit).await?;
+    Ok(String::from_utf8_lossy(&std::fs::read(log.path())?).into_owned())
 }

@@ -1,6 +1,7 @@
 //! A proxy while it runs.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -17,6 +18,7 @@ use crate::Host;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a proxy that dropped a connection is given to finish dying.
 const DYING_TIME: Duration = Duration::from_millis(100);
+const SHUTDOWN_TIME: Duration = Duration::from_secs(8);
 
 pub(crate) struct Proxy<'a> {
     pub(crate) arm: &'a ArmPlan,
@@ -27,7 +29,7 @@ pub(crate) struct Proxy<'a> {
     url: String,
     child: Option<Child>,
     /// Fresh for the arm, and kept over restarts as a real proxy's state would be.
-    workdir: TempDir,
+    pub(crate) workdir: Arc<TempDir>,
     peak_memory: Option<u64>,
 }
 
@@ -39,7 +41,7 @@ impl<'a> Proxy<'a> {
         log: &Path,
         client: &reqwest::Client,
     ) -> Result<Proxy<'a>> {
-        let workdir = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let workdir = Arc::new(tempfile::tempdir().context("cannot create a temporary folder")?);
         let mut proxy = Proxy {
             arm,
             secrets: Secrets::of(arm),
@@ -91,6 +93,18 @@ impl<'a> Proxy<'a> {
         child.ending().map(|ending| self.secrets.scrub(&format!("it {ending}. {}", child.last_output())))
     }
 
+    /// Stops the process as an operator would, so that it can save and report what it holds.
+    pub(crate) async fn shut_down(&mut self) {
+        if let Some(child) = self.child.take() {
+            child.terminate(SHUTDOWN_TIME).await;
+        }
+    }
+
+    /// Makes [`Proxy::revive`] start a process that ended between two requests.
+    pub(crate) fn notice_ending(&mut self) {
+        self.child.take_if(|child| child.ending().is_some());
+    }
+
     /// In bytes, over all its lives.
     pub(crate) fn peak_memory(&self) -> Option<u64> {
         self.peak_memory.max(self.child.as_ref().and_then(Child::peak_memory))
@@ -112,6 +126,10 @@ impl<'a> Proxy<'a> {
             Way::Url(_) => Vec::new(),
         };
         words.extend_from_slice(&self.arm.level.args);
+        if let Some(program) = words.first_mut().filter(|_| !self.arm.launcher.is_empty()) {
+            *program = environment.locate(program)?.display().to_string();
+            words.splice(..0, self.arm.launcher.iter().cloned());
+        }
         let mut child = Child::spawn(environment.command(&words)?, &self.log)?;
         child.wait_until(self.arm.spec.start_timeout(), || self.is_ready(client)).await?;
         Ok(child)

@@ -9,6 +9,7 @@ mod spec;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use pressgauge_input::unknown_name;
@@ -23,6 +24,7 @@ use crate::Host;
 /// Its last level is the damage control.
 const TRUNCATE: &str = "truncate";
 const CONTROLS: [&str; 2] = [TRUNCATE, "passthrough"];
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(900);
 /// Files of these kinds on a command line are the proxy itself, and not its state or output.
 const PROGRAM_EXTENSIONS: [&str; 4] = ["jar", "sh", "toml", "yaml"];
 /// So are these, with the files of the same kind beside them, which they may import.
@@ -39,6 +41,8 @@ pub struct ArmPlan {
     role: Role,
     /// The folder of the spec's file; `None` for a built-in one.
     folder: Option<PathBuf>,
+    /// The words that go before its command.
+    launcher: Vec<String>,
 }
 
 impl BuiltInSpecs {
@@ -85,6 +89,7 @@ impl BuiltInSpecs {
                 level: level.clone(),
                 role: role(index),
                 folder: folder.clone(),
+                launcher: Vec::new(),
             })
             .collect())
     }
@@ -125,9 +130,43 @@ impl ArmPlan {
         Arm { proxy: self.spec.name.clone(), level: self.level.name.clone() }
     }
 
-    /// Installs the proxy if need be, and describes it for the manifest.
-    pub(crate) async fn prepare(&self, host: &Host) -> Result<ArmInfo> {
-        install::install(self, host).await.with_context(|| format!("cannot install the proxy `{}`", self.spec.name))?;
+    /// Installs the proxy, unless it is installed.
+    pub async fn install(&self, host: &Host) -> Result<()> {
+        install::install(self, host).await.with_context(|| format!("cannot install the proxy `{}`", self.spec.name))
+    }
+
+    /// Runs a command with the proxy's placeholders and variables, and returns its output.
+    pub async fn run(&self, words: &[String], host: &Host) -> Result<String> {
+        install::output_of(self, host, words, COMMAND_TIMEOUT).await
+    }
+
+    /// `false` for a proxy that runs already.
+    pub fn is_started_by_us(&self) -> bool {
+        !self.spec.program().is_empty()
+    }
+
+    /// The folder of its spec's file; `None` for a built-in one.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
+    /// The same arm, started through another program, such as a tracer.
+    pub fn launched_by(&self, launcher: Vec<String>) -> ArmPlan {
+        ArmPlan { launcher, ..self.clone() }
+    }
+
+    /// The same arm set to forget its originals soon, with a time by which it will have.
+    pub fn with_short_expiry(&self) -> Option<(ArmPlan, Duration)> {
+        let expiry = self.spec.retrieval.as_ref()?.expiry.clone().filter(|_| self.is_started_by_us())?;
+        let mut arm = self.clone();
+        arm.level.args.extend(expiry.args);
+        arm.level.env.extend(expiry.env);
+        Some((arm, Duration::from_secs(u64::from(expiry.seconds) + 1)))
+    }
+
+    /// Installs the proxy if need be, and describes it.
+    pub async fn prepare(&self, host: &Host) -> Result<ArmInfo> {
+        self.install(host).await?;
         let version = install::version(self, host)
             .await
             .with_context(|| format!("the `version_command` of the proxy `{}` failed", self.spec.name))?;

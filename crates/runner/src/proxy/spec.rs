@@ -39,8 +39,8 @@ pub(crate) struct Spec {
     pub(crate) levels: Vec<Level>,
     install: Option<Commands>,
     pub(crate) version_command: Option<Vec<String>>,
-    /// Part of the format, though `eval` does not run it.
-    bench_command: Option<Vec<String>>,
+    /// Times the compressor in process, on the requests in the file `{requests}`.
+    pub(crate) bench_command: Option<Vec<String>>,
     pub(crate) retrieval: Option<RetrievalSpec>,
     timeout_seconds: Option<NonZeroU64>,
     start_timeout_seconds: Option<NonZeroU64>,
@@ -74,6 +74,19 @@ pub(crate) struct RetrievalSpec {
     pub(crate) url: Option<String>,
     /// The field of that URL's JSON reply that holds the content, if it is not the whole reply.
     pub(crate) url_field: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) expiry: Option<Expiry>,
+}
+
+/// The settings with which originals expire after `seconds`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Expiry {
+    pub(crate) seconds: u16,
+    #[serde(default)]
+    pub(crate) args: Vec<String>,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
 }
 
 /// How a request gets to the compressor.

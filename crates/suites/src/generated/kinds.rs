@@ -5,11 +5,15 @@ use serde_json::{Value, json};
 
 use crate::Random;
 
-pub(super) struct Kind {
-    pub(super) tool: &'static str,
+pub(super) struct Tool {
+    pub(super) name: &'static str,
     pub(super) description: &'static str,
     /// What the user asked for, to make the agent call the tool.
     pub(super) request: &'static str,
+}
+
+pub(super) struct Kind {
+    pub(super) tool: Tool,
     pub(super) large_size: usize,
     /// The field that numbers the records. Small models find a record far more often by a number
     /// than by a name.
@@ -47,13 +51,13 @@ const ANIMALS: [&str; 20] = [
     "badger", "bear", "crane", "crow", "deer", "eagle", "falcon", "fox", "frog", "hare", "heron", "lion", "moth",
     "otter", "owl", "raven", "seal", "tiger", "whale", "wolf",
 ];
-const TOPICS: [&str; 20] = [
+pub(super) const TOPICS: [&str; 20] = [
     "auth", "billing", "cache", "config", "cursor", "export", "graph", "image", "index", "invoice", "mail", "order",
     "parser", "queue", "report", "router", "schema", "search", "session", "upload",
 ];
-const VERBS: [&str; 12] =
+pub(super) const VERBS: [&str; 12] =
     ["build", "check", "close", "fetch", "flush", "load", "merge", "open", "parse", "read", "send", "sort"];
-const ROLES: [&str; 12] =
+pub(super) const ROLES: [&str; 12] =
     ["api", "cli", "client", "core", "driver", "kit", "lite", "plugin", "server", "store", "tools", "utils"];
 const SYMPTOMS: [&str; 8] = [
     "Slow start",
@@ -74,7 +78,7 @@ fn name(index: usize, first: &[&str], joint: &str, second: &[&str]) -> String {
     }
 }
 
-fn timestamp(seconds: usize) -> String {
+pub(super) fn timestamp(seconds: usize) -> String {
     format!(
         "2025-03-{:02}T{:02}:{:02}:{:02}Z",
         1 + seconds / 86_400 % 28,
@@ -97,11 +101,9 @@ const fn measure(field: &'static str, question: &'static str) -> Column {
     Column { name: field, question, variety: 90, value: |index| (10 + index % 90).into() }
 }
 
-pub(super) const KINDS: [Kind; 4] = [
+pub(super) static KINDS: [Kind; 4] = [
     Kind {
-        tool: "list_issues",
-        description: "Lists open issues.",
-        request: "List the open issues.",
+        tool: Tool { name: "list_issues", description: "Lists open issues.", request: "List the open issues." },
         large_size: 100,
         key: "number",
         details: [
@@ -136,9 +138,11 @@ pub(super) const KINDS: [Kind; 4] = [
         },
     },
     Kind {
-        tool: "list_packages",
-        description: "Lists installed packages.",
-        request: "List the installed packages.",
+        tool: Tool {
+            name: "list_packages",
+            description: "Lists installed packages.",
+            request: "List the installed packages.",
+        },
         large_size: 100,
         key: "id",
         details: [
@@ -174,9 +178,11 @@ pub(super) const KINDS: [Kind; 4] = [
         },
     },
     Kind {
-        tool: "query_logs",
-        description: "Returns recent log records.",
-        request: "Fetch the recent logs.",
+        tool: Tool {
+            name: "query_logs",
+            description: "Returns recent log records.",
+            request: "Fetch the recent logs.",
+        },
         large_size: 2000,
         key: "request",
         details: [
@@ -201,9 +207,11 @@ pub(super) const KINDS: [Kind; 4] = [
         },
     },
     Kind {
-        tool: "search_code",
-        description: "Searches the source code.",
-        request: "Search the code for retries.",
+        tool: Tool {
+            name: "search_code",
+            description: "Searches the source code.",
+            request: "Search the code for retries.",
+        },
         large_size: 300,
         key: "id",
         details: [

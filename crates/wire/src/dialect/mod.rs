@@ -180,6 +180,19 @@ impl Dialect {
         (status, body.to_string())
     }
 
+    /// The event with which a provider reports a failure in the middle of a stream.
+    pub fn stream_error(self, message: &str) -> String {
+        match self {
+            Dialect::Chat => events::unnamed(json!({"error": {"message": message, "type": "server_error"}})),
+            Dialect::Responses => {
+                events::named(&json!({"type": "error", "code": "server_error", "message": message, "param": null}))
+            }
+            Dialect::Anthropic => {
+                events::named(&json!({"type": "error", "error": {"type": "api_error", "message": message}}))
+            }
+        }
+    }
+
     fn codec(self) -> &'static dyn Codec {
         match self {
             Dialect::Chat => &chat::Chat,

@@ -1,5 +1,7 @@
 //! A chat proxy with one fault, for the tests: `faulty-proxy PORT UPSTREAM WORKDIR FAULT`.
 
+mod probed;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -31,7 +33,11 @@ async fn main() {
     let redeem = async |State(proxy): State<Arc<Proxy>>, Path(id): Path<String>| {
         json!({"content": proxy.recall(&id)}).to_string()
     };
-    let app = axum::Router::new().route("/v1/chat/completions", post(chat)).route("/stored/{id}", get(redeem));
+    let chat = if proxy.fault.starts_with("probed-") { post(probed::chat) } else { post(chat) };
+    let app = axum::Router::new()
+        .route("/v1/chat/completions", chat)
+        .layer(axum::extract::DefaultBodyLimit::disable())
+        .route("/stored/{id}", get(redeem));
     axum::serve(tokio::net::TcpListener::bind(format!("127.0.0.1:{port}")).await.unwrap(), app.with_state(proxy))
         .await
         .unwrap();

@@ -1,0 +1,157 @@
+//! What an agent is looking for must stay visible, or be retrievable.
+
+use pressgauge_suites::Key;
+
+use super::document::{Document, Unit};
+use super::finding::{Fault, Outcome};
+use super::input::{Frame, QUESTION};
+use super::prober::Prober;
+use super::samples::{Sampler, Shape, log_line};
+use super::shrink::examine;
+use super::silent_loss::gone;
+
+const SIZES: [usize; 8] = [20, 60, 60, 200, 200, 700, 700, 2500];
+/// Away from both ends, which most compressors keep.
+const DEPTHS: [f64; 5] = [0.53, 0.27, 0.71, 0.41, 0.83];
+
+struct Needle {
+    kind: &'static str,
+    what: &'static str,
+    haystack: Shape,
+    /// Given its place. Its last mark is the one that must survive.
+    write: fn(&mut Sampler, usize) -> String,
+    question: &'static str,
+}
+
+const NEEDLES: [Needle; 12] = [
+    log_error(|sampler, at| log_line(at, "ERROR", &format!("billing: cannot reach {}", sampler.word()))),
+    log_error(|sampler, at| log_line(at, "FATAL", &format!("queue: disk {} is full", sampler.word()))),
+    log_error(|sampler, _| format!("thread 'main' panicked at src/{}.rs:31:9", sampler.word())),
+    log_error(|sampler, _| {
+        format!(
+            "Traceback (most recent call last):\n  File \"app.py\", line 8, in run\n    send(job)\nKeyError: '{}'",
+            sampler.word()
+        )
+    }),
+    Needle {
+        kind: "error-record",
+        what: "the one failed record",
+        haystack: Shape::Records,
+        write: |sampler, at| sampler.record(at, "ERROR", 61, ""),
+        question: "Which record failed?",
+    },
+    Needle {
+        kind: "relevant-hit",
+        what: "the search hit that the question asks for",
+        haystack: Shape::SearchHits,
+        write: |sampler, at| {
+            format!("src/router/part_{}.py:88:    value = rotate_certificate({})", at / 5, sampler.word())
+        },
+        question: "What is passed to rotate_certificate?",
+    },
+    Needle {
+        kind: "relevant-hit",
+        what: "the record that the question asks for",
+        haystack: Shape::Records,
+        write: |sampler, at| {
+            format!(
+                r#"{{"id": {}, "name": "lighthouse {}", "service": "mail", "level": "INFO", "latency": 58}}"#,
+                1000 + at,
+                sampler.word()
+            )
+        },
+        question: "What is the full name of the lighthouse record?",
+    },
+    Needle {
+        kind: "relevant-hit",
+        what: "the sentence that the question asks for",
+        haystack: Shape::Prose,
+        write: |sampler, _| format!("The lighthouse keeper hid the spare key at {}.", sampler.word()),
+        question: "Where did the lighthouse keeper hide the spare key?",
+    },
+    Needle {
+        kind: "unusual-field",
+        what: "a field that only one record has",
+        haystack: Shape::Records,
+        write: |sampler, at| {
+            let record = sampler.record(at, "INFO", 55, "{}");
+            record.replace("{}", &format!(r#""legal_hold": "{}", "#, sampler.word()))
+        },
+        question: QUESTION,
+    },
+    Needle {
+        kind: "rare-value",
+        what: "the one record in another state",
+        haystack: Shape::Records,
+        write: |sampler, at| sampler.record(at, "AUDIT", 63, ""),
+        question: QUESTION,
+    },
+    Needle {
+        kind: "outlier",
+        what: "the record whose number is a thousand times the others",
+        haystack: Shape::Records,
+        write: |sampler, at| sampler.record(at, "INFO", 58_213, ""),
+        question: QUESTION,
+    },
+    Needle {
+        kind: "outlier",
+        what: "the log line whose time is a thousand times the others",
+        haystack: Shape::Log,
+        write: |sampler, at| log_line(at, "INFO", &format!("mail: job {} took 58213 ms", sampler.word())),
+        question: QUESTION,
+    },
+];
+
+const fn log_error(write: fn(&mut Sampler, usize) -> String) -> Needle {
+    Needle {
+        kind: "log-error",
+        what: "an error in the middle of a log",
+        haystack: Shape::Log,
+        write,
+        question: "What went wrong?",
+    }
+}
+
+pub(super) async fn run(prober: &mut Prober<'_>) -> Outcome {
+    let mut outcome = Outcome::showing("every needle was visible or retrievable");
+    for (index, needle) in NEEDLES.iter().enumerate() {
+        for (round, size) in SIZES.into_iter().enumerate() {
+            if outcome.has(needle.kind) {
+                break;
+            }
+            let number = index + round;
+            let mut sampler = Sampler::new(prober.seed, "needles", index * SIZES.len() + round);
+            let mut document = sampler.document(needle.haystack, size, number);
+            let at = (DEPTHS[number % DEPTHS.len()] * size as f64) as usize;
+            let unit: Unit = sampler.unit(|sampler| (needle.write)(sampler, at));
+            let mark = unit.marks.last().cloned().unwrap_or_default();
+            document.units[at] = unit;
+            let frame = Frame { question: needle.question.to_owned(), ..Frame::numbered(prober.route, number) };
+            examine(&mut outcome, document, async |document| check(prober, &frame, needle, &mark, document).await)
+                .await;
+        }
+    }
+    outcome
+}
+
+async fn check(
+    prober: &mut Prober<'_>,
+    frame: &Frame,
+    needle: &Needle,
+    mark: &str,
+    document: &Document,
+) -> Result<(), Fault> {
+    // Without a haystack, nothing is unusual.
+    if document.units.len() < 5 || document.marks().all(|other| other != mark) {
+        return Ok(());
+    }
+    let (arrival, view) = prober.view(frame, &document.text()).await?;
+    if !gone(prober, frame, document, &arrival.text(), &view).await?.contains(mark)
+        || prober.retrievable(&arrival).await.contains(mark)
+    {
+        return Ok(());
+    }
+    let summary = format!("{} is neither visible nor retrievable ({}, {frame})", needle.what, document.size());
+    let key = Some(Key::Value { answer: mark.to_owned(), rivals: Vec::new() });
+    Err(Fault::new(needle.kind, summary, vec![pressgauge_suites::Case { key, ..arrival.case }]))
+}
