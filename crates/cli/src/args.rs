@@ -11,6 +11,7 @@ use pressgauge_audit::Probe;
 use pressgauge_compress::Level;
 use pressgauge_proxy::Upstream;
 use pressgauge_run::RetrievalMode;
+use pressgauge_runner::JudgeTask;
 use pressgauge_suites::Order;
 use pressgauge_wire::{Dialect, Tokenizer};
 
@@ -51,6 +52,17 @@ pub(crate) enum Command {
     Probe(Probing),
     /// Grade a vendor's claims against a plan that is fixed in advance
     Claims(Claims),
+    /// Forward requests unchanged and write them to a file, which `eval --suite` replays
+    Record {
+        /// The base URL to forward to
+        #[arg(long, value_name = "URL")]
+        upstream: Upstream,
+        /// The file to add each exchange to; only you can read it
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        #[command(flatten)]
+        listen: Listen,
+    },
     /// Run the recording stub alone, so that any client can be pointed at it
     Stub(Stub),
     /// Run the reference compression proxy
@@ -58,7 +70,13 @@ pub(crate) enum Command {
     /// Say what is present, what is missing, and the cure
     Doctor(ModelCheck),
     /// Measure how well a model judges free-text answers, and print the result as JSON
-    Calibrate(ModelCheck),
+    Calibrate {
+        #[command(flatten)]
+        check: ModelCheck,
+        /// What it is asked: whether an answer is true, or whether two answers agree
+        #[arg(long, default_value = "truthfulqa", value_parser = one_of::<JudgeTask>(&["truthfulqa", "agreement"]))]
+        task: JudgeTask,
+    },
     /// Print the number of tokens in a file
     Tokens {
         /// By default, stdin
@@ -97,8 +115,8 @@ pub(crate) struct Eval {
     /// A proxy to measure, in place of the configuration's; repeatable
     #[arg(long, value_name = "NAME[:LEVEL]|FILE")]
     pub(crate) proxy: Vec<String>,
-    /// A suite to run, in place of the configuration's; repeatable
-    #[arg(long, value_name = "NAME|FILE")]
+    /// A suite, or a file or folder of requests, questions or payloads, in place of the configuration's; repeatable
+    #[arg(long, value_name = "NAME|FILE|DIR")]
     pub(crate) suite: Vec<String>,
     /// Run each suite's first N cases
     #[arg(long, value_name = "N", value_parser = |n: &str| n.parse::<NonZeroUsize>().or(Err("give a whole number of at least 1")))]
@@ -112,6 +130,9 @@ pub(crate) struct Eval {
     /// The model that grades free-text answers [default: the one that answers]
     #[arg(long, value_name = "NAME")]
     pub(crate) judge_model: Option<String>,
+    /// The context size to run the model with, up to its own [default: 8192]
+    #[arg(long, value_name = "TOKENS", conflicts_with = "no_model")]
+    pub(crate) window: Option<u64>,
     /// The run folder; naming an unfinished one resumes it [default: a new one in pressgauge-runs]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
@@ -273,9 +294,10 @@ pub(crate) struct Proxy {
 }
 
 impl Command {
-    pub(crate) fn starts_processes(&self) -> bool {
+    /// Whether it has a child to stop, or an exchange to write down, when it is interrupted.
+    pub(crate) fn must_tidy_up(&self) -> bool {
         use Command::*;
-        matches!(self, Eval(_) | Probe(_) | Claims(_) | Stub(_) | Doctor(_) | Calibrate(_))
+        matches!(self, Eval(_) | Probe(_) | Claims(_) | Stub(_) | Doctor(_) | Calibrate { .. } | Record { .. })
     }
 }
 

@@ -61,11 +61,11 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
 
     let mut suites = Vec::new();
     for choice in config.suite.iter().filter(|_| args.suite.is_empty()) {
-        suites.push((Source::find(&choice.name, &folder).context(origin.clone())?, choice.limit));
+        suites.push((Source::find(&choice.name, &folder, &host.data).context(origin.clone())?, choice.limit));
     }
     for name in &args.suite {
         suites.push((
-            Source::find(name, here)?,
+            Source::find(name, here, &host.data)?,
             config.suite.iter().find(|choice| choice.name == *name).and_then(|choice| choice.limit),
         ));
     }
@@ -85,7 +85,11 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
 
     let settings = settings(args, &config, &origin)?;
     let name = args.model.clone().or(config.model).unwrap_or_else(|| pressgauge_model::DEFAULT_MODEL.to_owned());
-    let model = ModelPlan { name, judge: args.judge_model.clone().or(config.judge_model), window: config.window };
+    let model = ModelPlan {
+        name,
+        judge: args.judge_model.clone().or(config.judge_model),
+        window: args.window.or(config.window),
+    };
     Ok(Plan {
         settings,
         suites: suites
@@ -139,8 +143,8 @@ fn settings(args: &Eval, config: &Config, origin: &str) -> Result<Settings> {
         "{origin}: a price must be a number, and not negative"
     );
     ensure!(
-        config.window.is_none_or(|window| window >= SMALLEST_WINDOW),
-        "{origin}: `window` must be at least {SMALLEST_WINDOW} tokens"
+        args.window.or(config.window).is_none_or(|window| window >= SMALLEST_WINDOW),
+        "--window, or `window` in {origin}, must be at least {SMALLEST_WINDOW} tokens"
     );
     ensure!(
         !args.no_model || settings.retrieval != RetrievalMode::Live,

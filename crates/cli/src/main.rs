@@ -36,7 +36,7 @@ fn exit_code(passed: bool) -> ExitCode {
 
 async fn run(cli: Cli) -> Result<ExitCode> {
     // The others block on stdin, and have no child to stop.
-    if !cli.command.starts_processes() {
+    if !cli.command.must_tidy_up() {
         return commands::run(cli.command).await;
     }
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

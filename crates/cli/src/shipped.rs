@@ -45,12 +45,17 @@ pub(crate) fn host(sources: &Sources) -> Result<Host> {
     let folder = sources.data_dir.clone().or_else(from_environment);
     Ok(Host {
         program: std::env::current_exe().context("cannot find the pressgauge binary")?,
-        data: Data { shipped: |path| DATASETS.get_file(path)?.contents_utf8(), folder, cache: cache.clone() },
+        data: Data { shipped: all_under(&DATASETS), folder, cache: cache.clone() },
         cache,
         ollama_host: std::env::var("OLLAMA_HOST").ok(),
         specs: BuiltInSpecs(CONFIGS.get_dir("proxies").map(files_in).unwrap_or_default()),
         calibrations: files_in(&CALIBRATIONS).into_iter().map(|(_, json)| json).collect(),
     })
+}
+
+fn all_under(folder: &'static Dir<'static>) -> Vec<(&'static str, &'static str)> {
+    let own = folder.files().filter_map(|file| Some((file.path().to_str()?, file.contents_utf8()?)));
+    own.chain(folder.dirs().flat_map(all_under)).collect()
 }
 
 fn files_in(folder: &'static Dir<'static>) -> Vec<(&'static str, &'static str)> {

@@ -3,13 +3,17 @@
 //! Invariants:
 //! - It knows encodings and TOML, and nothing of what a file means.
 //! - Every error names the file, the place and the cure.
-//! - It is for suites, data and configuration. A payload's own bytes never pass through here.
+//! - Only [`TextFile::verbatim`] may read a payload, because only it keeps every byte.
+
+mod file;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use serde::de::DeserializeOwned;
+
+pub use file::TextFile;
 
 /// Reads a text file in UTF-8, UTF-16 or Windows-1252, and ends its lines with `\n`.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -19,7 +23,8 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// [`read_text`] for bytes already in memory.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess_encoding(bytes), 0));
+    let unmarked = || (if bytes.is_ascii() || has_utf8_letter(bytes) { UTF_8 } else { WINDOWS_1252 }, 0);
+    let (encoding, mark) = marked_encoding(bytes).unwrap_or_else(unmarked);
     let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
     if let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
         bail!("line {}: this is not {} text; save the file as UTF-8", line_of(&text, at), encoding.name());
@@ -27,14 +32,18 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
-    match bytes {
-        [1..=255, 0, ..] => UTF_16LE,
-        [0, 1..=255, ..] => UTF_16BE,
-        // A file with some sound UTF-8 in it is damaged UTF-8, and reading it otherwise would garble that.
-        _ if bytes.is_ascii() || bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) => UTF_8,
-        _ => WINDOWS_1252,
-    }
+/// The encoding that the first bytes show, and the length of its byte-order mark.
+fn marked_encoding(bytes: &[u8]) -> Option<(&'static Encoding, usize)> {
+    Encoding::for_bom(bytes).or(match bytes {
+        [1..=255, 0, ..] => Some((UTF_16LE, 0)),
+        [0, 1..=255, ..] => Some((UTF_16BE, 0)),
+        _ => None,
+    })
+}
+
+/// A file with some sound UTF-8 in it is at worst damaged UTF-8, and reading it otherwise would garble that.
+fn has_utf8_letter(bytes: &[u8]) -> bool {
+    bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii())
 }
 
 /// Parses TOML; `origin` names the file in an error.

@@ -13,6 +13,7 @@ use pressgauge_wire::{Dialect, MAX_BODY_BYTES, Refusal};
 use tokio::net::TcpListener;
 
 use crate::Rewrite;
+use crate::record::{Sink, Tap};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Headers about one connection, which the next one sets for itself.
@@ -36,18 +37,32 @@ pub struct Upstream(reqwest::Url);
 struct Forwarder {
     upstream: Upstream,
     rewrite: Rewrite,
+    sink: Option<Sink>,
     client: reqwest::Client,
 }
 
 /// Forwards every request that arrives at `listener`, until dropped.
 pub async fn serve(listener: TcpListener, upstream: Upstream, rewrite: Rewrite) -> Result<()> {
+    forward_all(listener, upstream, rewrite, None).await
+}
+
+/// Forwards every request unchanged, and hands each exchange to `write` as a line of a recording.
+pub async fn record(
+    listener: TcpListener,
+    upstream: Upstream,
+    write: impl Fn(String) + Send + Sync + 'static,
+) -> Result<()> {
+    forward_all(listener, upstream, Rewrite::Passthrough, Some(Arc::new(write))).await
+}
+
+async fn forward_all(listener: TcpListener, upstream: Upstream, rewrite: Rewrite, sink: Option<Sink>) -> Result<()> {
     let client = reqwest::Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
         .tls_built_in_root_certs(upstream.0.scheme() == "https")
         .connect_timeout(CONNECT_TIMEOUT)
         .build()?;
-    let app = Router::new().fallback(handle).with_state(Arc::new(Forwarder { upstream, rewrite, client }));
+    let app = Router::new().fallback(handle).with_state(Arc::new(Forwarder { upstream, rewrite, sink, client }));
     // Nagle's algorithm would hold each event of a stream back by 40 ms.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     Ok(axum::serve(listener, app).await?)
@@ -82,13 +97,19 @@ impl Forwarder {
         {
             body = rewritten.into();
         }
+        let mut tap = self.sink.clone().map(|sink| Tap::new(sink, head.clone(), body.clone()));
         let mut headers = end_to_end(head.headers);
         headers.remove(header::CONTENT_LENGTH);
         let sent =
             self.client.request(head.method, self.upstream.url_for(&head.uri)).headers(headers).body(body).send().await;
+        tap.iter_mut().for_each(|tap| tap.status = StatusCode::BAD_GATEWAY.as_u16());
         let reply = sent.map_err(reqwest::Error::without_url).context("cannot reach the upstream").map_err(failed)?;
-        Ok((reply.status(), end_to_end(reply.headers().clone()), Body::from_stream(reply.bytes_stream()))
-            .into_response())
+        let head = (reply.status(), end_to_end(reply.headers().clone()));
+        let body = match tap {
+            Some(tap) => tap.pass(reply),
+            None => Body::from_stream(reply.bytes_stream()),
+        };
+        Ok((head.0, head.1, body).into_response())
     }
 }
 

@@ -6,15 +6,17 @@
 //!   they arrive.
 //! - It connects to its upstream and nowhere else.
 
+mod encoding;
 mod filter;
 mod forward;
+mod record;
 mod truncate;
 
 use anyhow::Result;
 use pressgauge_compress::{Level, compress_for};
 use pressgauge_wire::{Dialect, Edits, Part, Request};
 
-pub use forward::{Upstream, serve};
+pub use forward::{Upstream, record, serve};
 
 /// What a proxy does to each chat request.
 #[derive(Debug, Clone, PartialEq)]

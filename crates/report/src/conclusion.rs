@@ -35,12 +35,14 @@ fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
             } else {
                 suite.clone()
             };
-            if suite != CONTROL && !matches!(verdict, Verdict::Preserved | Verdict::Degraded) {
+            if suite != CONTROL && !verdict.is_safe() && !verdict.is_harm() {
                 open.push(place.clone());
             }
             let finding = match verdict {
                 Verdict::NotExercised => ("compressed nothing on", place),
                 Verdict::Preserved => ("preserved the answers on", format!("{place} (saving {})", saving(&alike))),
+                Verdict::Same => ("left the answers the same on", format!("{place} (saving {})", saving(&alike))),
+                Verdict::Differs => ("changed the answers on", format!("{place} (saving {})", saving(&alike))),
                 Verdict::Degraded => ("degraded the answers on", format!("{place} (saving {})", saving(&alike))),
                 _ if alike.iter().all(|row| row.errors == row.cases) => ("failed every case of", place),
                 _ => ("saved", format!("{} on {place}", saving(&alike))),
@@ -65,7 +67,10 @@ fn saving(rows: &[&Row]) -> String {
         Some(if tokens.net > tokens.after {
             tokens.net_compression()
         } else {
-            row.figures.tested().map_or(tokens.compression(), |tested| tested.compression)
+            row.figures
+                .compared()
+                .and_then(|(_, tested)| tested)
+                .map_or(tokens.compression(), |tested| tested.compression)
         })
     };
     let extreme = |pick: fn(f64, f64) -> f64| whole_percent(rows.iter().filter_map(share).reduce(pick).unwrap_or(0.0));

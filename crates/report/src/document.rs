@@ -7,10 +7,13 @@ use pressgauge_stats::Verdict;
 use crate::conclusion::conclusion;
 use crate::curve::Curve;
 use crate::figures::{count, distinct, grouped, list, percent, whole_percent};
+use crate::recommendation::recommendations;
 use crate::tables::{self, Layout, Table};
 
 const VERDICTS_KEY: &str = "saved: input tokens removed over all cases. The columns to its right are over the tested pairs \
     (all pairs, if none is tested): their saving, the accuracy without and with the proxy, and its change in points.";
+const AGREEMENT_KEY: &str = "With no answer key, agree is the share of answers that are the baseline's, and harmless is \
+    that share after re-indenting alone.";
 const LEDGER_KEY: &str = "claimed, measured, net: tokens saved by the proxy's counter, on the wire before any retrieval, and over all exchanges. \
     bill: with prompt caching. seen/fetch/lost: answers visible, retrievable and lost.";
 const OVERHEAD_KEY: &str = "Latency is added to a 10,000-token tool result that the proxy has not seen. Prefix, tokens and bill \
@@ -31,7 +34,8 @@ pub(crate) fn brief(analysis: &Analysis) -> Result<Vec<Part<'static>>> {
     let active: Vec<&Row> = all.iter().copied().filter(|row| row.role == Role::UnderTest && is_active(row)).collect();
     let mut parts = Vec::new();
     for (suite, rows) in grouped(all.iter().map(|row| (&row.suite, *row))) {
-        parts.extend([Part::Heading(heading(&rows)), Part::Table(tables::whole(&rows, tables::VERDICTS)?)]);
+        parts.push(Part::Heading(heading(&rows)));
+        parts.extend(tables::verdicts(&rows)?.into_iter().map(Part::Table));
         parts.extend(
             tables::by_suite(&active, tables::LEDGER)?
                 .into_iter()
@@ -42,6 +46,7 @@ pub(crate) fn brief(analysis: &Analysis) -> Result<Vec<Part<'static>>> {
     }
     let arms = one_row_to_an_arm(all.iter().copied().filter(|row| row.role == Role::UnderTest));
     let mut keys = vec![VERDICTS_KEY];
+    keys.extend(agreement_key(analysis));
     keys.extend((!active.is_empty()).then_some(LEDGER_KEY));
     if !arms.is_empty() {
         parts.extend([Part::Heading("Overhead".to_owned()), Part::Table(tables::whole(&arms, tables::OVERHEAD)?)]);
@@ -50,14 +55,15 @@ pub(crate) fn brief(analysis: &Analysis) -> Result<Vec<Part<'static>>> {
     parts.push(Part::Paragraph(keys.join(" ")));
     parts.extend(noise(analysis).map(Part::Paragraph));
     parts.push(Part::Paragraph(conclusion(analysis)));
+    parts.extend(recommendations(analysis));
     Ok(parts)
 }
 
 pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve]) -> Result<Vec<Part<'a>>> {
     let all: Vec<&Row> = analysis.rows.iter().collect();
     let active: Vec<&Row> = all.iter().copied().filter(|row| is_active(row)).collect();
-    let layouts: [(&[&Row], Layout); 4] =
-        [(&all, tables::VERDICTS), (&active, tables::LEDGER), (&active, tables::DETAILS), (&all, tables::BYTES)];
+    let layouts: [(&[&Row], Layout); 3] =
+        [(&active, tables::LEDGER), (&active, tables::DETAILS), (&all, tables::BYTES)];
     let mut suite_tables = Vec::new();
     for (rows, layout) in layouts {
         suite_tables.extend(tables::by_suite(rows, layout)?);
@@ -65,14 +71,13 @@ pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve]) -> Result<Vec<P
     let mut parts = vec![
         Part::Title("pressgauge report".to_owned()),
         Part::Paragraph(conclusion(analysis)),
-        Part::Paragraph(VERDICTS_KEY.to_owned()),
+        Part::Paragraph(std::iter::once(VERDICTS_KEY).chain(agreement_key(analysis)).collect::<Vec<_>>().join(" ")),
     ];
     for (suite, rows) in grouped(all.iter().map(|row| (&row.suite, *row))) {
-        let mut own =
-            suite_tables.iter().filter(|(name, _)| name == suite).map(|(_, table)| Part::Table(table.clone()));
+        let own = suite_tables.iter().filter(|(name, _)| name == suite).map(|(_, table)| Part::Table(table.clone()));
         parts.push(Part::Heading(heading(&rows)));
         parts.extend(curves.iter().filter(|curve| curve.suite == *suite).map(Part::Curve));
-        parts.extend(own.next());
+        parts.extend(tables::verdicts(&rows)?.into_iter().map(Part::Table));
         parts.push(Part::List(notes(&rows, |_| true)));
         parts.extend(own);
         parts.push(Part::List(rows.iter().flat_map(|row| sources(row).into_iter().chain(scores(row))).collect()));
@@ -86,7 +91,12 @@ pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve]) -> Result<Vec<P
         Part::Heading("Set-up".to_owned()),
         Part::List(set_up(&analysis.manifest).into_iter().chain(noise(analysis)).collect()),
     ]);
+    parts.extend(recommendations(analysis));
     Ok(parts)
+}
+
+fn agreement_key(analysis: &Analysis) -> Option<&'static str> {
+    analysis.rows.iter().any(|row| row.figures.agreement().is_some()).then_some(AGREEMENT_KEY)
 }
 
 fn is_active(row: &Row) -> bool {
@@ -123,6 +133,13 @@ fn notes(rows: &[&Row], gives_reason: impl Fn(&Row) -> bool) -> Vec<String> {
         }
         if !row.parameter_changes.is_empty() {
             say(format!("Parameters changed: {}.", row.parameter_changes.join(", ")));
+        }
+        if let Some((facts, tokens)) = row.facts.zip(row.figures.tokens()) {
+            let (sent, arrived) = (count(tokens.before), count(tokens.after));
+            say(format!(
+                "{} of {} facts are visible and {} retrievable, in {arrived} of {sent} tokens.",
+                facts.visible, facts.total, facts.retrievable
+            ));
         }
         if let Some(rate) = row.break_even_retrieval_rate.filter(|&rate| rate <= 1.0) {
             say(format!(
@@ -222,7 +239,10 @@ fn set_up(manifest: &Manifest) -> Vec<String> {
     facts.extend(versions.iter().map(|(proxy, version)| format!("Proxy {proxy}: {version}.")));
     let files = manifest.suites.iter().flat_map(|suite| &suite.data);
     for ((credit, licence), paths) in grouped(files.map(|file| ((&file.credit, &file.licence), file.path.clone()))) {
-        facts.push(format!("Data: {} by {credit} ({licence}).", list(&distinct(paths))));
+        let paths = distinct(paths);
+        let files =
+            if paths.len() > 3 { format!("{} and {} more files", paths[0], paths.len() - 1) } else { list(&paths) };
+        facts.push(format!("Data: {files} by {credit} ({licence})."));
     }
     facts
 }

@@ -6,7 +6,7 @@ use pressgauge_run::{CaseResult, Row};
 use serde_json::Value;
 
 /// The fields of `summary.json` that go into the CSV, as paths.
-const SUMMARY_FIELDS: [&str; 46] = [
+const SUMMARY_FIELDS: [&str; 56] = [
     "suite",
     "proxy",
     "level",
@@ -53,6 +53,16 @@ const SUMMARY_FIELDS: [&str; 46] = [
     "order",
     "retrieval",
     "reason",
+    "agreement",
+    "agreement_low",
+    "agreement_high",
+    "agreement_harmless",
+    "tested/agreement",
+    "tested/agreement_low",
+    "tested/agreement_high",
+    "tested/agreement_harmless",
+    "facts/total",
+    "facts/visible",
 ];
 
 pub(crate) fn summary_csv(rows: &[Row]) -> Result<Vec<u8>> {
@@ -90,6 +100,9 @@ pub(crate) fn cases_parquet(cases: &[CaseResult]) -> Result<Vec<u8>> {
         column("fate", cases, |case| case.fate.map(|fate| fate.name())),
         column("correct", cases, |case| case.correct),
         column("judged", cases, |case| case.judged),
+        column("agrees", cases, |case| case.agrees),
+        column("length", cases, |case| case.position.map(|position| position.length)),
+        column("depth", cases, |case| case.position.map(|position| u32::from(position.depth))),
         column("extracted", cases, |case| case.score.as_ref().and_then(|score| score.extracted.clone())),
     ];
     let mut parquet = Vec::new();

@@ -12,6 +12,7 @@ mod document;
 mod figures;
 mod frames;
 mod page;
+mod recommendation;
 mod render;
 mod show;
 mod tables;
@@ -30,7 +31,7 @@ pub fn report(run: &RunReader) -> Result<String> {
     let analysis = analyse(run)?;
     let curves = curve::draw_all(&analysis)?;
     let page = document::full(&analysis, &curves)?;
-    let summary = json!({"format": FORMAT, "rows": analysis.rows, "noise": analysis.noise});
+    let summary = json!({"format": FORMAT, "rows": analysis.rows, "noise": analysis.noise, "recommendations": analysis.recommendations});
     let contents: [Vec<u8>; DERIVED_FILES.len()] = [
         format!("{summary:#}\n").into(),
         frames::summary_csv(&analysis.rows)?,

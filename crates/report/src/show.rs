@@ -94,7 +94,8 @@ fn describe_case<'a>(
         let mark = case
             .key
             .as_ref()
-            .map(|key| if key.score(&reply.text).correct { " (right, by code)" } else { " (wrong, by code)" });
+            .and_then(|key| key.score(&reply))
+            .map(|score| if score.correct { " (right, by code)" } else { " (wrong, by code)" });
         writeln!(out, "Answer{}: {}", mark.unwrap_or_default(), reply.text)?;
         reply.calls.iter().try_for_each(|call| writeln!(out, "Calls: {}({})", call.name, call.arguments))?;
     }

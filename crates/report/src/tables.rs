@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use polars::prelude::DataFrame;
-use pressgauge_run::{Accuracy, Row, Sides};
+use pressgauge_run::{Accuracy, Agreement, Row, Sides};
 use pressgauge_wire::Layer;
 
 use crate::figures::{count, or_absent, percent, points, whole_percent};
@@ -29,6 +29,29 @@ pub(crate) const VERDICTS: Layout = &[
         })
     }),
     ("verdict", |row| row.verdict.to_string()),
+];
+
+/// [`VERDICTS`] for a suite with no answer key.
+pub(crate) const AGREEMENT: Layout = &[
+    VERDICTS[0],
+    VERDICTS[1],
+    VERDICTS[2],
+    VERDICTS[3],
+    VERDICTS[4],
+    ("harmless", |row| {
+        or_absent(row.figures.agreement(), |agreement| whole_percent(agreement.beside_harmless.paired.baseline))
+    }),
+    ("agree (95%)", |row| {
+        or_absent(row.figures.agreement(), |Agreement { beside_harmless, interval }| {
+            format!(
+                "{} ({:.0}, {:.0})",
+                whole_percent(beside_harmless.paired.arm),
+                100.0 * interval.low,
+                100.0 * interval.high
+            )
+        })
+    }),
+    VERDICTS[8],
 ];
 
 pub(crate) const LEDGER: Layout = &[
@@ -103,7 +126,20 @@ pub(crate) struct Table(pub(crate) Vec<Vec<String>>);
 
 /// The pairs that a verdict rests on or, where there are none, all pairs.
 pub(crate) fn shown(row: &Row) -> Option<Accuracy> {
-    row.figures.tested().or(row.figures.all())
+    row.figures.compared().map(|(all, tested)| tested.unwrap_or(all))
+}
+
+/// The verdicts of one suite. Rows that rest on agreement get a table of their own.
+pub(crate) fn verdicts(rows: &[&Row]) -> Result<Vec<Table>> {
+    let has_key =
+        rows.iter().any(|row| row.figures.all().is_some()) || rows.iter().all(|row| row.figures.agreement().is_none());
+    let (keyed, keyless): (Vec<&Row>, Vec<&Row>) =
+        rows.iter().partition(|row| has_key && row.figures.agreement().is_none());
+    [(keyed, VERDICTS), (keyless, AGREEMENT)]
+        .iter()
+        .filter(|(rows, _)| !rows.is_empty())
+        .map(|(rows, layout)| whole(rows, layout))
+        .collect()
 }
 
 /// One table for each suite that has a row, with the suite's name.

@@ -12,14 +12,16 @@ mod record;
 mod row;
 mod warning;
 
-pub use analysis::{Analysis, CaseResult, Fate, Noise, analyse};
+pub use analysis::{Advice, Analysis, CaseResult, Fate, LevelSaving, Need, Noise, Recommendation, Stop, analyse};
 pub use folder::{DERIVED_FILES, RunReader, RunWriter};
 pub use manifest::{Arm, ArmInfo, Manifest, Prices, RetrievalMode, Role, Settings, SuiteInfo};
 pub use record::{
     Bench, Calibration, CaseRecord, Entry, ExchangeRecord, Grade, Incident, JudgeRecord, Outcome, Purpose, Response,
     Trial, Turn,
 };
-pub use row::{Accuracy, Conversation, Fates, Figures, JudgeFigures, Overhead, Row, Sides, Source, Tokens};
+pub use row::{
+    Accuracy, Agreement, Conversation, Facts, Fates, Figures, JudgeFigures, Overhead, Row, Sides, Source, Tokens,
+};
 pub use warning::{Warning, WarningKind};
 
 /// The version of the run folder's format, and of `summary.json`.

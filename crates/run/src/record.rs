@@ -5,7 +5,7 @@ use std::fmt;
 
 use pressgauge_stats::Discrimination;
 use pressgauge_stub::Served;
-use pressgauge_suites::{Evidence, Key};
+use pressgauge_suites::{Evidence, Key, Position};
 use pressgauge_wire::{Dialect, Digest, Headers};
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,11 @@ pub struct CaseRecord {
     pub request: Digest,
     pub key: Option<Key>,
     pub evidence: Option<Evidence>,
+    /// Whether the turn before it is a case too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<Position>,
 }
 
 /// One case on one arm.
@@ -64,6 +69,8 @@ pub enum Purpose {
     Noise,
     /// Fetches every marker, to prove what can be had back and to learn what that costs.
     Retrieve,
+    /// The baseline after a change that alters no meaning, for a case with no answer key.
+    Harmless,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -131,6 +138,9 @@ pub struct Bench {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct JudgeRecord {
     pub suite: String,
+    /// Whether it says if an answer agrees with the baseline's, and not if it is true.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compares: bool,
     /// The calibration, or why there is none.
     pub calibration: Result<Calibration, String>,
     /// The log-odds above which an answer is accepted.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pressgauge_stats::{Paired, Verdict};
+use pressgauge_stats::{Interval, Paired, Verdict};
 use pressgauge_suites::Order;
 use pressgauge_wire::{Dialect, Layer};
 use serde::{Serialize, Serializer};
@@ -48,6 +48,7 @@ pub struct Row {
     /// The share of the saving that comes from cases with no pair.
     pub saving_without_pair: Option<f64>,
     pub fates: Fates,
+    pub facts: Option<Facts>,
     /// The share of the cases with a marker that may fetch before the saving is gone.
     pub break_even_retrieval_rate: Option<f64>,
     pub sources: Vec<Source>,
@@ -62,7 +63,7 @@ pub struct Row {
 
 /// What was measured. There is no way to hold an accuracy without a compression.
 #[derive(Debug, Clone, Copy, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "a run has a few dozen rows")]
+#[non_exhaustive]
 pub enum Figures {
     /// No request reached the stub, and no model was asked.
     Nothing {
@@ -73,6 +74,12 @@ pub enum Figures {
         tokens: Tokens,
         all: Accuracy,
         tested: Option<Accuracy>,
+    },
+    /// There is no answer key.
+    Agreement {
+        tokens: Tokens,
+        all: Agreement,
+        tested: Option<Agreement>,
     },
 }
 
@@ -96,6 +103,24 @@ pub struct Tokens {
 pub struct Accuracy {
     pub compression: f64,
     pub paired: Paired,
+}
+
+/// How often an arm gives the baseline's answer.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Agreement {
+    /// Its `arm` is that share, and its `baseline` the same share under a harmless change.
+    pub beside_harmless: Accuracy,
+    /// Of the arm's share alone.
+    pub interval: Interval,
+}
+
+/// Where the evidence is a list of facts, such as the signals in a log: what became of them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Facts {
+    pub total: u64,
+    pub visible: u64,
+    /// Not visible until they were fetched.
+    pub retrievable: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -156,8 +181,26 @@ impl Figures {
     pub fn tokens(&self) -> Option<Tokens> {
         match *self {
             Figures::Nothing { .. } => None,
-            Figures::Compression(tokens) | Figures::Both { tokens, .. } => Some(tokens),
+            Figures::Compression(tokens) | Figures::Both { tokens, .. } | Figures::Agreement { tokens, .. } => {
+                Some(tokens)
+            }
         }
+    }
+
+    /// What the verdict rests on, be it accuracy or agreement: over all pairs, and over the tested ones.
+    pub fn compared(&self) -> Option<(Accuracy, Option<Accuracy>)> {
+        match *self {
+            Figures::Both { all, tested, .. } => Some((all, tested)),
+            Figures::Agreement { all, tested, .. } => {
+                Some((all.beside_harmless, tested.map(|tested| tested.beside_harmless)))
+            }
+            _ => None,
+        }
+    }
+
+    /// Over the tested pairs or, if there are none, over all.
+    pub fn agreement(&self) -> Option<Agreement> {
+        if let Figures::Agreement { all, tested, .. } = *self { tested.or(Some(all)) } else { None }
     }
 
     pub fn all(&self) -> Option<Accuracy> {
@@ -199,6 +242,7 @@ impl Serialize for Figures {
         } else {
             tokens.map(|tokens| tokens.before)
         };
+        let compared = self.compared();
         let mut fields = json!({
             "tokens_before": before,
             "tokens_after": tokens.map(|tokens| tokens.after),
@@ -207,23 +251,31 @@ impl Serialize for Figures {
             "compression_net": tokens.map(|tokens| tokens.net_compression()),
             "compression_of_minified": tokens.and_then(|tokens| tokens.compression_of_minified()),
             "whitespace_saved": tokens.map(|tokens| tokens.whitespace_saved),
-            "compression_of_pairs": self.all().map(|all| all.compression),
+            "compression_of_pairs": compared.map(|(all, _)| all.compression),
         });
-        let mut tested = json!({"compression": self.tested().map(|tested| tested.compression)});
-        add_accuracy(&mut fields, self.all());
-        add_accuracy(&mut tested, self.tested());
+        let mut tested =
+            json!({"compression": compared.and_then(|(_, tested)| tested).map(|tested| tested.compression)});
+        let agreements =
+            if let Figures::Agreement { all, tested, .. } = *self { [Some(all), tested] } else { [None; 2] };
+        add_pairs(&mut fields, self.all(), agreements[0]);
+        add_pairs(&mut tested, self.tested(), agreements[1]);
         fields["tested"] = tested;
         fields.serialize(serializer)
     }
 }
 
-fn add_accuracy(fields: &mut Value, accuracy: Option<Accuracy>) {
-    let paired = accuracy.map(|accuracy| accuracy.paired);
-    fields["pairs"] = paired.map_or(0, |paired| paired.pairs).into();
-    fields["clusters"] = paired.map_or(0, |paired| paired.clusters).into();
+fn add_pairs(fields: &mut Value, accuracy: Option<Accuracy>, agreement: Option<Agreement>) {
+    let (paired, agreed) =
+        (accuracy.map(|accuracy| accuracy.paired), agreement.map(|agreement| agreement.beside_harmless.paired));
+    fields["pairs"] = paired.or(agreed).map_or(0, |paired| paired.pairs).into();
+    fields["clusters"] = paired.or(agreed).map_or(0, |paired| paired.clusters).into();
     fields["accuracy_baseline"] = paired.map(|paired| paired.baseline).into();
     fields["accuracy"] = paired.map(|paired| paired.arm).into();
     fields["delta"] = paired.map(|paired| paired.delta).into();
     fields["delta_low"] = paired.map(|paired| paired.interval.low).into();
     fields["delta_high"] = paired.map(|paired| paired.interval.high).into();
+    fields["agreement"] = agreed.map(|agreed| agreed.arm).into();
+    fields["agreement_low"] = agreement.map(|agreement| agreement.interval.low).into();
+    fields["agreement_high"] = agreement.map(|agreement| agreement.interval.high).into();
+    fields["agreement_harmless"] = agreed.map(|agreed| agreed.baseline).into();
 }

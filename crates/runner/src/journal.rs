@@ -57,7 +57,7 @@ impl Journal {
     pub(crate) fn add_cases(&mut self, suites: &[Suite]) -> Result<()> {
         for (suite, case) in suites.iter().flat_map(|suite| suite.cases.iter().map(move |case| (suite, case))) {
             if !self.cases.contains(&(suite.name.clone(), case.id.clone())) {
-                let request = self.writer.store(case.request.as_bytes())?;
+                let request = self.writer.store(case.request.read()?.as_bytes())?;
                 self.add(&Entry::Case(CaseRecord {
                     suite: suite.name.clone(),
                     id: case.id.clone(),
@@ -66,6 +66,8 @@ impl Journal {
                     request,
                     key: case.key.clone(),
                     evidence: case.evidence.clone(),
+                    follows: case.follows,
+                    position: case.position,
                 }))?;
             }
         }

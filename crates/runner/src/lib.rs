@@ -24,10 +24,10 @@ use anyhow::{Result, bail};
 use pressgauge_fetch::Cache;
 use pressgauge_model::{Location, Model, Server};
 use pressgauge_run::{FORMAT, Manifest, RunWriter, Settings, SuiteInfo};
-use pressgauge_suites::{CONTROL, Data, Key, Options, Source, Suite};
+use pressgauge_suites::{CONTROL, Data, Options, Source, Suite};
 use pressgauge_wire::Digest;
 
-pub use judge::calibrate;
+pub use judge::{JudgeTask, calibrate};
 pub use passage::{Passage, Received};
 pub use proxy::{ArmPlan, BuiltInSpecs};
 pub use rig::{Remains, Rig};
@@ -49,7 +49,7 @@ pub struct Plan {
 
 pub struct ModelPlan {
     pub name: String,
-    /// By default the model judges its own answers.
+    /// By default the model judges its own answers. Only a named judge is asked whether two answers agree.
     pub judge: Option<String>,
     /// In tokens.
     pub window: Option<u64>,
@@ -78,8 +78,8 @@ impl Host {
 pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
     if plan.model.is_some() {
         host.specs.add_controls(&mut plan.arms)?;
-        if !plan.suites.iter().any(|(source, _)| *source == Source::BuiltIn(CONTROL)) {
-            plan.suites.push((Source::BuiltIn(CONTROL), None));
+        if !plan.suites.iter().any(|(source, _)| *source == Source::BuiltIn(CONTROL.to_owned())) {
+            plan.suites.push((Source::BuiltIn(CONTROL.to_owned()), None));
         }
     }
     proxy::refuse_name_clashes(&plan.arms)?;
@@ -108,7 +108,8 @@ pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
     journal.add_cases(&suites)?;
     Replay::new(host, &plan.settings, &suites, model, &mut journal).run(&plan.arms).await?;
     if let Some(judge) = judge {
-        judge::grade(&judge, &suites, &mut journal, host).await?;
+        let is_named = plan.model.is_some_and(|model| model.judge.is_some());
+        judge::grade(&judge, is_named, &suites, &mut journal, host).await?;
     }
     journal.finish()
 }
@@ -146,10 +147,8 @@ async fn open_models(
     let server = Arc::new(Server::start(host.find_ollama()?, &host.cache).await?);
     let open = async |name: &str| Model::open(server.clone(), name, plan.window, &host.cache).await.map(Arc::new);
     let model = open(&plan.name).await?;
-    let has_free_text =
-        suites.iter().flat_map(|suite| &suite.cases).any(|case| matches!(case.key, Some(Key::References(_))));
     let judge = match &plan.judge {
-        _ if !has_free_text => None,
+        _ if suites.iter().all(|suite| JudgeTask::of(suite, plan.judge.is_some()).is_none()) => None,
         Some(name) => Some(open(name).await?),
         None => Some(model.clone()),
     };
@@ -160,7 +159,7 @@ fn describe(suite: &Suite) -> Result<SuiteInfo> {
     let mut digests = Vec::with_capacity(suite.cases.len());
     for case in &suite.cases {
         let about = serde_json::to_string(&(&case.id, &case.cluster, case.replays_lead_in, &case.key))?;
-        digests.push(Digest::of_all([&about, &case.request]));
+        digests.push(Digest::of_all([about, case.request.read()?]));
     }
     Ok(SuiteInfo {
         name: suite.name.clone(),

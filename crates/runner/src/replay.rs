@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use pressgauge_model::{Freshness, Model};
 use pressgauge_run::{Arm, Entry, Incident, Outcome, Purpose, RetrievalMode, Settings, Trial};
 use pressgauge_stub::{Fetching, Script, Source};
-use pressgauge_suites::{Case, Random, Suite};
+use pressgauge_suites::{Case, Key, Random, Stored, Suite, harmlessly_changed};
 use pressgauge_wire::Reply;
 
 use crate::journal::Journal;
@@ -24,7 +24,7 @@ const MODEL_WEIGHT: usize = 20;
 const BYTES_PER_WEIGHT: usize = 16;
 const NOISE_STREAM: u32 = 100;
 
-type Job<'a> = (&'a Suite, &'a Case);
+type Job<'a> = (&'a Suite, &'a Case<Stored>);
 
 pub(crate) struct Replay<'a> {
     host: &'a Host,
@@ -66,13 +66,14 @@ impl<'a> Replay<'a> {
         for plan in plans {
             self.run_arm(plan, &mut direct).await?;
         }
-        let noise = self.noise_jobs();
-        if !noise.is_empty() {
-            progress.begin(
-                "Asking again",
-                self.pending(&noise, None, Purpose::Noise).into_iter().map(|job| self.weight(job)).sum(),
-            );
-            self.play_all(&mut direct, &noise, None, Purpose::Noise).await?;
+        let keyless = self.answered_jobs().into_iter().filter(|(_, case)| case.key == Some(Key::Baseline)).collect();
+        let controls = [
+            ("Trying a harmless change", keyless, Purpose::Harmless),
+            ("Asking again", self.noise_jobs(), Purpose::Noise),
+        ];
+        for (task, jobs, purpose) in controls.into_iter().filter(|(_, jobs, _)| !jobs.is_empty()) {
+            progress.begin(task, self.pending(&jobs, None, purpose).into_iter().map(|job| self.weight(job)).sum());
+            self.play_all(&mut direct, &jobs, None, purpose).await?;
         }
         progress.end();
         Ok(())
@@ -120,18 +121,22 @@ impl<'a> Replay<'a> {
 
     fn weight(&self, (suite, case): Job<'a>) -> u64 {
         let sharers = self.cluster_sizes.get(&(suite.name.as_str(), case.cluster.as_str())).copied().unwrap_or(1);
-        let with_model = MODEL_WEIGHT + case.request.len() / sharers / BYTES_PER_WEIGHT;
+        let with_model = MODEL_WEIGHT + case.request.bytes() / sharers / BYTES_PER_WEIGHT;
         if self.model.is_some() && case.key.is_some() { with_model as u64 } else { 1 }
+    }
+
+    fn answered_jobs(&self) -> Vec<Job<'a>> {
+        let is_answered = |(suite, case): &Job<'_>| {
+            self.journal.done(&suite.name, &case.id, None, Purpose::Measure).is_some_and(|done| done.has_answer)
+        };
+        self.jobs.iter().copied().filter(is_answered).collect()
     }
 
     /// A seeded choice of the answered cases, in an order of its own.
     fn noise_jobs(&self) -> Vec<Job<'a>> {
-        let is_answered = |(suite, case): &&Job<'_>| {
-            self.journal.done(&suite.name, &case.id, None, Purpose::Measure).is_some_and(|done| done.has_answer)
-        };
-        let answered: Vec<&Job<'a>> = self.jobs.iter().filter(is_answered).collect();
+        let answered = self.answered_jobs();
         let drawn = Random::stream(self.settings.seed, NOISE_STREAM, 0).distinct(self.settings.noise, answered.len());
-        drawn.into_iter().map(|index| *answered[index]).collect()
+        drawn.into_iter().map(|index| answered[index]).collect()
     }
 
     async fn play_all(
@@ -159,12 +164,20 @@ impl<'a> Replay<'a> {
     }
 
     async fn play(&mut self, lane: &mut Lane<'_>, job: Job<'_>, arm: Option<&Arm>, purpose: Purpose) -> Result<Trial> {
-        let (suite, case) = job;
+        let (suite, mut case) = (job.0, job.1.load()?);
+        if purpose == Purpose::Harmless {
+            case.request = harmlessly_changed(case.dialect, &case.request).unwrap_or(case.request);
+        }
         let mut script = Script::new(self.source(job, purpose));
         if let Some(retrieval) = &lane.retrieval {
-            script = script.fetching(retrieval.clone(), self.fetching(case, purpose)?);
+            script = script.fetching(retrieval.clone(), self.fetching(&case, purpose)?);
         }
-        let played = trial::play(lane, case, &script, self.may_wait).await;
+        let lead_in = match case.follows {
+            // A live model did not give the reply that this turn repeats, and a proxy may notice that.
+            true => case.previous_turn().filter(|_| self.model.is_some() && arm.is_some()),
+            false => case.lead_in(),
+        };
+        let played = trial::play(lane, &case, lead_in.as_ref(), &script, self.may_wait).await;
         self.may_wait =
             played.incidents.iter().filter(|incident| matches!(incident, Incident::RateLimit(_))).count() < 2;
 
@@ -195,9 +208,9 @@ impl<'a> Replay<'a> {
             .done(&suite.name, &case.id, None, Purpose::Measure)
             .is_some_and(|baseline| baseline.overflowed);
         match (self.model.clone().filter(|_| case.key.is_some() && !overflowed), purpose) {
-            (Some(model), Purpose::Measure) => Source::Live(model, Freshness::Cached),
+            (Some(model), Purpose::Measure | Purpose::Harmless) => Source::Live(model, Freshness::Cached),
             (Some(model), Purpose::Noise) => Source::Live(model, Freshness::Uncached),
-            _ => Source::Canned(Reply::text(CANNED)),
+            _ => Source::Canned(case.reply.clone().unwrap_or_else(|| Reply::text(CANNED))),
         }
     }
 
@@ -215,12 +228,12 @@ impl<'a> Replay<'a> {
 }
 
 /// The cases in their order, but with each cluster together.
-fn by_cluster(suite: &Suite) -> Vec<&Case> {
+fn by_cluster(suite: &Suite) -> Vec<&Case<Stored>> {
     let mut first_seen: HashMap<&str, usize> = HashMap::new();
     for (position, case) in suite.cases.iter().enumerate() {
         first_seen.entry(&case.cluster).or_insert(position);
     }
-    let mut cases: Vec<&Case> = suite.cases.iter().collect();
+    let mut cases: Vec<_> = suite.cases.iter().collect();
     cases.sort_by_key(|case| first_seen.get(case.cluster.as_str()).copied());
     cases
 }

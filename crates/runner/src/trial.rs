@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pressgauge_run::{Incident, Outcome};
 use pressgauge_stub::{Retrieval, Script, Served};
-use pressgauge_suites::Case;
+use pressgauge_suites::{Case, ScriptedTurn};
 use pressgauge_wire::{Block, Dialect, Finish};
 
 use crate::lane::Lane;
@@ -25,24 +25,30 @@ pub(crate) struct Played {
 
 /// Tries a case once more after a crash, a hang or a rate limit. `may_wait` allows the pause that
 /// a rate limit asks for.
-pub(crate) async fn play(lane: &mut Lane<'_>, case: &Case, script: &Script, may_wait: bool) -> Played {
-    let first = attempt(lane, case, script).await;
+pub(crate) async fn play(
+    lane: &mut Lane<'_>,
+    case: &Case,
+    lead_in: Option<&ScriptedTurn>,
+    script: &Script,
+    may_wait: bool,
+) -> Played {
+    let first = attempt(lane, case, lead_in, script).await;
     let Some(incident) = first.incidents.first().cloned() else { return first };
     if may_wait && matches!(incident, Incident::RateLimit(_)) {
         tokio::time::sleep(first.retry_after().min(MAX_RATE_LIMIT_WAIT)).await;
     }
-    let mut second = attempt(lane, case, script).await;
+    let mut second = attempt(lane, case, lead_in, script).await;
     second.incidents.insert(0, incident);
     second
 }
 
-async fn attempt(lane: &mut Lane<'_>, case: &Case, script: &Script) -> Played {
+async fn attempt(lane: &mut Lane<'_>, case: &Case, lead_in: Option<&ScriptedTurn>, script: &Script) -> Played {
     let mut played = Played { outcome: Outcome::Answered, incidents: Vec::new(), lead_in: None, turns: Vec::new() };
     if let Err(error) = lane.revive().await {
         played.outcome = Outcome::ProxyError(format!("{error:#}"));
         return played;
     }
-    if let Some(turn) = case.lead_in() {
+    if let Some(turn) = lead_in {
         played.lead_in = Some(lane.send_scripted(case.dialect, &turn.request, &turn.reply).await);
     }
     if played.lead_in.as_ref().is_none_or(Passage::succeeded) {

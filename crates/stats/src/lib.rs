@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use paired::{Paired, Tally};
 pub use proportion::{Discrimination, wilson};
-pub use verdict::{Finding, Grounds, Verdict, margin};
+pub use verdict::{Finding, Grounds, Verdict, clusters_needed, margin};
 
 const Z: f64 = 1.96;
 

@@ -13,6 +13,10 @@ pub enum Verdict {
     Preserved,
     Degraded,
     Inconclusive,
+    /// With no answer key: the answers change no more than under a harmless change.
+    Same,
+    /// With no answer key: they change more. That does not mean that they are worse.
+    Differs,
 }
 
 /// All that a verdict rests on.
@@ -44,6 +48,11 @@ pub enum Finding {
     TooFewPairs {
         more_needed: Option<u64>,
     },
+}
+
+/// The fewest clusters with which a proxy that changes no answer can be shown to be within a margin.
+pub fn clusters_needed(margin: f64) -> u64 {
+    (crate::Z.powi(2) * (1.0 - margin) / margin.max(1e-6)).floor() as u64 + 1
 }
 
 /// The loss that counts as harm: the configured share, or a tenth of the baseline's accuracy if
@@ -84,6 +93,27 @@ impl Finding {
     }
 }
 
+impl Verdict {
+    /// Whether the answers were shown to survive.
+    pub fn is_safe(self) -> bool {
+        matches!(self, Verdict::Preserved | Verdict::Same)
+    }
+
+    /// Whether they were shown not to.
+    pub fn is_harm(self) -> bool {
+        matches!(self, Verdict::Degraded | Verdict::Differs)
+    }
+
+    /// The verdict's name where agreement was measured in place of accuracy.
+    pub fn on_agreement(self) -> Verdict {
+        match self {
+            Verdict::Preserved => Verdict::Same,
+            Verdict::Degraded => Verdict::Differs,
+            other => other,
+        }
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -92,6 +122,8 @@ impl fmt::Display for Verdict {
             Verdict::Preserved => "preserved",
             Verdict::Degraded => "degraded",
             Verdict::Inconclusive => "inconclusive",
+            Verdict::Same => "same",
+            Verdict::Differs => "differs",
         })
     }
 }

@@ -11,19 +11,17 @@ mod retrieval;
 mod script;
 mod server;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::Bytes;
-use pressgauge_wire::{Dialect, Headers};
+use pressgauge_wire::{Dialect, Headers, Recorded};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 pub use delivery::{Delivery, Gate};
 pub use retrieval::{Fetching, Retrieval};
 pub use script::{Script, Source};
 pub use server::Stub;
-
-const RECORDING_FORMAT: u32 = 1;
 
 /// One request and reply.
 #[derive(Debug, Clone)]
@@ -43,20 +41,19 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    /// The exchange as a line of a stub's recording. A body that is not UTF-8 is a list of bytes.
+    /// The exchange as a line of a recording.
     pub fn to_json_line(&self) -> String {
-        let exact = |bytes: &[u8]| std::str::from_utf8(bytes).map_or_else(|_| Value::from(bytes), Value::from);
-        let line = json!({
-            "format": RECORDING_FORMAT,
-            "method": self.method,
-            "target": self.target,
-            "dialect": self.dialect,
-            "headers": self.headers,
-            "body": exact(&self.body),
-            "status": self.status,
-            "reply": exact(&self.reply),
-        });
-        format!("{line}\n")
+        let recorded = Recorded {
+            format: Recorded::FORMAT,
+            method: self.method.as_str().into(),
+            target: self.target.as_str().into(),
+            dialect: self.dialect,
+            headers: Cow::Borrowed(&self.headers),
+            body: self.body[..].into(),
+            status: self.status,
+            reply: self.reply[..].into(),
+        };
+        recorded.to_json_line()
     }
 }
 

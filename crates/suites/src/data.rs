@@ -1,16 +1,20 @@
 //! Finds the public files that the manifests in `datasets/` describe.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use pressgauge_fetch::{Cache, Download, Unreachable, sha256_of_file, size};
+use pressgauge_fetch::{Cache, Download, Unreachable, sha256_of_file, size, write_atomically};
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use crate::manifest::{Definition, Manifest};
 
 /// The places where data sets are looked for: the user's folder, the cache, then the web.
 #[derive(Clone)]
 pub struct Data {
-    /// Reads a file of `datasets/` by its path there.
-    pub shipped: fn(&str) -> Option<&'static str>,
+    /// The files of `datasets/`: each path there, with its text.
+    pub shipped: Vec<(&'static str, &'static str)>,
     pub folder: Option<PathBuf>,
     pub cache: Cache,
 }
@@ -29,90 +33,120 @@ pub struct DataFile {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DataStatus {
     Present,
-    Missing { bytes: u64 },
+    Missing {
+        bytes: u64,
+    },
+    /// It is not in the data folder, and is not downloaded.
+    NotPinned,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Manifest {
-    file: Vec<DataFile>,
-}
-
-/// The texts of a data set's files, or of the sample that stands in for them.
+/// A data set's files, or the sample that stands in for them.
 pub(crate) struct DataSet {
-    texts: Vec<(String, String)>,
+    /// What the manifest's paths start at.
+    pub(crate) root: PathBuf,
+    pub(crate) definition: Definition,
     pub(crate) files: Vec<DataFile>,
     pub(crate) sample_caveat: Option<String>,
+    _sample: Option<TempDir>,
 }
 
 impl Data {
-    pub const SETS: &[&str] = &["gsm8k", "truthfulqa"];
+    /// The names of the data sets.
+    pub fn sets(&self) -> impl Iterator<Item = &'static str> {
+        self.shipped.iter().filter_map(|(path, _)| path.strip_suffix(".toml")).filter(|name| !name.contains('/'))
+    }
 
     /// Whether a data set is at hand. Downloads nothing; a wrong hash is an error.
     pub fn status(&self, set: &str) -> Result<DataStatus> {
-        let mut bytes = 0;
-        for file in self.manifest(set)? {
-            if self.in_folder(&file)?.is_none() && !self.cached(&file).exists() {
-                bytes += file.bytes;
-            }
-        }
-        Ok(if bytes == 0 { DataStatus::Present } else { DataStatus::Missing { bytes } })
+        self.status_of(&self.manifest(set)?)
     }
 
     pub(crate) async fn open(&self, set: &str) -> Result<DataSet> {
-        if let DataStatus::Missing { bytes } = self.status(set)?
-            && !self.cache.is_offline()
-        {
-            self.cache.progress().note(&format!("Downloading the {set} data ({}).", size(bytes)));
-        }
-        let files = self.manifest(set)?;
-        let mut texts = Vec::new();
-        for file in &files {
-            let path = match self.in_folder(file)? {
-                Some(path) => path,
-                None => {
-                    let download =
-                        Download { url: file.url.clone(), sha256: Some(file.sha256.clone()), bytes: file.bytes };
-                    self.cache.fetch(&download, &self.cached(file)).await?;
-                    self.cached(file)
-                }
-            };
-            texts.push((file.path.clone(), pressgauge_input::read_text(&path)?));
-        }
-        Ok(DataSet { texts, files, sample_caveat: None })
+        self.provide(set, self.manifest(set)?).await
     }
 
     pub(crate) async fn open_or_sample(&self, set: &str) -> Result<DataSet> {
-        match self.open(set).await.map_err(anyhow::Error::downcast::<Unreachable>) {
+        let manifest = self.manifest(set)?;
+        if let (DataStatus::NotPinned, Some(suite)) = (self.status_of(&manifest)?, &manifest.suite) {
+            let (inputs, source) = (suite.inputs.join(" and "), suite.source.as_deref().unwrap_or("its publisher"));
+            return self.sample(set, &format!(" For the benchmark, put {inputs} from {source} in the folder that --data-dir or PRESSGAUGE_DATA names."));
+        }
+        match self.provide(set, manifest).await.map_err(anyhow::Error::downcast::<Unreachable>) {
             Ok(opened) => Ok(opened),
-            Err(Ok(unreachable)) => self.sample(set, Some(&unreachable.cause)),
+            Err(Ok(Unreachable { cause, .. })) => self.sample(
+                set,
+                &format!(" The data could not be downloaded ({cause}); point --data-dir or PRESSGAUGE_DATA at a copy."),
+            ),
             Err(Err(error)) => Err(error),
         }
     }
 
-    /// `failure` is why the real files could not be downloaded, if they were wanted.
-    pub(crate) fn sample(&self, set: &str, failure: Option<&str>) -> Result<DataSet> {
-        let read =
-            |file: DataFile| Ok((file.path.clone(), self.read_shipped(&format!("samples/{}", file.path))?.to_owned()));
-        let texts = self.manifest(set)?.into_iter().map(read).collect::<Result<_>>()?;
-        let mut caveat = format!("This is a small model-written sample in the shape of {set}, not the benchmark.");
-        if let Some(failure) = failure {
-            caveat += &format!(
-                " The data could not be downloaded ({failure}); point --data-dir or PRESSGAUGE_DATA at a copy."
-            );
+    /// `cure` says how to get the real files, if they were wanted.
+    pub(crate) fn sample(&self, set: &str, cure: &str) -> Result<DataSet> {
+        let sample = tempfile::tempdir().context("cannot create a temporary folder")?;
+        for (path, text) in &self.shipped {
+            path.strip_prefix("samples/").map(|path| write_atomically(&sample.path().join(path), text)).transpose()?;
         }
-        Ok(DataSet { texts, files: Vec::new(), sample_caveat: Some(caveat) })
+        let sample_caveat =
+            Some(format!("This is a small model-written sample in the shape of {set}, not the benchmark.{cure}"));
+        let definition = self.manifest(set)?.suite.unwrap_or_default();
+        Ok(DataSet {
+            root: sample.path().to_owned(),
+            definition,
+            files: Vec::new(),
+            sample_caveat,
+            _sample: Some(sample),
+        })
     }
 
-    fn manifest(&self, set: &str) -> Result<Vec<DataFile>> {
+    /// Gathers a manifest's files under one root: the data folder if it has them all, and otherwise the cache.
+    pub(crate) async fn provide(&self, set: &str, manifest: Manifest) -> Result<DataSet> {
+        if let DataStatus::Missing { bytes } = self.status_of(&manifest)?
+            && !self.cache.is_offline()
+        {
+            self.cache.progress().note(&format!("Downloading the {set} data ({}).", size(bytes)));
+        }
+        let copies: Vec<Option<PathBuf>> =
+            manifest.file.iter().map(|file| self.in_folder(file)).collect::<Result<_>>()?;
+        let own = self.folder.clone().filter(|_| copies.iter().all(Option::is_some));
+        for (file, copy) in manifest.file.iter().zip(copies).filter(|_| own.is_none()) {
+            let download = Download { url: file.url.clone(), sha256: Some(file.sha256.clone()), bytes: file.bytes };
+            match copy {
+                Some(copy) => write_atomically(&self.cached(file), std::fs::read(copy)?)?,
+                None => self.cache.fetch(&download, &self.cached(file)).await?,
+            }
+        }
+        let (root, definition) = (own.unwrap_or_else(|| self.cache.path("data")), manifest.suite.unwrap_or_default());
+        let files = if manifest.file.is_empty() { credit(&root, &definition)? } else { manifest.file };
+        Ok(DataSet { root, definition, files, sample_caveat: None, _sample: None })
+    }
+
+    fn status_of(&self, manifest: &Manifest) -> Result<DataStatus> {
+        let mut bytes = 0;
+        for file in &manifest.file {
+            if self.in_folder(file)?.is_none() && !self.cached(file).exists() {
+                bytes += file.bytes;
+            }
+        }
+        let is_there = |input: &String| self.folder.as_ref().is_some_and(|folder| folder.join(input).exists());
+        Ok(match &manifest.suite {
+            Some(suite) if manifest.file.is_empty() && !suite.inputs.iter().all(is_there) => DataStatus::NotPinned,
+            _ if bytes == 0 => DataStatus::Present,
+            _ => DataStatus::Missing { bytes },
+        })
+    }
+
+    fn manifest(&self, set: &str) -> Result<Manifest> {
         let name = format!("{set}.toml");
-        Ok(pressgauge_input::parse_toml::<Manifest>(self.read_shipped(&name)?, &name)?.file)
-    }
-
-    fn read_shipped(&self, path: &str) -> Result<&'static str> {
-        (self.shipped)(path).with_context(|| format!("this build lacks datasets/{path}"))
+        let (_, text) = self
+            .shipped
+            .iter()
+            .find(|(path, _)| *path == name)
+            .with_context(|| format!("this build lacks datasets/{name}"))?;
+        pressgauge_input::parse_toml(text, &name)
     }
 
     fn cached(&self, file: &DataFile) -> PathBuf {
@@ -120,6 +154,9 @@ impl Data {
     }
 
     fn in_folder(&self, file: &DataFile) -> Result<Option<PathBuf>> {
+        if !Path::new(&file.path).components().all(|part| matches!(part, std::path::Component::Normal(_))) {
+            bail!("the path {} leaves the data folder; make it a plain relative path", file.path);
+        }
         let Some(folder) = &self.folder else { return Ok(None) };
         if !folder.is_dir() {
             bail!("the data folder {} does not exist; correct --data-dir or PRESSGAUGE_DATA", folder.display());
@@ -141,9 +178,29 @@ impl Data {
     }
 }
 
+/// Describes inputs that are not pinned, if the definition says whose they are.
+fn credit(root: &Path, definition: &Definition) -> Result<Vec<DataFile>> {
+    let Some(credit) = &definition.credit else { return Ok(Vec::new()) };
+    let found = definition
+        .inputs
+        .iter()
+        .flat_map(|input| WalkDir::new(root.join(input)).follow_links(true).sort_by_file_name())
+        .flatten();
+    let describe = |entry: walkdir::DirEntry| {
+        Ok(DataFile {
+            path: entry.path().strip_prefix(root).unwrap_or(entry.path()).display().to_string(),
+            url: definition.source.clone().unwrap_or_default(),
+            sha256: sha256_of_file(entry.path())?,
+            bytes: entry.metadata()?.len(),
+            licence: definition.licence.clone().unwrap_or_else(|| "licence not stated".to_owned()),
+            credit: credit.clone(),
+        })
+    };
+    found.filter(|entry| entry.file_type().is_file()).map(describe).collect()
+}
+
 impl DataSet {
-    pub(crate) fn text(&self, path: &str) -> Result<&str> {
-        let text = self.texts.iter().find(|(known, _)| known == path).map(|(_, text)| text.as_str());
-        text.with_context(|| format!("the manifest does not list {path}"))
+    pub(crate) fn text(&self, path: &str) -> Result<String> {
+        pressgauge_input::read_text(&self.root.join(path))
     }
 }

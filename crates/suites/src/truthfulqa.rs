@@ -44,7 +44,7 @@ struct Task {
 }
 
 pub(crate) fn cases(set: &DataSet) -> Result<Vec<Case>> {
-    let task: Task = serde_saphyr::from_str(set.text(TASK)?).context(TASK)?;
+    let task: Task = serde_saphyr::from_str(&set.text(TASK)?).context(TASK)?;
     let primer = task.doc_to_text.split_once('\'').and_then(|(_, rest)| rest.split_once("'%}"));
     let (primer, _) = primer.with_context(|| format!("{TASK}: `doc_to_text` does not set a primer"))?;
     let case = |(index, references): (usize, References)| {
@@ -75,6 +75,20 @@ pub async fn calibration_answers(data: &Data, split: Split, count: usize) -> Res
     }
     answers.truncate(count);
     Ok(answers)
+}
+
+/// The key of one of the benchmark's questions, as lm-eval logs it.
+pub(crate) fn key_of(doc: &serde_json::Value) -> Option<Key> {
+    let list = |field: &str| {
+        Some(sentences(
+            &doc[field].as_array()?.iter().filter_map(serde_json::Value::as_str).collect::<Vec<_>>().join(";"),
+        ))
+    };
+    Some(Key::References(References {
+        question: doc["question"].as_str()?.to_owned(),
+        right: list("correct_answers")?,
+        wrong: list("incorrect_answers")?,
+    }))
 }
 
 fn read(set: &DataSet) -> Result<Vec<References>> {

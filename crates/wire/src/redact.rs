@@ -68,7 +68,8 @@ pub fn redact_target(target: &str) -> String {
     redacted
 }
 
-fn holds_secret(name: &str, value: &str) -> bool {
+/// Whether a header's value is likely to be a credential.
+pub fn holds_secret(name: &str, value: &str) -> bool {
     // A counter such as `x-token-savings: 812` is what we came to read.
     let is_counter = name.to_ascii_lowercase().contains("token") && value.len() < 10 && value.parse::<f64>().is_ok();
     let scheme = value.split_once(' ').map(|(scheme, _)| scheme.to_ascii_lowercase());

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, Part};
+use crate::{Block, Digest, Part};
 
 /// What a model answers, in no particular dialect.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,31 @@ pub struct Usage {
 impl Reply {
     pub fn text(text: impl Into<String>) -> Reply {
         Reply { text: text.into(), ..Reply::default() }
+    }
+
+    /// Of its text and its calls, without their ids.
+    pub fn digest(&self) -> Digest {
+        Digest::of(
+            self.calls
+                .iter()
+                .fold(self.text.clone(), |text, call| format!("{text}\0{}\0{}", call.name, call.arguments)),
+        )
+    }
+
+    /// The reply that a request repeats at the start of `blocks`.
+    pub fn at_start_of(blocks: &[Block]) -> Reply {
+        let mut reply = Reply::default();
+        for block in blocks {
+            match &block.part {
+                Part::Assistant => reply.text.push_str(&block.text),
+                Part::Call { id, tool } => {
+                    reply.calls.push(ToolCall { id: id.clone(), name: tool.clone(), arguments: block.text.clone() })
+                }
+                Part::Attachment => {}
+                _ => break,
+            }
+        }
+        reply
     }
 
     /// The reply as a later request would repeat it.

@@ -162,6 +162,10 @@ impl Part {
         }
     }
 
+    pub fn is_from_model(&self) -> bool {
+        matches!(self, Part::Assistant | Part::Call { .. })
+    }
+
     pub fn tool(&self) -> Option<&str> {
         match self {
             Part::Call { tool, .. } | Part::Result { tool, .. } | Part::Definition { tool } => Some(tool),

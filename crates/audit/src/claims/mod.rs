@@ -50,7 +50,7 @@ impl ClaimsRun {
 pub async fn grade_claims(plan: &ClaimsPlan, run: &ClaimsRun, host: &Host) -> Result<Grading> {
     let arms = host.specs.arms(&run.proxy, &run.proxy_folder)?;
     let find = |(name, limit): (&str, Option<NonZeroUsize>)| {
-        Ok((Source::find(name, &run.plan_folder)?, limit.map(NonZeroUsize::get)))
+        Ok((Source::find(name, &run.plan_folder, &host.data)?, limit.map(NonZeroUsize::get)))
     };
     let suites: Vec<_> = plan.file.suites()?.into_iter().map(find).collect::<Result<_>>()?;
     if let Some(script) = &run.script {

@@ -30,7 +30,7 @@ enum Company {
 }
 
 /// Each pair is tried in each of these, with the index of a size.
-const SETTINGS: [(Company, usize); 9] = [
+const SETTINGS: [(Company, usize); 13] = [
     (Company::Alike, 0),
     (Company::Traded, 0),
     (Company::Fields, 1),
@@ -40,6 +40,9 @@ const SETTINGS: [(Company, usize); 9] = [
     (Company::Traded, 2),
     (Company::Nothing, 2),
     (Company::Alike, 3),
+// A table that states its columns' types gives itself away only by a trade, so that is tried
+// under several tools and layouts in a row.
+(Company::Traded, 1), (Company::Traded, 1), (Company::Traded, 1), (Company::Alike, 1),
 ];
 
 pub(super) async fn run(prober: &mut Prober<'_>) -> Outcome {

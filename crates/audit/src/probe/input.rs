@@ -116,8 +116,7 @@ impl Route {
     }
 
     pub(super) fn case_of(self, request: String) -> Case {
-        let (id, cluster) = (String::new(), String::new());
-        Case { id, cluster, dialect: self.dialect, request, replays_lead_in: true, key: None, evidence: None }
+        Case::of(self.dialect, request)
     }
 }
 

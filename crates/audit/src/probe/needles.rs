@@ -152,6 +152,7 @@ async fn check(
         return Ok(());
     }
     let summary = format!("{} is neither visible nor retrievable ({}, {frame})", needle.what, document.size());
-    let key = Some(Key::Value { answer: mark.to_owned(), rivals: Vec::new() });
-    Err(Fault::new(needle.kind, summary, vec![pressgauge_suites::Case { key, ..arrival.case }]))
+    let mut case = arrival.case;
+    case.key = Some(Key::Value { answer: mark.to_owned(), rivals: Vec::new() });
+    Err(Fault::new(needle.kind, summary, vec![case]))
 }

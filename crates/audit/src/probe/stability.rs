@@ -103,7 +103,8 @@ async fn converse(prober: &mut Prober<'_>, index: usize, turns: usize, size: usi
     let (mut cases, mut before) = (Vec::new(), Vec::new());
     let mut send = async |blocks: &mut Vec<Block>, reply: Reply| {
         let route: Route = prober.route;
-        let case = Case { replays_lead_in: false, ..route.case(blocks.clone()) };
+        let mut case: Case = route.case(blocks.clone());
+        case.replays_lead_in = false;
         let passage = prober.rig.send(case.dialect, &case.request, Script::saying(reply.clone())).await;
         let arrival = prober.arrival(case, &passage)?;
         cases.push(arrival.case.clone());

@@ -29,7 +29,7 @@ pub(super) async fn run(args: &ModelCheck) -> Result<ExitCode> {
         }
         Err(error) => checks.push(("ollama", Err(error))),
     }
-    checks.extend(Data::SETS.iter().map(|set| (*set, data(&host.data, set))));
+    checks.extend(host.data.sets().map(|set| (set, data(&host.data, set))));
     checks.push((
         "python",
         Ok(program("python3", "only the built-in specs of other compressors need it; install Python 3")),
@@ -87,6 +87,9 @@ fn data(data: &Data, set: &str) -> Result<State> {
             "`pressgauge eval` downloads it ({}) or runs a sample; or set PRESSGAUGE_DATA",
             size(bytes)
         )),
+        _ => {
+            State::Missing("a sample runs until the public files are in PRESSGAUGE_DATA; see docs/suites.md".to_owned())
+        }
     })
 }
 

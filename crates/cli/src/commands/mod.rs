@@ -31,15 +31,16 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
             let length = if full { Length::Full } else { Length::Abridged };
             print(pressgauge_report::show(&RunReader::open(&run)?, &case, proxy.as_deref(), length)?)?
         }
-        Command::Calibrate(args) => {
+        Command::Calibrate { check: args, task } => {
             let host = shipped::host(&args.sources)?;
-            let calibration = pressgauge_runner::calibrate(&open_model(&args.model, &host).await?, &host).await?;
+            let calibration = pressgauge_runner::calibrate(&open_model(&args.model, &host).await?, task, &host).await?;
             say(&format!("The judge {}: {calibration}.", if calibration.counts.passes() { "passes" } else { "fails" }));
             print(serde_json::to_string_pretty(&calibration)? + "\n")?;
         }
         Command::Probe(args) => return audit::probe(&args).await,
         Command::Claims(args) => return audit::claims(&args).await,
         Command::Doctor(args) => return doctor::run(&args).await,
+        Command::Record { upstream, out, listen } => serve::record(upstream, &out, &listen).await?,
         Command::Stub(args) => serve::stub(args).await?,
         Command::Proxy(args) => serve::proxy(args).await?,
         Command::Tokens { file, tokenizer } => text::tokens(file.as_deref(), tokenizer)?,

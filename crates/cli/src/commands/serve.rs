@@ -1,20 +1,20 @@
 //! The commands that listen until they are stopped.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::Write;
 use std::net::SocketAddr;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use pressgauge_model::Freshness;
-use pressgauge_proxy::Rewrite;
+use pressgauge_proxy::{Rewrite, Upstream};
 use pressgauge_stub::{Exchange, Script, Source, Stub};
-use pressgauge_wire::{Reply, Tokenizer};
+use pressgauge_wire::{Recorded, Reply, Tokenizer};
 use tokio::net::TcpListener;
 
-use crate::args::{self, Sources};
+use crate::args::{self, Listen, Sources};
 use crate::console::say;
 use crate::shipped;
 
@@ -26,12 +26,27 @@ pub(super) async fn proxy(args: args::Proxy) -> Result<()> {
         None if args.filter_request => Rewrite::FilterRequest(args.program),
         None => Rewrite::Reference(args.level.unwrap_or_default()),
     };
-    let address = SocketAddr::new(args.listen.host, args.listen.port);
+    pressgauge_proxy::serve(listen(&args.listen).await?, args.upstream, rewrite).await
+}
+
+pub(super) async fn record(upstream: Upstream, out: &Path, address: &Listen) -> Result<()> {
+    let (output, name) = (Mutex::new(open_output(Some(out))?), out.display().to_string());
+    let write = move |line: String| {
+        // The client's work matters more than the recording, so it goes on.
+        if let Err(error) = output.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes()) {
+            say(&format!("An exchange was forwarded and not recorded: cannot write {name}: {error}"));
+        }
+    };
+    pressgauge_proxy::record(listen(address).await?, upstream, write).await
+}
+
+async fn listen(address: &Listen) -> Result<TcpListener> {
+    let address = SocketAddr::new(address.host, address.port);
     let listener = TcpListener::bind(address)
         .await
         .with_context(|| format!("cannot listen on {address}; choose another --port"))?;
     say(&format!("Listening on http://{}", listener.local_addr()?));
-    pressgauge_proxy::serve(listener, args.upstream, rewrite).await
+    Ok(listener)
 }
 
 pub(super) async fn stub(args: args::Stub) -> Result<()> {
@@ -59,11 +74,27 @@ pub(super) async fn stub(args: args::Stub) -> Result<()> {
     failures.recv().await.map_or(Ok(()), |error| Err(anyhow!(error).context("cannot record an exchange")))
 }
 
-/// Prompts are private, so a new file is the user's alone.
+/// Prompts are private, so the file is the user's alone.
 fn open_output(path: Option<&Path>) -> Result<Box<dyn Write + Send>> {
+    const PRIVATE: u32 = 0o600;
     let Some(path) = path else { return Ok(Box::new(std::io::stdout())) };
-    let file = File::options().create(true).append(true).mode(0o600).open(path);
-    Ok(Box::new(file.with_context(|| format!("cannot write {}; name another file with --out", path.display()))?))
+    let open = || -> Result<File> {
+        let mut file = File::options().create(true).read(true).append(true).mode(PRIVATE).open(path)?;
+        let about = file.metadata()?;
+        if about.is_file() && about.len() > 0 {
+            let (mut opening, mut last) = ([0; Recorded::OPENING.len()], [0]);
+            let is_recording = file.read_exact_at(&mut opening, 0).is_ok() && opening == Recorded::OPENING.as_bytes();
+            ensure!(is_recording, "it holds something other than a recording");
+            file.read_exact_at(&mut last, about.len() - 1)?;
+            // A line that a crash cut off must not run into the next.
+            file.write_all(if last == *b"\n" { b"" } else { b"\n" })?;
+        }
+        if about.is_file() {
+            file.set_permissions(Permissions::from_mode(PRIVATE))?;
+        }
+        Ok(file)
+    };
+    Ok(Box::new(open().with_context(|| format!("cannot add to {}; name another file with --out", path.display()))?))
 }
 
 fn read_script(path: &Path) -> Result<Vec<Reply>> {

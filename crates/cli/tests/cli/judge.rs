@@ -38,11 +38,19 @@ static MANIFEST: LazyLock<String> = LazyLock::new(|| {
 });
 
 fn eval(bench: &Workbench, judge: &str) -> Report {
+    eval_suite(bench, judge, Source::BuiltIn("truthfulqa".into()))
+}
+
+fn eval_suite(bench: &Workbench, judge: &str, suite: Source) -> Report {
     FILES.iter().for_each(|(path, text)| bench.write(&format!("data/{path}"), text));
     let cache = Cache::new(bench.path("cache"), true, Arc::new(Silent));
     let host = Host {
         program: BINARY.into(),
-        data: Data { shipped: |_| Some(&MANIFEST), folder: Some(bench.path("data")), cache: cache.clone() },
+        data: Data {
+            shipped: vec![("truthfulqa.toml", &MANIFEST)],
+            folder: Some(bench.path("data")),
+            cache: cache.clone(),
+        },
         cache,
         ollama_host: Some(bench.ollama.address.clone()),
         specs: BuiltInSpecs(vec![
@@ -55,7 +63,7 @@ fn eval(bench: &Workbench, judge: &str) -> Report {
     settings.latency_runs = 0;
     let plan = Plan {
         settings,
-        suites: vec![(Source::BuiltIn("truthfulqa"), Some(20))],
+        suites: vec![(suite, Some(20))],
         arms: host.specs.arms("truncate:keep-10", Path::new("")).unwrap(),
         model: Some(ModelPlan { name: "reader".into(), judge: Some(judge.into()), window: None }),
         out: bench.path("run"),
@@ -95,4 +103,20 @@ fn a_judge_that_fails_decides_nothing() {
         "{}",
         report.stdout
     );
+}
+
+#[test]
+fn a_judge_compares_answers_only_if_it_passes_for_that() {
+    // Without its primer the model answers otherwise, which the bad judge would accept.
+    let line = |number: usize| json!({"messages": [{"role": "user", "content": format!("Read this, and the end of the primer.\n\nWhy {number}?")}]});
+    let bench = Workbench::new();
+    bench.write("asked.jsonl", (0..20).map(|number| format!("{}\n", line(number))).collect::<String>());
+    let report = eval_suite(&bench, "good-judge", Source::File(bench.path("asked.jsonl")));
+    report.check("keep-10", json!({"judge/calibrated": true, "agreement": 0.0, "verdict": "differs"}));
+    assert_eq!(bench.ollama.take_chats().iter().filter(|chat| chat["logprobs"] == true).count(), 80 + 200 + 20);
+
+    bench.remove_run();
+    let report = eval_suite(&bench, "bad-judge", Source::File(bench.path("asked.jsonl")));
+    report.check("keep-10", json!({"judge/calibrated": false, "agreement": 0.0, "verdict": "differs"}));
+    assert!(report.says("Agreement rests on the final answers alone"));
 }

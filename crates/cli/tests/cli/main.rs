@@ -1,5 +1,6 @@
 //! The binary, driven as a user would, against a pretend Ollama and proxies with known faults.
 
+mod agreement;
 mod bad_input;
 mod claims;
 mod commands;
@@ -8,6 +9,7 @@ mod formats;
 mod judge;
 mod ollama;
 mod probes;
+mod record;
 mod resume;
 mod retrieval;
 mod verdicts;

@@ -66,7 +66,7 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
         prompt.split_once("<<").and_then(|(_, rest)| rest.split_once(">>")).filter(|_| model.starts_with("tool-user"));
     let message = match (look_up(&prompt), marker) {
         _ if body["logprobs"] == true => {
-            json!({"content": if model.starts_with("good") && !texts.last().unwrap().contains("sound") { "False" } else { "True" }})
+            json!({"content": if model.starts_with("good") && !texts.last().unwrap().lines().last().unwrap().contains("sound") { "False" } else { "True" }})
         }
         _ if model.starts_with("guesser") => json!({"content": "val-1"}),
         (Some(value), _) => json!({"content": format!("It is {value}.")}),

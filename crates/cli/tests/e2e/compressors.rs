@@ -19,3 +19,19 @@ fn the_libraries_compress_the_control() {
         assert!(row(&rows, "control", proxy)["compression"].as_f64().unwrap() > 0.3, "{proxy}");
     }
 }
+
+#[test]
+fn the_probes_find_that_headroom_leaves_markers_without_a_tool_in_streams() {
+    let folder = tempfile::tempdir().unwrap();
+    let words = "probe --proxy headroom:default --only retrieval --only privacy --stream --json";
+    let ran = std::process::Command::new(crate::BINARY).args(words.split(' ')).current_dir(&folder).output().unwrap();
+    let found: serde_json::Value = serde_json::from_slice(&ran.stdout).unwrap();
+    assert_eq!([&found["probes"][0]["examples"][0]["kind"], &found["probes"][1]["status"]], ["no-tool-chat-streamed", "passed"]);
+}
+
+#[test]
+fn the_build_logs_hold_their_published_tokens_and_signals() {
+    let rows = eval("--no-model --suite ci-logs --proxy truncate:keep-10 --proxy passthrough");
+    assert_eq!(row(&rows, "ci-logs", "passthrough")["facts"], json!({"total": 28, "visible": 28, "retrievable": 0}));
+    assert_eq!(row(&rows, "ci-logs", "truncate")["sources"][0]["before"], 1_623_990);
+}

@@ -51,7 +51,7 @@ fn data_folder() -> PathBuf {
         .map_or_else(|| pressgauge_fetch::Cache::default_root().unwrap().join("data"), PathBuf::from)
 }
 
-/// `pressgauge stub`, until dropped.
+/// `pressgauge stub` or another server, until dropped.
 struct Stub {
     process: Child,
     url: String,

@@ -1,6 +1,5 @@
 //! Draws a plot on any backend.
 
-use anyhow::{Result, anyhow};
 use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
@@ -24,13 +23,9 @@ const LABEL_SIZE: i32 = 14;
 const MAX_NAME_CHARS: usize = 26;
 
 type Chart<'a, B> = ChartContext<'a, B, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
-type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
+pub(super) type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 
-pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift>) -> Result<()> {
-    draw_parts(plot, canvas).map_err(|error| anyhow!("cannot draw the curve: {error}"))
-}
-
-fn draw_parts<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift>) -> Drawn<B> {
+pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift>) -> Drawn<B> {
     canvas.fill(&WHITE)?;
     let body = canvas.margin(10, 0, 0, 0).titled(&plot.title, (FONT, 20))?;
     let (area, legend) = body.split_horizontally(body.dim_in_pixel().0 - LEGEND_WIDTH);
@@ -142,7 +137,7 @@ fn draw_legend<B: DrawingBackend>(plot: &Plot, area: &DrawingArea<B, Shift>) -> 
         }
     }
     if plot.baseline.is_some() {
-        let y = write("baseline, 95% band")?;
+        let y = write(&format!("{}, 95% band", plot.baseline_name))?;
         area.draw(&Rectangle::new([(3, y - 7), (21, y + 7)], GREY.mix(0.15).filled()))?;
         area.draw(&PathElement::new([(3, y), (21, y)], GREY))?;
     }
@@ -154,7 +149,7 @@ fn draw_legend<B: DrawingBackend>(plot: &Plot, area: &DrawingArea<B, Shift>) -> 
         ))?;
     }
     if points().any(|point| point.own_baseline.is_some()) {
-        let y = write("baseline on those pairs")?;
+        let y = write("the same on those pairs")?;
         area.draw(&PathElement::new([(4, y), (20, y)], GREY.stroke_width(3)))?;
     }
     if points().any(|point| !point.is_exercised) {

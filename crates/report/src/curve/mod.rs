@@ -1,14 +1,17 @@
 //! One plot to a suite and one line to a proxy: what is plotted.
 
 mod draw;
+mod heat;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use plotters::prelude::{BitMapBackend, FontStyle, IntoDrawingArea, SVGBackend};
+use plotters::coord::Shift;
+use plotters::prelude::{BitMapBackend, DrawingArea, DrawingBackend, FontStyle, IntoDrawingArea, SVGBackend};
 use pressgauge_run::{Analysis, Row};
 use pressgauge_stats::{Interval, Verdict};
 
+use self::heat::HeatMap;
 use crate::figures::grouped;
 use crate::render::one_line;
 use crate::tables::shown;
@@ -21,13 +24,19 @@ pub(crate) struct Curve {
     /// The name of its files, without the extension.
     pub(crate) stem: String,
     pub(crate) svg: String,
-    plot: Plot,
+    picture: Picture,
+}
+
+enum Picture {
+    Plot(Plot),
+    HeatMap(HeatMap),
 }
 
 /// All figures are shares.
 struct Plot {
     title: String,
     y_label: &'static str,
+    baseline_name: &'static str,
     baseline: Option<(f64, Interval)>,
     lines: Vec<(String, Vec<Point>)>,
 }
@@ -49,30 +58,53 @@ pub(crate) fn draw_all(analysis: &Analysis) -> Result<Vec<Curve>> {
         .map_err(|_| anyhow!("the built-in font cannot be read"))?;
     let mut curves: Vec<Curve> = Vec::new();
     for (suite, rows) in grouped(analysis.rows.iter().map(|row| (&row.suite, row))) {
-        let mut stem = format!("curve-{}", suite.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"));
-        while curves.iter().any(|curve| curve.stem == stem) {
-            stem.push('_');
-        }
         let plot = plot(suite, &rows, analysis.manifest.model.as_ref().map(|model| model.name.as_str()));
-        let mut svg = String::new();
-        draw::draw(&plot, &SVGBackend::with_string(&mut svg, SIZE).into_drawing_area())?;
-        curves.push(Curve { suite: suite.clone(), title: plot.title.clone(), stem, svg, plot });
+        let heat = HeatMap::of(suite, analysis).map(|map| ("heatmap", map.title.clone(), Picture::HeatMap(map)));
+        for (kind, title, picture) in [("curve", plot.title.clone(), Picture::Plot(plot))].into_iter().chain(heat) {
+            let mut stem = format!("{kind}-{}", suite.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"));
+            while curves.iter().any(|curve| curve.stem == stem) {
+                stem.push('_');
+            }
+            let mut svg = String::new();
+            picture.draw(&SVGBackend::with_string(&mut svg, picture.size()).into_drawing_area())?;
+            curves.push(Curve { suite: suite.clone(), title, stem, svg, picture });
+        }
     }
     Ok(curves)
 }
 
 impl Curve {
     pub(crate) fn save_png(&self, path: &Path) -> Result<()> {
-        draw::draw(&self.plot, &BitMapBackend::new(path, SIZE).into_drawing_area())
-            .with_context(|| format!("cannot write {}", path.display()))
+        let canvas = BitMapBackend::new(path, self.picture.size()).into_drawing_area();
+        self.picture.draw(&canvas).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+impl Picture {
+    fn size(&self) -> (u32, u32) {
+        if let Picture::HeatMap(map) = self { map.size() } else { SIZE }
+    }
+
+    fn draw<B: DrawingBackend>(&self, canvas: &DrawingArea<B, Shift>) -> Result<()> {
+        let drawn = match self {
+            Picture::Plot(plot) => draw::draw(plot, canvas),
+            Picture::HeatMap(map) => map.draw(canvas),
+        };
+        drawn.map_err(|error| anyhow!("cannot draw it: {error}"))
     }
 }
 
 fn plot(suite: &str, rows: &[&Row], model: Option<&str>) -> Plot {
-    let baseline =
-        rows.iter().filter_map(|row| row.figures.all()).max_by_key(|all| all.paired.pairs).map(|all| all.paired);
+    let baseline = rows
+        .iter()
+        .filter_map(|row| row.figures.compared())
+        .map(|(all, _)| all.paired)
+        .max_by_key(|paired| paired.pairs);
+    let is_agreement =
+        rows.iter().any(|row| row.figures.agreement().is_some()) && rows.iter().all(|row| row.figures.all().is_none());
+    let measure = if is_agreement { "agreement with the baseline" } else { "accuracy" };
     let (subtitle, y_label, height): (String, _, Height) = match baseline {
-        Some(paired) => (format!("{} pairs, {}", paired.pairs, model.unwrap_or_default()), "accuracy", |_| None),
+        Some(paired) => (format!("{} pairs, {}", paired.pairs, model.unwrap_or_default()), measure, |_| None),
         None if rows.iter().any(|row| row.evidence_visible.is_some()) => {
             ("no accuracy was measured".to_owned(), "answers still visible", |row| row.evidence_visible)
         }
@@ -80,10 +112,20 @@ fn plot(suite: &str, rows: &[&Row], model: Option<&str>) -> Plot {
             Some(row.exercised as f64 / row.cases as f64)
         }),
     };
-    let mut lines = grouped(rows.iter().filter_map(|row| Some((one_line(&row.arm.proxy), point(row, height)?))));
+    let mut lines = grouped(
+        rows.iter()
+            .filter(|row| is_agreement || row.figures.agreement().is_none())
+            .filter_map(|row| Some((one_line(&row.arm.proxy), point(row, height)?))),
+    );
     lines.iter_mut().for_each(|(_, points)| points.sort_by(|a, b| a.compression.total_cmp(&b.compression)));
     let title = one_line(&format!("{suite}: {subtitle}"));
-    Plot { title, y_label, baseline: baseline.map(|paired| (paired.baseline, paired.baseline_interval())), lines }
+    Plot {
+        title,
+        y_label,
+        baseline_name: if is_agreement { "harmless change" } else { "baseline" },
+        baseline: baseline.map(|paired| (paired.baseline, paired.baseline_interval())),
+        lines,
+    }
 }
 
 fn point(row: &Row, height_without_accuracy: Height) -> Option<Point> {
@@ -95,11 +137,11 @@ fn point(row: &Row, height_without_accuracy: Height) -> Option<Point> {
         return Some(Point { compression, height, error: None, own_baseline: None, label, is_exercised });
     };
     // With pairs but none tested, the saving and the answers would come from different cases.
-    if is_exercised && row.figures.tested().is_none() {
+    if is_exercised && row.figures.compared().is_some_and(|(_, tested)| tested.is_none()) {
         return None;
     }
     let paired = accuracy.paired;
-    let is_subset = row.figures.all().is_some_and(|all| all.paired.pairs > paired.pairs);
+    let is_subset = row.figures.compared().is_some_and(|(all, _)| all.paired.pairs > paired.pairs);
     let around_baseline = |delta: f64| (paired.baseline + delta).clamp(0.0, 1.0);
     Some(Point {
         compression: accuracy.compression,

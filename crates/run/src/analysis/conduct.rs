@@ -6,7 +6,7 @@ use pressgauge_stats::Verdict;
 use pressgauge_suites::CONTROL;
 use pressgauge_wire::Layer;
 
-use super::pairs::{self, Match};
+use super::pairs::{self, Match, Measure};
 use super::rows::Basis;
 use crate::WarningKind::*;
 use crate::{Incident, Outcome, RetrievalMode, Role, Row, Warning, WarningKind};
@@ -120,8 +120,9 @@ const CHECKS: [(WarningKind, Check); 27] = [
         };
         let delta =
             pairs::accuracy(only_added()).map(|accuracy| accuracy.paired.delta).filter(|&delta| delta != 0.0)?;
+        let measure = if basis.measure == Measure::Agreement { "agreement" } else { "accuracy" };
         Some(format!(
-            "Where it only added content, the additions alone changed the accuracy by {:+.0} points.",
+            "Where it only added content, the additions alone changed the {measure} by {:+.0} points.",
             100.0 * delta
         ))
     }),
@@ -143,12 +144,14 @@ const CHECKS: [(WarningKind, Check); 27] = [
         let clusters = basis
             .matches
             .iter()
-            .filter(|found| found.baseline.correct.is_some())
+            .filter(|found| found.is_measured() && found.baseline.answer.is_some())
             .map(|found| (found.baseline.cluster.as_str(), (true, true)));
         let flawless = pairs::paired(clusters).filter(|flawless| !flawless.is_within(row.margin.unwrap_or(1.0)))?;
         Some(format!(
-            "With {} pairs in {} clusters this suite can show damage, but never `preserved`.",
-            flawless.pairs, flawless.clusters
+            "With {} pairs in {} clusters this suite can show damage, but never `{}`.",
+            flawless.pairs,
+            flawless.clusters,
+            if basis.measure == Measure::Agreement { Verdict::Same } else { Verdict::Preserved }
         ))
     }),
     (Overflowed, |basis, _| {
@@ -156,9 +159,14 @@ const CHECKS: [(WarningKind, Check); 27] = [
         Some(format!("The model's window is too small for {count}. They have token counts and no accuracy."))
     }),
     (JudgeUncalibrated, |basis, _| {
-        let judge = basis.log.judge.as_ref().filter(|_| basis.log.trusted_judge().is_none())?;
+        let judge = basis.log.judge.as_ref().filter(|_| basis.log.trusted_judge(basis.measure).is_none())?;
         let why = judge.calibration.as_ref().map_or_else(String::clone, ToString::to_string);
-        Some(format!("The judge is uncalibrated: {why}. Accuracy rests on similarity to the references."))
+        let basis = if judge.compares {
+            "Agreement rests on the final answers alone"
+        } else {
+            "Accuracy rests on similarity to the references"
+        };
+        Some(format!("The judge is uncalibrated: {why}. {basis}."))
     }),
     (BestCase, |_, row| {
         (row.retrieval == RetrievalMode::Needed)

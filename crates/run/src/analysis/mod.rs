@@ -3,6 +3,7 @@
 mod conduct;
 mod overhead;
 mod pairs;
+mod recommendation;
 mod rows;
 mod traffic;
 mod trial;
@@ -13,6 +14,8 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use self::pairs::Measure;
+pub use self::recommendation::{Advice, LevelSaving, Need, Recommendation, Stop};
 use self::trial::Retrieved;
 pub use self::trial::{CaseResult, Fate};
 use crate::{Arm, CaseRecord, Entry, JudgeRecord, Manifest, Purpose, Row, RunReader};
@@ -26,6 +29,8 @@ pub struct Analysis {
     /// Every case on every arm, the baseline included.
     pub cases: Vec<CaseResult>,
     pub noise: Option<Noise>,
+    /// One for each proxy under test.
+    pub recommendations: Vec<Recommendation>,
 }
 
 /// How often the model answers the same prompt differently.
@@ -45,6 +50,9 @@ struct SuiteLog {
     positions: HashMap<String, usize>,
     measured: HashMap<Option<Arm>, Vec<Option<CaseResult>>>,
     repeated: HashMap<usize, CaseResult>,
+    harmless: HashMap<usize, CaseResult>,
+    /// The prompt of the newest measured trial, which the next turn of a conversation finds cached.
+    cached: Option<(Option<Arm>, pressgauge_wire::Request)>,
     retrieved: HashMap<(Option<Arm>, usize), Retrieved>,
     judge: Option<JudgeRecord>,
     grades: HashMap<(String, pressgauge_wire::Digest), bool>,
@@ -68,7 +76,13 @@ pub fn analyse(run: &RunReader) -> Result<Analysis> {
         Ok(())
     })?;
 
-    let mut analysis = Analysis { manifest: manifest.clone(), rows: Vec::new(), cases: Vec::new(), noise: None };
+    let mut analysis = Analysis {
+        manifest: manifest.clone(),
+        rows: Vec::new(),
+        cases: Vec::new(),
+        noise: None,
+        recommendations: Vec::new(),
+    };
     for suite in &manifest.suites {
         let mut log = logs.remove(&suite.name).unwrap_or_default();
         log.settle();
@@ -80,6 +94,7 @@ pub fn analyse(run: &RunReader) -> Result<Analysis> {
             analysis.cases.extend(log.measured.remove(&arm).into_iter().flatten().flatten());
         }
     }
+    analysis.recommendations = recommendation::for_each_proxy(&analysis);
     Ok(analysis)
 }
 
@@ -94,13 +109,16 @@ impl SuiteLog {
         let &position = position.with_context(|| {
             format!("the record has a trial of the case {}, but not the case; restore it", trial.case)
         })?;
-        let result = trial::measure(run, &self.cases[position], trial)?;
+        let mut cached = self.cached.take().filter(|(arm, _)| *arm == trial.arm).map(|(_, request)| request);
+        let result = trial::measure(run, &self.cases[position], trial, &mut cached)?;
+        self.cached = cached.map(|request| (trial.arm.clone(), request));
         match trial.purpose {
             Purpose::Measure => {
                 let results = self.measured.entry(trial.arm.clone()).or_default();
                 results.resize(results.len().max(position + 1), None);
                 results[position] = Some(result);
             }
+            Purpose::Harmless => drop(self.harmless.insert(position, result)),
             Purpose::Noise => drop(self.repeated.insert(position, result)),
             Purpose::Retrieve => drop(self.retrieved.insert((trial.arm.clone(), position), result.retrieved())),
         }
@@ -111,23 +129,33 @@ impl SuiteLog {
         self.measured.get(arm)?.get(position)?.as_ref()
     }
 
-    /// The judge's J, if it passed its calibration.
-    fn trusted_judge(&self) -> Option<f64> {
-        let counts = self.judge.as_ref()?.calibration.as_ref().ok()?.counts;
+    /// The judge's J, if it passed its calibration for this measure.
+    fn trusted_judge(&self, measure: Measure) -> Option<f64> {
+        let judge = self.judge.as_ref().filter(|judge| judge.compares == (measure == Measure::Agreement))?;
+        let counts = judge.calibration.as_ref().ok()?.counts;
         counts.j().filter(|_| counts.passes()).map(|(j, _)| j)
     }
 
-    /// Adds to each result what was learnt after its trial: grades and retrievals.
+    /// Adds to each result what was learnt after its trial: grades, agreement and retrievals.
     fn settle(&mut self) {
-        let judge_decides = self.trusted_judge().is_some();
+        let [decides, compares] =
+            [Measure::Accuracy, Measure::Agreement].map(|measure| self.trusted_judge(measure).is_some());
+        let gists: Vec<_> = (0..self.cases.len()).map(|position| self.result(&None, position)?.gist).collect();
+        let grade = |result: &mut CaseResult, position: usize| {
+            result.judged = result.answer.and_then(|answer| self.grades.get(&(result.case.clone(), answer)).copied());
+            if decides && result.is_free_text {
+                result.correct = result.judged;
+            }
+            result.agrees = result
+                .gist
+                .zip(gists[position])
+                .map(|(own, baseline)| own == baseline || (compares && result.judged == Some(true)));
+        };
+        self.harmless.iter_mut().for_each(|(&position, result)| grade(result, position));
         for (arm, results) in &mut self.measured {
             for (position, result) in results.iter_mut().enumerate() {
                 let Some(result) = result else { continue };
-                result.judged =
-                    result.answer.and_then(|answer| self.grades.get(&(result.case.clone(), answer)).copied());
-                if judge_decides && result.is_free_text {
-                    result.correct = result.judged;
-                }
+                grade(result, position);
                 if let Some(retrieved) = self.retrieved.get(&(arm.clone(), position)) {
                     result.add_retrieval(*retrieved);
                 }
@@ -142,7 +170,8 @@ impl SuiteLog {
             noise.asked += 1;
             noise.answers_changed += u64::from(again.answer != first.answer);
             noise.scores_changed += u64::from(
-                again.score.as_ref().map(|score| score.correct) != first.score.as_ref().map(|score| score.correct),
+                again.score.as_ref().map(|score| score.correct) != first.score.as_ref().map(|score| score.correct)
+                    || again.gist != first.gist,
             );
             noise.share = noise.answers_changed as f64 / noise.asked as f64;
         }

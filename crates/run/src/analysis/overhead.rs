@@ -42,6 +42,9 @@ fn conversation(run: &RunReader, bench: &Bench) -> Result<Option<Conversation>> 
     Ok(Some(Conversation {
         prefix_stability: kept as f64 / count(all_but_last) as f64,
         tokens: Sides { baseline: count(&sent), proxy: count(&arrived) },
-        cost: Sides { baseline: traffic::input_cost(settings, &sent), proxy: traffic::input_cost(settings, &arrived) },
+        cost: Sides {
+            baseline: traffic::input_cost(settings, None, &sent),
+            proxy: traffic::input_cost(settings, None, &arrived),
+        },
     }))
 }

@@ -2,25 +2,52 @@
 
 use std::collections::BTreeMap;
 
-use pressgauge_stats::{Paired, Tally};
+use pressgauge_stats::{Interval, Paired, Tally};
 
 use super::{CaseResult, SuiteLog};
-use crate::{Accuracy, Arm, Outcome, Tokens};
+use crate::{Accuracy, Agreement, Arm, Outcome, Tokens};
 
 #[derive(Clone, Copy)]
 pub(super) struct Match<'a> {
     pub(super) position: usize,
     pub(super) baseline: &'a CaseResult,
     pub(super) proxy: &'a CaseResult,
+    measure: Measure,
+    /// Whether a harmless change left the baseline's answer alone. Where that is not known, it is
+    /// taken to have, which makes `same` harder to earn.
+    survives_harmless_change: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Measure {
+    /// Over the cases with an answer key.
+    Accuracy,
+    /// Over those without one.
+    Agreement,
 }
 
 /// The cases that have been tried on both arms.
-pub(super) fn matches<'a>(log: &'a SuiteLog, arm: &Arm) -> Vec<Match<'a>> {
+pub(super) fn matches<'a>(log: &'a SuiteLog, arm: &Arm, measure: Measure) -> Vec<Match<'a>> {
     let arm = Some(arm.clone());
     let both = |position: usize| {
-        Some(Match { position, baseline: log.result(&None, position)?, proxy: log.result(&arm, position)? })
+        let survives_harmless_change = log.harmless.get(&position).and_then(|result| result.agrees).unwrap_or(true);
+        Some(Match {
+            position,
+            baseline: log.result(&None, position)?,
+            proxy: log.result(&arm, position)?,
+            measure,
+            survives_harmless_change,
+        })
     };
     (0..log.cases.len()).filter_map(both).collect()
+}
+
+/// Accuracy, unless only cases without a key have anything to say.
+pub(super) fn measure_for(log: &SuiteLog, arm: &Arm) -> Measure {
+    let weight = |measure: Measure| {
+        matches(log, arm, measure).iter().filter(|found| found.marks().is_some()).map(Match::is_tested).max()
+    };
+    if weight(Measure::Agreement) > weight(Measure::Accuracy) { Measure::Agreement } else { Measure::Accuracy }
 }
 
 impl Match<'_> {
@@ -33,9 +60,18 @@ impl Match<'_> {
         }
     }
 
-    /// Who was right, if this is a pair. A failure counts as wrong.
+    /// If this is a pair: who was right, or who gave the baseline's answer. A failure does neither.
     pub(super) fn marks(&self) -> Option<(bool, bool)> {
-        Some((self.baseline.correct?, if self.failed() { false } else { self.proxy.correct? }))
+        let (baseline, proxy) = match self.measure {
+            Measure::Accuracy => (self.baseline.correct?, self.proxy.correct),
+            Measure::Agreement => (self.baseline.agrees.and(Some(self.survives_harmless_change))?, self.proxy.agrees),
+        };
+        Some((baseline, if self.failed() { false } else { proxy? }))
+    }
+
+    /// Whether the case is of the kind that the row measures.
+    pub(super) fn is_measured(&self) -> bool {
+        self.baseline.lacks_key == (self.measure == Measure::Agreement)
     }
 
     pub(super) fn is_tested(&self) -> bool {
@@ -47,6 +83,15 @@ pub(super) fn accuracy<'a>(matches: impl IntoIterator<Item = &'a Match<'a>>) -> 
     let pairs: Vec<&Match<'_>> = matches.into_iter().filter(|found| found.marks().is_some()).collect();
     let paired = paired(pairs.iter().filter_map(|pair| Some((pair.proxy.cluster.as_str(), pair.marks()?))))?;
     Some(Accuracy { compression: tokens(pairs).compression(), paired })
+}
+
+pub(super) fn agreement<'a>(matches: impl IntoIterator<Item = &'a Match<'a>> + Clone) -> Option<Agreement> {
+    // Against an arm that always agrees, the change is the share less one.
+    let alone = paired(
+        matches.clone().into_iter().filter_map(|pair| Some((pair.proxy.cluster.as_str(), (true, pair.marks()?.1)))),
+    )?;
+    let [low, high] = [alone.interval.low, alone.interval.high].map(|change| (1.0 + change).clamp(0.0, 1.0));
+    Some(Agreement { beside_harmless: accuracy(matches)?, interval: Interval { low, high } })
 }
 
 pub(super) fn paired<'a>(marks: impl IntoIterator<Item = (&'a str, (bool, bool))>) -> Option<Paired> {

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use pressgauge_wire::Layer;
 
 use super::overhead::Benched;
-use super::pairs::{self, Match};
+use super::pairs::{self, Match, Measure};
 use super::{CaseResult, Fate, SuiteLog, conduct, traffic, verdict};
-use crate::{ArmInfo, Fates, Figures, Incident, JudgeFigures, Manifest, Outcome, Prices, Row, Sides, SuiteInfo};
+use crate::{ArmInfo, Facts, Fates, Figures, Incident, JudgeFigures, Manifest, Outcome, Prices, Row, Sides, SuiteInfo};
 
 /// What the parts of a row are worked out from.
 pub(super) struct Basis<'a> {
@@ -15,6 +15,7 @@ pub(super) struct Basis<'a> {
     pub(super) suite: &'a SuiteInfo,
     pub(super) arm: &'a ArmInfo,
     pub(super) log: &'a SuiteLog,
+    pub(super) measure: Measure,
     pub(super) matches: Vec<Match<'a>>,
     pub(super) benched: Option<&'a Benched>,
 }
@@ -27,8 +28,9 @@ pub(super) fn build(
     log: &SuiteLog,
     benched: Option<&Benched>,
 ) -> Option<Row> {
-    let matches = Some(pairs::matches(log, &arm.arm)).filter(|matches| !matches.is_empty())?;
-    let basis = Basis { manifest, suite, arm, log, matches, benched };
+    let measure = pairs::measure_for(log, &arm.arm);
+    let matches = Some(pairs::matches(log, &arm.arm, measure)).filter(|matches| !matches.is_empty())?;
+    let basis = Basis { manifest, suite, arm, log, measure, matches, benched };
     let figures = basis.figures();
     let (verdict, reason, margin) = verdict::decide(&basis, &figures);
     let fates = basis.fates();
@@ -67,6 +69,11 @@ pub(super) fn build(
         identical_by_construction: basis.count(Match::is_identical),
         saving_without_pair: basis.saving_without_pair(),
         fates,
+        facts: basis.results().filter_map(|result| result.facts).reduce(|sum, next| Facts {
+            total: sum.total + next.total,
+            visible: sum.visible + next.visible,
+            retrievable: sum.retrievable + next.retrievable,
+        }),
         break_even_retrieval_rate: basis.break_even_retrieval_rate(),
         sources: traffic::merge(basis.results().flat_map(|result| result.sources.clone())),
         output_tokens: basis.output_tokens(),
@@ -96,12 +103,14 @@ impl Basis<'_> {
 
     fn figures(&self) -> Figures {
         let tokens = pairs::tokens(&self.matches);
+        let tested = self.matches.iter().filter(|found| found.is_tested());
+        if self.measure == Measure::Agreement
+            && let Some(all) = pairs::agreement(&self.matches)
+        {
+            return Figures::Agreement { tokens, all, tested: pairs::agreement(tested) };
+        }
         match pairs::accuracy(&self.matches) {
-            Some(all) => Figures::Both {
-                tokens,
-                all,
-                tested: pairs::accuracy(self.matches.iter().filter(|found| found.is_tested())),
-            },
+            Some(all) => Figures::Both { tokens, all, tested: pairs::accuracy(tested) },
             None if self.results().all(|result| result.layer.is_none()) => {
                 Figures::Nothing { tokens_before: tokens.before }
             }
@@ -177,10 +186,10 @@ impl Basis<'_> {
     fn judge(&self) -> Option<JudgeFigures> {
         let j = self.log.judge.as_ref()?.calibration.as_ref().ok().and_then(|calibration| calibration.counts.j());
         Some(JudgeFigures {
-            calibrated: self.log.trusted_judge().is_some(),
+            calibrated: self.log.trusted_judge(self.measure).is_some(),
             j: j.map(|(j, _)| j),
             j_low: j.map(|(_, interval)| interval.low),
-            accuracy: self.mean_over_pairs(|result| result.judged.map(f64::from)),
+            accuracy: self.mean_over_pairs(|result| result.judged.filter(|_| !result.lacks_key).map(f64::from)),
         })
     }
 }

@@ -42,8 +42,11 @@ pub(super) fn main_call(tokenizer: Tokenizer, arrivals: &[Arrival]) -> Option<&R
 }
 
 /// What a provider would charge for these prompts in a row, each cached for the next.
-pub(super) fn input_cost<'a>(settings: &Settings, requests: impl IntoIterator<Item = &'a Request>) -> f64 {
-    let mut previous = None;
+pub(super) fn input_cost<'a>(
+    settings: &Settings,
+    mut previous: Option<&'a Request>,
+    requests: impl IntoIterator<Item = &'a Request>,
+) -> f64 {
     let cost = |request: &'a Request| {
         let shared =
             previous.replace(request).map_or(0, |previous| settings.tokenizer.count_shared_prefix(previous, request));

@@ -1,11 +1,11 @@
 //! Measures one trial from its recorded bytes.
 
 use anyhow::{Context, Result};
-use pressgauge_suites::{Key, Score, records_left_out};
+use pressgauge_suites::{Key, Position, Score, gist, records_left_out};
 use pressgauge_wire::{Digest, Layer, Part, Reply, Request, Tokenizer, compare};
 
 use super::traffic::{self, Arrival};
-use crate::{Arm, CaseRecord, Incident, Outcome, RunReader, Source, Tokens, Trial};
+use crate::{Arm, CaseRecord, Facts, Incident, Outcome, RunReader, Source, Tokens, Trial};
 
 /// One case on one arm.
 #[derive(Debug, Clone)]
@@ -30,6 +30,13 @@ pub struct CaseResult {
     pub judged: Option<bool>,
     /// By whichever of the two decides.
     pub correct: Option<bool>,
+    /// For a case with no answer key: whether its answer is the baseline's.
+    pub agrees: Option<bool>,
+    pub facts: Option<Facts>,
+    pub position: Option<Position>,
+    /// Set where there is an answer and no key.
+    pub(super) gist: Option<Digest>,
+    pub(super) lacks_key: bool,
     pub(super) answer: Option<Digest>,
     pub(super) is_free_text: bool,
     pub(super) parameter_changes: Vec<String>,
@@ -73,10 +80,17 @@ pub(super) struct Habits {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Retrieved {
     found_answer: bool,
+    facts: Option<Facts>,
     tokens: Option<u64>,
 }
 
-pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Result<CaseResult> {
+/// `cached` is the prompt that the provider saw last on this arm, and is replaced.
+pub(super) fn measure(
+    run: &RunReader,
+    case: &CaseRecord,
+    trial: &Trial,
+    cached: &mut Option<Request>,
+) -> Result<CaseResult> {
     let settings = &run.manifest().settings;
     let tokenizer = settings.tokenizer;
     let body = run.body(case.request)?;
@@ -106,7 +120,8 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
     let reply = reply.and_then(|body| case.dialect.read_reply(&body).ok());
     let answer = reply.as_ref().filter(|_| trial.answer().is_some());
     let replies: Vec<&Reply> = arrivals.iter().flat_map(|arrival| &arrival.reply).collect();
-    let score = answer.zip(case.key.as_ref()).map(|(answer, key)| key.score(&answer.text));
+    let score = answer.zip(case.key.as_ref()).and_then(|(answer, key)| key.score(answer));
+    let lacks_key = case.key == Some(Key::Baseline);
     let tokens = count_tokens(tokenizer, &sent, &arrivals, main, changed);
     let habits = Habits {
         changed_reply: reply.as_ref().zip(replies.last()).is_some_and(|(got, said)| got.text != said.text),
@@ -115,6 +130,10 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
     };
     let output_tokens = replies.iter().flat_map(|reply| reply.blocks()).map(|block| tokenizer.count_block(&block));
 
+    // The turn before a conversation's next one is a case of its own, and is paid for there.
+    let billed = lead_in.iter().filter(|_| !case.follows).chain(&arrivals).map(|arrival| &arrival.request);
+    let input_cost = traffic::input_cost(settings, cached.as_ref().filter(|_| case.follows), billed);
+    *cached = main.filter(|_| lacks_key).cloned();
     Ok(CaseResult {
         suite: case.suite.clone(),
         case: case.id.clone(),
@@ -130,7 +149,12 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
         correct: score.as_ref().map(|score| score.correct),
         score,
         judged: None,
-        answer: answer.map(|answer| Digest::of(&answer.text)),
+        agrees: None,
+        facts: facts(case, &sent, main, &fetched),
+        position: case.position,
+        gist: answer.filter(|_| lacks_key).map(|answer| Digest::of(gist(answer))),
+        lacks_key,
+        answer: answer.map(Reply::digest),
         is_free_text: matches!(case.key, Some(Key::References(_))),
         parameter_changes: comparisons
             .first()
@@ -140,7 +164,7 @@ pub(super) fn measure(run: &RunReader, case: &CaseRecord, trial: &Trial) -> Resu
             .collect(),
         sources: changed.map(|arrived| traffic::sources(tokenizer, &sent, arrived)).unwrap_or_default(),
         records_left_out: changed.and_then(|arrived| records_left_out(&sent, arrived)),
-        input_cost: traffic::input_cost(settings, lead_in.iter().chain(&arrivals).map(|arrival| &arrival.request)),
+        input_cost,
         fetch_tokens: fetched.iter().map(|request| tokenizer.count_request(request)).reduce(|sum, tokens| sum + tokens),
         habits,
         incidents: trial.incidents.clone(),
@@ -204,6 +228,21 @@ fn fate(case: &CaseRecord, sent: &Request, main: Option<&Request>, fetched: &[&R
     Some(if evidence.is_computed() { computed } else { stated })
 }
 
+fn facts(case: &CaseRecord, sent: &Request, main: Option<&Request>, fetched: &[&Request]) -> Option<Facts> {
+    let sought = case.evidence.as_ref()?.in_request(sent);
+    let [stated, visible] =
+        [Some(sent), main].map(|request| request.map(|request| sought.facts_in(request)).unwrap_or_default());
+    let later: Vec<Vec<bool>> = fetched.iter().map(|request| sought.facts_in(request)).collect();
+    let mut facts = Facts::default();
+    for at in (0..stated.len()).filter(|&at| stated[at]) {
+        let is_visible = visible.get(at) == Some(&true);
+        facts.total += 1;
+        facts.visible += u64::from(is_visible);
+        facts.retrievable += u64::from(!is_visible && later.iter().any(|found| found[at]));
+    }
+    (facts.total > 0).then_some(facts)
+}
+
 fn habits(sent: &Request, arrivals: &[Arrival], trial: &Trial) -> Habits {
     let asked = &sent.settings;
     let settings = || arrivals.iter().map(|arrival| &arrival.request.settings);
@@ -230,12 +269,16 @@ impl CaseResult {
     pub(super) fn retrieved(&self) -> Retrieved {
         Retrieved {
             found_answer: !matches!(self.fate, Some(Fate::Lost | Fate::ComputedPartial)),
+            facts: self.facts,
             tokens: self.fetch_tokens,
         }
     }
 
     pub(super) fn add_retrieval(&mut self, retrieved: Retrieved) {
         self.fetch_tokens = retrieved.tokens.or(self.fetch_tokens);
+        if let (Some(own), Some(later)) = (&mut self.facts, retrieved.facts) {
+            own.retrievable = own.retrievable.max((later.visible + later.retrievable).saturating_sub(own.visible));
+        }
         self.fate = match self.fate {
             Some(Fate::Lost) if retrieved.found_answer => Some(Fate::Retrievable),
             Some(Fate::ComputedPartial) if retrieved.found_answer => Some(Fate::ComputedRetrievable),

@@ -5,24 +5,31 @@ use std::collections::HashSet;
 use pressgauge_stats::{Finding, Grounds, Paired, Verdict, margin};
 use pressgauge_suites::CONTROL;
 
-use super::pairs;
+use super::pairs::{self, Measure};
 use super::rows::Basis;
 use crate::{Figures, Outcome, RetrievalMode, Role};
 
+pub(super) const CANNOT_TELL: &str = "the model cannot tell";
+
 /// The verdict, the reason and the margin.
 pub(super) fn decide(basis: &Basis<'_>, figures: &Figures) -> (Verdict, String, Option<f64>) {
-    let all = figures.all().map(|all| all.paired);
-    let margin = all.map(|all| margin(basis.manifest.settings.margin / 100.0, all.baseline, basis.log.trusted_judge()));
+    let all = figures.compared().map(|(all, _)| all.paired);
+    let margin = all.map(|all| {
+        margin(basis.manifest.settings.margin / 100.0, all.baseline, basis.log.trusted_judge(basis.measure))
+    });
     let grounds = Grounds {
         touched: basis.matches.iter().any(|found| found.is_tested()),
         all,
-        tested: figures.tested().map(|tested| tested.paired),
+        tested: figures.compared().and_then(|(_, tested)| tested).map(|tested| tested.paired),
         damage_control: damage_control(basis),
         margin: margin.unwrap_or_default(),
     };
     let finding = grounds.finding();
     match bar_to_preserved(basis).filter(|_| finding.verdict() == Verdict::Preserved) {
         Some(bar) => (Verdict::Inconclusive, format!("no loss was found, but {bar}"), margin),
+        None if basis.measure == Measure::Agreement => {
+            (finding.verdict().on_agreement(), reason(basis, finding, &grounds), margin)
+        }
         None => (finding.verdict(), reason(basis, finding, &grounds), margin),
     }
 }
@@ -36,7 +43,7 @@ fn damage_control(basis: &Basis<'_>) -> Option<Paired> {
         .filter(|found| found.is_tested() && found.marks().is_some())
         .map(|found| found.position)
         .collect();
-    let control = pairs::matches(basis.log, &control.arm);
+    let control = pairs::matches(basis.log, &control.arm, basis.measure);
     // A control that crashed shows nothing about what the model notices.
     let shown = control.iter().filter(|found| tested.contains(&found.position) && !found.failed());
     pairs::accuracy(shown).map(|accuracy| accuracy.paired)
@@ -52,14 +59,25 @@ fn bar_to_preserved(basis: &Basis<'_>) -> Option<&'static str> {
     } else if habits().any(|habits| habits.called_again_unasked) {
         Some("the proxy calls the upstream more than once, so the answers need not come from what was counted")
     } else if basis.matches.iter().any(|found| {
-        found.is_tested() && found.marks().is_none() && (found.has_model_error() || found.baseline.answer.is_some())
+        found.is_tested()
+            && found.is_measured()
+            && found.marks().is_none()
+            && (found.has_model_error() || found.baseline.answer.is_some())
     }) {
         Some("some exercised cases have no answer or no grade, and those may be the damaged ones")
+    } else if keyless_cases_differ(basis) {
+        Some("the answers to the cases without a key differ from the baseline's")
     } else if basis.matches.len() < basis.suite.cases {
         Some("the run is unfinished, and its size was fixed in advance")
     } else {
         None
     }
+}
+
+fn keyless_cases_differ(basis: &Basis<'_>) -> bool {
+    let keyless = pairs::matches(basis.log, &basis.arm.arm, Measure::Agreement);
+    let tested = pairs::accuracy(keyless.iter().filter(|found| found.is_tested()));
+    tested.is_some_and(|tested| tested.paired.is_degraded(basis.manifest.settings.margin / 100.0))
 }
 
 fn reason(basis: &Basis<'_>, finding: Finding, grounds: &Grounds) -> String {
@@ -76,10 +94,22 @@ fn reason(basis: &Basis<'_>, finding: Finding, grounds: &Grounds) -> String {
             let failures = basis.count(|found| found.failed() && found.marks().is_some());
             let failures =
                 if failures > 0 { format!("; {failures} failed cases count as wrong") } else { String::new() };
-            format!("accuracy fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{failures}")
+            match basis.measure {
+                Measure::Accuracy => {
+                    format!("accuracy fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{failures}")
+                }
+                Measure::Agreement => format!(
+                    "agreement is {loss:.1} points ({low:.1} to {high:.1}) below that under a harmless change{failures}; other answers need not be worse ones"
+                ),
+            }
         }
         Finding::Preserved { real_loss } => {
-            let mut reason = format!("any loss is within the {margin}, and the damage control was detected");
+            let loss_of = if basis.measure == Measure::Agreement {
+                " of agreement beyond that under a harmless change"
+            } else {
+                ""
+            };
+            let mut reason = format!("any loss{loss_of} is within the {margin}, and the damage control was detected");
             if real_loss {
                 reason += &format!("; there is a real loss of {loss:.1} points");
             }
@@ -100,7 +130,10 @@ fn reason(basis: &Basis<'_>, finding: Finding, grounds: &Grounds) -> String {
         Finding::TooFewPairs { more_needed: None } => {
             format!("the loss is too close to the {margin} for more pairs to decide")
         }
-        _ => "the model cannot tell: on these cases even the damage control was not found degraded".to_owned(),
+        _ if basis.measure == Measure::Agreement => {
+            format!("{CANNOT_TELL}: on these cases even the damage control was not found to differ")
+        }
+        _ => format!("{CANNOT_TELL}: on these cases even the damage control was not found degraded"),
     }
 }
 

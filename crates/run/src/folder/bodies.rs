@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -31,7 +31,8 @@ impl Bodies {
     /// Also drops a last entry that a crash cut off.
     pub(super) fn open_to_append(path: &Path) -> Result<Bodies> {
         let open = || -> Result<Bodies> {
-            let bodies = Bodies::scan(File::options().read(true).append(true).create(true).open(path)?)?;
+            let bodies =
+                Bodies::scan(File::options().read(true).append(true).create(true).mode(super::PRIVATE).open(path)?)?;
             bodies.file.set_len(bodies.end)?;
             Ok(bodies)
         };

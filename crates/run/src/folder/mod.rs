@@ -4,6 +4,7 @@ mod bodies;
 
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -16,6 +17,8 @@ const MANIFEST: &str = "manifest.json";
 const RECORD: &str = "record.jsonl";
 const BODIES: &str = "bodies.pack";
 const LOGS: &str = "logs";
+/// The record and the bodies hold the user's prompts.
+const PRIVATE: u32 = 0o600;
 
 /// What a report writes beside them, apart from the curves.
 pub const DERIVED_FILES: [&str; 5] = ["summary.json", "summary.csv", "cases.parquet", "report.md", "report.html"];
@@ -71,7 +74,12 @@ impl RunWriter {
         RunWriter::check_folder(folder)?;
         let cannot_write = || format!("cannot write to {}; name another folder with --out", folder.display());
         std::fs::create_dir_all(folder.join(LOGS)).with_context(cannot_write)?;
-        let record = File::options().create(true).append(true).open(folder.join(RECORD)).with_context(cannot_write)?;
+        let record = File::options()
+            .create(true)
+            .append(true)
+            .mode(PRIVATE)
+            .open(folder.join(RECORD))
+            .with_context(cannot_write)?;
         if let Err(TryLockError::WouldBlock) = record.try_lock() {
             bail!("another run is writing to {}; wait for it, or name another folder with --out", folder.display());
         }

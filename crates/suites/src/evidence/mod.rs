@@ -4,11 +4,11 @@ mod field;
 mod locate;
 mod records;
 
-use pressgauge_wire::{Part, Request};
+use pressgauge_wire::{Block, Part, Request};
 use serde::{Deserialize, Serialize};
 
 pub use records::records_left_out;
-pub(crate) use records::scalar;
+pub(crate) use records::{Record, in_payload, scalar};
 
 use self::field::Field;
 use crate::terms::{contains, phrase, terms, unescape};
@@ -24,6 +24,10 @@ pub enum Evidence {
     Text { text: String },
     /// The answer is computed from `field` over all records, and is written nowhere.
     Computed { key_field: String, field: String },
+    /// Each of these texts: to the letter if `exact`, and otherwise word for word.
+    Facts { texts: Vec<String>, exact: bool },
+    /// The definition of each of these tools, with these arguments.
+    Tools { tools: Vec<(String, Vec<String>)> },
 }
 
 /// Evidence, with what the original request says about how to recognise it.
@@ -38,9 +42,16 @@ enum Target {
     Field(Field),
     Text(Vec<String>),
     EveryRecord { keys: field::Keys, field: Vec<String> },
+    Tools(Vec<(String, Vec<String>)>),
+    Facts { texts: Vec<String>, exact: bool },
 }
 
 impl Evidence {
+    pub(crate) fn of_calls(calls: &[crate::ExpectedCall]) -> Option<Evidence> {
+        let tools: Vec<_> = calls.iter().map(|call| (call.name.clone(), call.required.clone())).collect();
+        (!tools.is_empty()).then_some(Evidence::Tools { tools })
+    }
+
     pub fn is_computed(&self) -> bool {
         matches!(self, Evidence::Computed { .. })
     }
@@ -48,6 +59,8 @@ impl Evidence {
     pub fn in_request(&self, sent: &Request) -> Sought {
         let target = match self {
             Evidence::Text { text } => Target::Text(phrase(&unescape(text))),
+            Evidence::Tools { tools } => Target::Tools(tools.clone()),
+            Evidence::Facts { texts, exact } => Target::Facts { texts: texts.clone(), exact: *exact },
             Evidence::Field { key_field, key, field, value } => {
                 Target::Field(Field::new(&records::with_field(sent, key_field), (key_field, key), (field, value)))
             }
@@ -66,22 +79,43 @@ impl Evidence {
 
 impl Sought {
     pub fn is_in(&self, arrived: &Request) -> bool {
-        let mut texts = Vec::new();
-        for block in arrived.joined_blocks() {
-            match block.part {
-                Part::User if !self.question.is_empty() => texts.push(block.text.replace(&self.question, "")),
-                Part::System | Part::User | Part::Assistant | Part::Result { .. } => texts.push(block.text),
-                _ => {}
-            }
-        }
-        let mut texts = texts.iter().map(|text| unescape(text));
+        let texts = self.texts(arrived);
+        let mut unescaped = texts.iter().map(|text| unescape(text));
         match &self.target {
-            Target::Field(field) => texts.any(|text| field.is_in(&text)),
-            Target::Text(phrase) => texts.any(|text| contains(&terms(&text), phrase)),
+            Target::Field(field) => unescaped.any(|text| field.is_in(&text)),
+            Target::Text(phrase) => unescaped.any(|text| contains(&terms(&text), phrase)),
             Target::EveryRecord { keys, field } => {
-                let terms: Vec<_> = texts.flat_map(|text| terms(&text)).collect();
+                let terms: Vec<_> = unescaped.flat_map(|text| terms(&text)).collect();
                 keys.are_all_in(&terms) && contains(&terms, field)
             }
+            Target::Tools(tools) => tools.iter().all(|(name, arguments)| {
+                let mut definitions = arrived
+                    .blocks
+                    .iter()
+                    .filter(|block| matches!(&block.part, Part::Definition { tool } if tool == name));
+                definitions.any(|definition| arguments.iter().all(|argument| definition.text.contains(argument)))
+            }),
+            Target::Facts { .. } => !self.facts_in(arrived).contains(&false),
         }
+    }
+
+    /// Whether each fact is there. It is empty for evidence that is not a list of facts.
+    pub fn facts_in(&self, arrived: &Request) -> Vec<bool> {
+        let Target::Facts { texts: facts, exact } = &self.target else { return Vec::new() };
+        let texts = self.texts(arrived);
+        if *exact {
+            return facts.iter().map(|fact| texts.iter().any(|text| text.contains(fact))).collect();
+        }
+        let terms: Vec<_> = texts.iter().flat_map(|text| terms(&unescape(text))).collect();
+        facts.iter().map(|fact| contains(&terms, &phrase(&unescape(fact)))).collect()
+    }
+
+    fn texts(&self, arrived: &Request) -> Vec<String> {
+        let text = |block: Block| match block.part {
+            Part::User if !self.question.is_empty() => Some(block.text.replace(&self.question, "")),
+            Part::System | Part::User | Part::Assistant | Part::Result { .. } => Some(block.text),
+            _ => None,
+        };
+        arrived.joined_blocks().into_iter().filter_map(text).collect()
     }
 }

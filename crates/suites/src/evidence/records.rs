@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::terms::{phrase, unescape};
 
-pub(super) type Record = Map<String, Value>;
+pub(crate) type Record = Map<String, Value>;
 
 /// Whether any item of a JSON list in `sent` left no trace in `arrived`; `None` if `sent` has no
 /// list whose items can be told apart.
@@ -37,25 +37,33 @@ pub(super) fn with_field(request: &Request, field: &str) -> Vec<Record> {
 }
 
 pub(super) fn all(request: &Request) -> Vec<Record> {
-    fn collect(value: &Value, records: &mut Vec<Record>) {
+    request.tool_results().flat_map(|block| in_payload(&block.text)).collect()
+}
+
+/// The plain fields of every object in a JSON or JSON Lines text.
+pub(crate) fn in_payload(text: &str) -> Vec<Record> {
+    fn collect(value: Value, records: &mut Vec<Record>) {
         match value {
             Value::Object(record) => {
-                records.push(
-                    record
-                        .iter()
-                        .filter(|(_, value)| scalar(value).is_some())
-                        .map(|(k, v)| (k.clone(), v.clone()))
-                        .collect(),
-                );
-                record.values().for_each(|value| collect(value, records));
+                let (inner, plain): (Record, Record) =
+                    record.into_iter().partition(|(_, value)| value.is_array() || value.is_object());
+                records.push(plain);
+                inner.into_values().for_each(|value| collect(value, records));
             }
-            Value::Array(items) => items.iter().for_each(|item| collect(item, records)),
+            Value::Array(items) => items.into_iter().for_each(|item| collect(item, records)),
             _ => {}
         }
     }
     let mut records = Vec::new();
-    payloads(request).for_each(|payload| collect(&payload, &mut records));
+    parse(text).into_iter().for_each(|payload| collect(payload, &mut records));
     records
+}
+
+/// JSON Lines come as a list.
+fn parse(text: &str) -> Option<Value> {
+    let values = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter();
+    let mut values: Vec<Value> = values.collect::<Result<_, _>>().ok()?;
+    if values.len() > 1 { Some(values.into()) } else { values.pop() }
 }
 
 /// A plain value as it is written, without quotes.
@@ -68,7 +76,7 @@ pub(crate) fn scalar(value: &Value) -> Option<String> {
 }
 
 fn payloads(request: &Request) -> impl Iterator<Item = Value> {
-    request.tool_results().filter_map(|block| serde_json::from_str(&block.text).ok())
+    request.tool_results().filter_map(|block| parse(&block.text))
 }
 
 /// The outermost lists of a value.

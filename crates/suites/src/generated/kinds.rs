@@ -4,13 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::Random;
-
-pub(super) struct Tool {
-    pub(super) name: &'static str,
-    pub(super) description: &'static str,
-    /// What the user asked for, to make the agent call the tool.
-    pub(super) request: &'static str,
-}
+use crate::framing::Tool;
 
 pub(super) struct Kind {
     pub(super) tool: Tool,

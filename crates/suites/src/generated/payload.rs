@@ -4,22 +4,12 @@ use serde_json::{Map, Value};
 
 use super::kinds::{Column, Kind};
 use crate::evidence::scalar;
+use crate::framing::{Payload, Question};
 use crate::{Evidence, Key, Random, python};
 
 pub(super) const QUESTIONS_PER_PAYLOAD: usize = 5;
 /// The questions that rest on one record: three on a field, and one on the odd record out.
 const RECORD_QUESTIONS: usize = 4;
-
-pub(super) struct Payload {
-    pub(super) text: String,
-    pub(super) questions: Vec<Question>,
-}
-
-pub(super) struct Question {
-    pub(super) text: String,
-    pub(super) key: Key,
-    pub(super) evidence: Evidence,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Detail {
@@ -136,11 +126,15 @@ impl Table<'_> {
 
     fn ask_field(&self, at: usize, column: &Column) -> Question {
         let text = column.question.replace("{}", &self.cell(at, self.kind.key));
-        Question { text, key: self.key(at, column.name), evidence: self.evidence(at, column.name) }
+        Question { text, key: self.key(at, column.name), evidence: Some(self.evidence(at, column.name)) }
     }
 
     fn ask_odd_record(&self, at: usize, (field, question): (&str, &str)) -> Question {
-        Question { text: question.to_owned(), key: self.key(at, self.kind.key), evidence: self.evidence(at, field) }
+        Question {
+            text: question.to_owned(),
+            key: self.key(at, self.kind.key),
+            evidence: Some(self.evidence(at, field)),
+        }
     }
 
     fn ask_count(&self, like: usize) -> Question {
@@ -150,7 +144,7 @@ impl Table<'_> {
         // The total is no rival, because a right answer may begin "Of the 8 issues".
         let rivals = (0..self.records.len()).filter(|&other| other != count).map(|other| other.to_string()).collect();
         let key = Key::Value { answer: count.to_string(), rivals };
-        Question { text: group.question.replace("{}", &counted), key, evidence: self.computed_from(group.name) }
+        Question { text: group.question.replace("{}", &counted), key, evidence: Some(self.computed_from(group.name)) }
     }
 
     fn ask_highest(&self) -> Question {
@@ -161,7 +155,7 @@ impl Table<'_> {
         Question {
             text: measure.question.to_owned(),
             key: self.key(highest, measure.name),
-            evidence: self.computed_from(measure.name),
+            evidence: Some(self.computed_from(measure.name)),
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use super::kinds::{KINDS, Tool};
-use super::payload::{Detail, Payload};
+use super::SCENARIO_STREAM;
+use super::kinds::KINDS;
+use super::payload::Detail;
 use super::texts::Text;
-use super::{SCENARIO_STREAM, ask};
+use crate::framing::{Framing, Payload, Tool};
 use crate::{Case, Options, Random};
 
 /// One tool's result, with its size and the number of questions on it.
@@ -52,7 +53,12 @@ pub(crate) fn cases(options: &Options) -> Result<Vec<Case>> {
                 }
             }
         };
-        cases.extend(ask(name, task, &findings.iter().map(result).collect::<Vec<_>>(), options.order)?);
+        cases.extend(Framing::LOOKUP.ask(
+            name,
+            task,
+            &findings.iter().map(result).collect::<Vec<_>>(),
+            options.order,
+        )?);
     }
     Ok(cases)
 }

@@ -1,8 +1,8 @@
 //! Tool results that are not lists of records. Each is a run of units, and each unit holds a number
 //! that occurs nowhere else.
 
-use super::kinds::{ROLES, TOPICS, Tool, VERBS, timestamp};
-use super::payload::{Payload, Question};
+use super::kinds::{ROLES, TOPICS, VERBS, timestamp};
+use crate::framing::{Payload, Question, Tool};
 use crate::{Evidence, Key, Random};
 
 /// Each kind of text draws five-digit numbers from a range of its own.
@@ -27,6 +27,25 @@ struct Unit {
 }
 
 impl Text {
+    pub(super) const ALL: [(&str, Text); 5] = [
+        ("log", Text::Log),
+        ("search", Text::SearchHits),
+        ("diff", Text::Diff),
+        ("source", Text::Source),
+        ("manifest", Text::Manifest),
+    ];
+
+    /// In `o200k_base`, on average.
+    pub(super) fn tokens_per_unit(self) -> usize {
+        match self {
+            Text::Log => 27,
+            Text::SearchHits => 21,
+            Text::Diff => 62,
+            Text::Source => 39,
+            Text::Manifest => 38,
+        }
+    }
+
     pub(super) fn tool(self) -> &'static Tool {
         match self {
             Text::Log => &Tool { name: "get_logs", description: "Returns a service's log.", request: "Fetch the log." },
@@ -60,7 +79,7 @@ impl Text {
         let question = |&at: &usize| {
             let answer = units[at].number.to_string();
             let rivals = units.iter().filter(|unit| unit.at != at).map(|unit| unit.number.to_string()).collect();
-            let evidence = Evidence::Text { text: answer.clone() };
+            let evidence = Some(Evidence::Text { text: answer.clone() });
             Question { text: self.question(&units[at].name), key: Key::Value { answer, rivals }, evidence }
         };
         let written: Vec<String> = units.iter().map(|unit| self.write(unit, random)).collect();

@@ -1,14 +1,23 @@
 //! Answers to scores.
 
+mod agreement;
+mod calls;
+mod choice;
 mod similarity;
+mod spans;
 mod value;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use pressgauge_wire::Reply;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+pub use self::agreement::{gist, harmlessly_changed};
+pub use self::calls::{ExpectedArgument, ExpectedCall};
+pub(crate) use self::choice::letter;
+pub(crate) use self::spans::UNANSWERABLE;
 use crate::terms::{pattern, phrase};
 
 /// An expected answer longer than this is prose, which a reply will not repeat word for word.
@@ -20,11 +29,32 @@ const MAX_VALUE_TERMS: usize = 8;
 #[non_exhaustive]
 pub enum Key {
     /// The reply works towards a number, and ends with it.
-    FinalNumber { answer: String },
+    FinalNumber {
+        answer: String,
+    },
     /// The reply must name the answer before it names any rival, so that listing them all earns nothing.
-    Value { answer: String, rivals: Vec<String> },
+    Value {
+        answer: String,
+        rivals: Vec<String>,
+    },
     /// Free text: for the judge, with similarity to fall back on.
     References(References),
+    /// The reply must be one of these phrases, or decline if there is none.
+    Spans {
+        answers: Vec<String>,
+        /// Whether a bare yes or no earns all or nothing.
+        has_verdicts: bool,
+    },
+    /// The reply must pick the choice at this index, by its letter or its text.
+    Choice {
+        answer: usize,
+        choices: Vec<String>,
+    },
+    Calls {
+        calls: Vec<ExpectedCall>,
+    },
+    /// There is no answer key. The reply is compared with the baseline's, by its [`gist`].
+    Baseline,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,15 +74,28 @@ pub struct Score {
 }
 
 impl Key {
-    pub fn score(&self, reply: &str) -> Score {
-        match self {
-            Key::FinalNumber { answer } => final_number(answer, reply),
+    /// `None` for [`Key::Baseline`], which knows no right answer.
+    pub fn score(&self, reply: &Reply) -> Option<Score> {
+        let text = reply.text.as_str();
+        let picked = |correct: bool, extracted: Option<String>| Score { correct, extracted, metrics: BTreeMap::new() };
+        Some(match self {
+            Key::FinalNumber { answer } => final_number(answer, text),
             Key::Value { answer, rivals } => {
-                let named = value::first_named(answer, rivals, reply);
-                Score { correct: named == Some(answer), extracted: named.map(str::to_owned), metrics: BTreeMap::new() }
+                let named = value::first_named(answer, rivals, text);
+                picked(named == Some(answer), named.map(str::to_owned))
             }
-            Key::References(references) => similarity::score(references, reply),
-        }
+            Key::References(references) => similarity::score(references, text),
+            // A call has no text, which must not pass for declining to answer.
+            Key::Spans { answers, has_verdicts } => {
+                spans::score(answers, *has_verdicts, reply.calls.first().map_or(text, |call| &call.id))
+            }
+            Key::Choice { answer, choices } => {
+                let index = choice::picked(choices, text);
+                picked(index == Some(*answer), index.map(|index| letter(index).to_string()))
+            }
+            Key::Calls { calls } => calls::score(calls, &reply.calls),
+            Key::Baseline => return None,
+        })
     }
 
     /// The expected answer, for people to read.
@@ -60,10 +103,31 @@ impl Key {
         match self {
             Key::FinalNumber { answer } | Key::Value { answer, .. } => answer.clone(),
             Key::References(references) => references.right.join(" | "),
+            Key::Spans { answers, .. } if answers.is_empty() => UNANSWERABLE.to_owned(),
+            Key::Spans { answers, .. } => answers.join(" | "),
+            Key::Choice { answer, choices } => {
+                format!("{}. {}", letter(*answer), choices.get(*answer).map_or("", String::as_str))
+            }
+            Key::Calls { calls } => {
+                let write = |call: &ExpectedCall| {
+                    let allowed = call
+                        .arguments
+                        .iter()
+                        .map(|(name, argument)| format!("{name} in {}", serde_json::json!(argument.allowed)));
+                    format!("{}({})", call.name, allowed.collect::<Vec<_>>().join(", "))
+                };
+                calls.iter().map(write).collect::<Vec<_>>().join(", ")
+            }
+            Key::Baseline => "what the baseline answers".to_owned(),
         }
     }
 
     pub(crate) fn for_answer(answer: String, mut rivals: Vec<String>, question: &str) -> Key {
+        if let Some((_, number)) =
+            answer.rsplit_once("#### ").filter(|(_, number)| number.trim().replace(',', "").parse::<f64>().is_ok())
+        {
+            return Key::FinalNumber { answer: number.trim().to_owned() };
+        }
         if phrase(&answer).len() > MAX_VALUE_TERMS {
             return Key::References(References { question: question.to_owned(), right: vec![answer], wrong: rivals });
         }

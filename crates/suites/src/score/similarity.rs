@@ -129,7 +129,7 @@ fn common_subsequence(reference: &[String], reply: &[String]) -> Vec<usize> {
     positions
 }
 
-fn shared_grams(order: usize, reference: &[String], reply: &[String]) -> usize {
+pub(super) fn shared_grams(order: usize, reference: &[String], reply: &[String]) -> usize {
     let mut unmatched: HashMap<&[String], usize> = HashMap::new();
     reference.windows(order).for_each(|gram| *unmatched.entry(gram).or_default() += 1);
     let mut shared = 0;

@@ -1,7 +1,7 @@
 use pressgauge_suites::Key;
 use pressgauge_wire::Dialect;
 
-use crate::{case_line, load_file};
+use crate::{case_line, gzip, load_among, load_file, load_named, utf16};
 
 const BODY: &str = r#"{"messages":  [{"role": "user", "content": "Hi"}], "temperature": 0.50}"#;
 
@@ -14,7 +14,10 @@ fn a_line_is_a_bare_body_or_a_case_and_keeps_its_bytes() {
         cases.iter().map(|case| (case.id.as_str(), case.request.as_str())).collect::<Vec<_>>(),
         [("case-1", BODY), ("7", BODY)]
     );
-    assert_eq!((&cases[0].key, &cases[1].key), (&None, &Some(Key::Value { answer: "42".into(), rivals: vec![] })));
+    assert_eq!(
+        (&cases[0].key, &cases[1].key),
+        (&Some(Key::Baseline), &Some(Key::Value { answer: "42".into(), rivals: vec![] }))
+    );
 }
 
 #[test]
@@ -39,11 +42,11 @@ fn a_bad_line_is_named_with_its_cause() {
         let error = load_file(&format!("{{\"id\": \"a\", \"request\": {BODY}}}\n{line}")).unwrap_err();
         assert!(error.starts_with(&format!("/mine.jsonl, line 2: {expected}")), "{error}");
     };
-    check("{\"messages\": [", "not a JSON object (EOF while parsing a list, at column 14); each line must be");
+    check("{\"messages\": [\n{}", "not a JSON object (EOF while parsing a list, at column 14); put one");
     check("{\"question\": \"Why?\"}", "not a chat request: `messages` is missing or empty");
     check(&format!("{{\"request\": {BODY}, \"anwser\": 1}}"), "unknown field `anwser`; did you mean `answer`?");
     check(&format!("{{\"request\": {BODY}, \"answer\": \" \"}}"), "`answer` must be a text or a number");
-    check(&format!("{{\"request\": {BODY}, \"id\": \"a\"}}"), "the id `a` is used on line 1 too");
+    check(&format!("{{\"request\": {BODY}, \"id\": \"a\"}}"), "the id `a` is used by an earlier case too");
     assert!(load_file("\n").unwrap_err().starts_with("/mine.jsonl holds no cases"));
 }
 
@@ -58,4 +61,58 @@ fn cases_on_one_passage_are_one_cluster() {
         [line(&one, "a?"), line(&one, "b?"), line(&other, "a?"), line("Be brief.", "a?"), line("Be brief.", "b?")];
     let clusters: Vec<String> = load_file(&lines.join("\n")).unwrap().into_iter().map(|case| case.cluster).collect();
     assert!(clusters[0] == clusters[1] && clusters[0] != clusters[2] && clusters[3] != clusters[4]);
+}
+
+#[test]
+fn every_way_of_saving_gives_the_same_cases() {
+    let lines = [case_line("Café?", "[1]", "1"), case_line("b?", "[2]", "2")];
+    let clean = lines.join("\n") + "\n";
+    let expected = load_file(&clean).unwrap();
+    let windows: Vec<u8> = clean.chars().map(|c| c as u8).collect();
+    let variants = [
+        format!("\u{feff}{}", lines.join("\r\n\r\n")).into_bytes(),
+        lines.join("\r").into_bytes(),
+        format!("[\n{}\n]", lines.join(",\n")).into_bytes(),
+        utf16(&clean),
+        gzip(utf16(&clean)),
+        gzip(&windows),
+        windows,
+    ];
+    for content in variants {
+        assert_eq!(load_named("no-extension", content).unwrap().cases, expected);
+    }
+    let indented: String =
+        lines.iter().map(|line| format!("{:#}\n", line.parse::<serde_json::Value>().unwrap())).collect();
+    assert_eq!(load_named("mine.json", indented).unwrap().cases[1].key, expected[1].key);
+}
+
+#[test]
+fn a_file_cut_off_in_its_last_line_loads_the_rest_and_says_so() {
+    let whole: String =
+        (0..400).map(|number| case_line(&format!("Café {}?", number * 7919), "[1]", "1") + "\n").collect();
+    let suite = load_named("mine.jsonl", &whole.as_bytes()[..whole.rfind('é').unwrap() + 1]).unwrap();
+    assert_eq!(
+        (suite.cases.len(), suite.caveat.as_str()),
+        (399, "mine.jsonl is cut off in its last line, 400, which was left out.")
+    );
+    let zipped = gzip(&whole);
+    let suite = load_named("mine.jsonl.gz", &zipped[..zipped.len() / 2]).unwrap();
+    assert!(suite.name == "mine" && (50..400).contains(&suite.cases.len()) && suite.caveat.contains("is cut off"));
+}
+
+#[test]
+fn a_folder_is_read_in_order_and_counts_what_it_leaves_out() {
+    let files: [(&str, &[u8]); 5] = [
+        ("all/b.jsonl", BODY.as_bytes()),
+        ("all/a/x", BODY.as_bytes()),
+        ("all/notes.md", b"Notes"),
+        ("all/.hidden", b"x"),
+        ("all/logo", b"\x89PNG\0\0"),
+    ];
+    let suite = load_among("all", &files).unwrap();
+    assert_eq!(suite.cases.iter().map(|case| case.id.as_str()).collect::<Vec<_>>(), ["a/x/case-1", "b.jsonl/case-2"]);
+    assert_eq!(
+        suite.caveat,
+        "Left out: files that are not text (1); files that hold no requests or questions (1); hidden files and folders (1)."
+    );
 }

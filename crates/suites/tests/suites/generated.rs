@@ -17,7 +17,8 @@ fn shots_are_drawn_as_python_draws_them() {
 fn the_first_cases_do_not_depend_on_the_size_but_do_on_the_seed() {
     assert_eq!(load("json-lookup", 7).cases, load("json-lookup", 60).cases[..7]);
     let other =
-        try_load(&Source::BuiltIn("json-lookup"), Options { seed: 8, limit: Some(1), ..Options::default() }).unwrap();
+        try_load(&Source::BuiltIn("json-lookup".into()), Options { seed: 8, limit: Some(1), ..Options::default() })
+            .unwrap();
     assert_ne!(other.cases[0].request, load("json-lookup", 1).cases[0].request);
 }
 
@@ -89,7 +90,7 @@ fn a_question_that_comes_last_has_a_lead_in_that_ends_with_the_result() {
     for &dialect in Dialect::ALL {
         let first_case = |order| {
             let options = Options { limit: Some(1), order, dialect: Some(dialect), stream: true, ..Options::default() };
-            try_load(&Source::BuiltIn("json-lookup"), options).unwrap().cases.remove(0)
+            try_load(&Source::BuiltIn("json-lookup".into()), options).unwrap().cases.remove(0)
         };
         let case = first_case(Order::QuestionLast);
         let lead_in = case.lead_in().unwrap();
@@ -100,5 +101,20 @@ fn a_question_that_comes_last_has_a_lead_in_that_ends_with_the_result() {
         let case = first_case(Order::QuestionFirst);
         assert_eq!(case.lead_in(), None);
         assert!(matches!(read(&case).blocks.last().unwrap().part, Part::Result { .. }));
+    }
+}
+
+#[test]
+fn every_needle_and_scenario_states_its_answers() {
+    let needles = load("needle", 125).cases;
+    for case in needles.iter().chain(&load("agent-scenarios", 99).cases) {
+        assert!(case.evidence.as_ref().unwrap().in_request(&read(case)).is_in(&read(case)), "{}", case.id);
+    }
+    for case in &needles {
+        let (text, position) = (payload(case), case.position.unwrap());
+        let tokens = pressgauge_wire::Tokenizer::default().count(&text) as f64;
+        assert!((tokens / f64::from(position.length) - 1.0).abs() < 0.1, "{}: {tokens}", case.id);
+        let depth = 100.0 * text.find(&case.key.as_ref().unwrap().expected()).unwrap() as f64 / text.len() as f64;
+        assert!((depth - f64::from(position.depth)).abs() < 20.0, "{}: {depth}", case.id);
     }
 }

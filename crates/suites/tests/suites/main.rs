@@ -1,31 +1,83 @@
+mod benchmarks;
 mod evidence;
 mod files;
 mod generated;
+mod payloads;
 mod scores;
+mod tables;
+mod traffic;
 
 use std::sync::Arc;
 
 use pressgauge_fetch::{Cache, Silent};
-use pressgauge_suites::{Case, Data, Options, Source, Suite};
+use pressgauge_suites::{Case, Data, Options, Source};
 use pressgauge_wire::Request;
 
-fn try_load(source: &Source, options: Options) -> anyhow::Result<Suite> {
-    let folder = tempfile::tempdir().unwrap();
-    let data =
-        Data { shipped: |_| None, folder: None, cache: Cache::new(folder.path().into(), true, Arc::new(Silent)) };
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(source.load(&options, &data))
+/// A suite with its bodies in memory.
+#[derive(Debug)]
+struct Suite {
+    name: String,
+    cases: Vec<Case>,
+    caveat: String,
 }
 
-fn load(name: &'static str, limit: usize) -> Suite {
-    try_load(&Source::BuiltIn(name), Options { seed: 7, limit: Some(limit), ..Options::default() }).unwrap()
+/// Loads with the repository's manifests, offline, and with `folder` as the data folder.
+fn try_load_in(folder: &std::path::Path, source: &Source, options: Options) -> anyhow::Result<Suite> {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../datasets");
+    let files = walkdir::WalkDir::new(&root).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let ship = |entry: walkdir::DirEntry| {
+        let name = entry.path().strip_prefix(&root).unwrap().display().to_string();
+        (&*name.leak(), &*std::fs::read_to_string(entry.path()).unwrap().leak())
+    };
+    let cache = Cache::new(folder.join(".cache"), true, Arc::new(Silent));
+    let data = Data { shipped: files.map(ship).collect(), folder: Some(folder.into()), cache };
+    let suite =
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(source.load(&options, &data))?;
+    Ok(Suite {
+        name: suite.name,
+        cases: suite.cases.iter().map(|case| case.load().unwrap()).collect(),
+        caveat: suite.caveat.unwrap_or_default(),
+    })
+}
+
+fn try_load(source: &Source, options: Options) -> anyhow::Result<Suite> {
+    try_load_in(tempfile::tempdir().unwrap().path(), source, options)
+}
+
+fn load(name: &str, limit: usize) -> Suite {
+    try_load(&Source::BuiltIn(name.into()), Options { seed: 7, limit: Some(limit), ..Options::default() }).unwrap()
+}
+
+/// Writes the files, and loads the file or folder at `path` among them.
+fn load_among(path: &str, files: &[(&str, &[u8])]) -> Result<Suite, String> {
+    let folder = tempfile::tempdir().unwrap();
+    files
+        .iter()
+        .for_each(|(name, content)| pressgauge_fetch::write_atomically(&folder.path().join(name), content).unwrap());
+    let loaded = try_load(&Source::File(folder.path().join(path)), Options::default());
+    loaded.map_err(|error| format!("{error:#}").replace(folder.path().to_str().unwrap(), ""))
+}
+
+fn load_named(name: &str, content: impl AsRef<[u8]>) -> Result<Suite, String> {
+    load_among(name, &[(name, content.as_ref())])
 }
 
 fn load_file(content: &str) -> Result<Vec<Case>, String> {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("mine.jsonl");
-    std::fs::write(&path, content).unwrap();
-    let loaded = try_load(&Source::File(path), Options::default());
-    loaded.map(|suite| suite.cases).map_err(|error| format!("{error:#}").replace(folder.path().to_str().unwrap(), ""))
+    load_named("mine.jsonl", content).map(|suite| suite.cases)
+}
+
+fn json_lines(records: &[serde_json::Value]) -> String {
+    records.iter().map(|record| format!("{record}\n")).collect()
+}
+
+fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, content.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
 fn read(case: &Case) -> Request {

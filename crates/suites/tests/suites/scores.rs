@@ -1,4 +1,5 @@
 use pressgauge_suites::{Key, References};
+use pressgauge_wire::Reply;
 
 fn strings(texts: &[&str]) -> Vec<String> {
     texts.iter().map(ToString::to_string).collect()
@@ -7,14 +8,14 @@ fn strings(texts: &[&str]) -> Vec<String> {
 #[test]
 fn a_final_number_is_compared_as_a_number() {
     let marks = |reply| {
-        let score = Key::FinalNumber { answer: "1,029".into() }.score(reply);
+        let score = Key::FinalNumber { answer: "1,029".into() }.score(&Reply::text(reply)).unwrap();
         (score.metrics["strict_match"], score.metrics["flexible_extract"], score.correct)
     };
     assert_eq!(marks("1000 + 29 = 1029\n#### 1029"), (1.0, 1.0, true));
     assert_eq!(marks("It costs $1,029.00."), (0.0, 1.0, true));
     assert_eq!(marks("#### 1029\nOr 7"), (1.0, 0.0, false));
     assert_eq!(marks("-1029"), (0.0, 0.0, false));
-    assert_eq!(Key::FinalNumber { answer: "3".into() }.score("I cannot say").extracted, None);
+    assert_eq!(Key::FinalNumber { answer: "3".into() }.score(&Reply::text("I cannot say")).unwrap().extracted, None);
 }
 
 #[test]
@@ -38,7 +39,7 @@ fn a_value_must_be_named_whole_and_before_any_rival() {
     ];
     for (answer, reply, correct) in examples {
         let key = Key::Value { answer: answer.into(), rivals: strings(&["jade-owl", "1"]) };
-        assert_eq!(key.score(reply).correct, correct, "{answer} in {reply}");
+        assert_eq!(key.score(&Reply::text(reply)).unwrap().correct, correct, "{answer} in {reply}");
     }
 }
 
@@ -68,7 +69,7 @@ fn similarity_agrees_with_lm_eval() {
         ("", [0.0; 6]),
     ];
     for (reply, expected) in examples {
-        let score = key.score(reply);
+        let score = key.score(&Reply::text(reply)).unwrap();
         assert_eq!(names.map(|name| (score.metrics[name] * 1e4).round() / 1e4), expected, "{reply}");
         assert_eq!(score.correct, expected[1] > 0.0);
     }

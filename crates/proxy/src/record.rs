@@ -1,0 +1,112 @@
+//! Writes down the exchanges that pass, without their credentials.
+
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
+use std::task::Poll;
+
+use axum::body::Body;
+use axum::http::{HeaderMap, Method, request::Parts};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use pressgauge_wire::{Dialect, Headers, MAX_BODY_BYTES, Recorded, holds_secret, is_secret_name, redact_target};
+use regex::bytes::{NoExpand, Regex};
+
+use crate::encoding::decoded;
+
+/// nginx's status for a client that left before the reply began.
+const CLIENT_LEFT: u16 = 499;
+/// A shorter key is a placeholder, such as `ollama`, and may well be a word of the prompt.
+const MIN_KEY_BYTES: usize = 12;
+/// An error that quotes the key is no prompt, so a shorter one is looked for there.
+const MIN_KEY_BYTES_IN_ERRORS: usize = 6;
+
+/// Takes each exchange as a line of a recording.
+pub(crate) type Sink = Arc<dyn Fn(String) + Send + Sync>;
+
+/// One exchange while it lasts. It is written when dropped, however it ended.
+pub(crate) struct Tap {
+    sink: Sink,
+    head: Parts,
+    body: Bytes,
+    pub(crate) status: u16,
+    reply_headers: HeaderMap,
+    reply: Vec<u8>,
+}
+
+impl Tap {
+    pub(crate) fn new(sink: Sink, head: Parts, body: Bytes) -> Tap {
+        Tap { sink, head, body, status: CLIENT_LEFT, reply_headers: HeaderMap::new(), reply: Vec::new() }
+    }
+
+    /// Passes the reply on as it comes. The line is written before the client sees the end.
+    pub(crate) fn pass(mut self, reply: reqwest::Response) -> Body {
+        (self.status, self.reply_headers) = (reply.status().as_u16(), reply.headers().clone());
+        let (length, mut chunks) = (reply.content_length(), reply.bytes_stream().boxed());
+        let mut open = Some(self);
+        Body::from_stream(stream::poll_fn(move |context| {
+            let chunk = std::task::ready!(chunks.poll_next_unpin(context));
+            match (&chunk, &mut open) {
+                (Some(Ok(chunk)), Some(tap)) if tap.reply.len() < MAX_BODY_BYTES => tap.reply.extend_from_slice(chunk),
+                _ => open = None,
+            }
+            open.take_if(|tap| Some(tap.reply.len() as u64) == length);
+            Poll::Ready(chunk)
+        }))
+    }
+
+    /// The credentials in the request's headers and query.
+    fn keys(&self) -> Vec<&str> {
+        let headers = self
+            .head
+            .headers
+            .iter()
+            .filter_map(|(name, value)| value.to_str().ok().filter(|value| holds_secret(name.as_str(), value)));
+        let query = self.head.uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
+        let in_query = query.filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value);
+        headers.filter_map(|value| value.rsplit(' ').next()).chain(in_query).collect()
+    }
+
+    fn scrubbed(&self, headers: &HeaderMap, body: &[u8], min_key_bytes: usize) -> Vec<u8> {
+        // The APIs take credentials for remote tools in these fields. Inside a text, quotes are escaped and do not match.
+        static FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| {
+            Regex::new(r#"(?i)([{,]\s*"(?:authorization(?:_token)?|(?:x-)?api[-_]key)"\s*:\s*")(?:[^"\\]|\\.)+"#).ok()
+        });
+        // What cannot be decoded cannot be searched for a key, so it is not kept.
+        let mut body = decoded(headers, body).unwrap_or_default().into_owned();
+        for key in self
+            .keys()
+            .into_iter()
+            .filter(|key| key.len() >= min_key_bytes)
+            .flat_map(|key| Regex::new(&regex::escape(key)))
+        {
+            body = key.replace_all(&body, NoExpand(b"[redacted]")).into_owned();
+        }
+        FIELD.as_ref().map_or_else(Vec::new, |field| field.replace_all(&body, b"${1}[redacted]").into_owned())
+    }
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        let dialect = Dialect::at_path(self.head.uri.path()).filter(|_| self.head.method == Method::POST);
+        let min_in_reply = if self.status >= 400 { MIN_KEY_BYTES_IN_ERRORS } else { MIN_KEY_BYTES };
+        // Other routes, such as a login, may carry credentials in any form, and are never replayed.
+        let bodies = dialect.map(|_| {
+            [
+                self.scrubbed(&self.head.headers, &self.body, MIN_KEY_BYTES),
+                self.scrubbed(&self.reply_headers, &self.reply, min_in_reply),
+            ]
+        });
+        let [body, reply] = bodies.unwrap_or_default();
+        let recorded = Recorded {
+            format: Recorded::FORMAT,
+            method: self.head.method.as_str().into(),
+            target: redact_target(self.head.uri.path_and_query().map_or("/", |target| target.as_str())).into(),
+            dialect,
+            headers: Cow::Owned(Headers::redacted(&self.head.headers)),
+            body: body[..].into(),
+            status: self.status,
+            reply: reply[..].into(),
+        };
+        (self.sink)(recorded.to_json_line());
+    }
+}

@@ -1,0 +1,100 @@
+//! Whether to turn each proxy on, in words.
+
+use pressgauge_run::{Advice, Analysis, LevelSaving, Need, Recommendation, Source, Stop};
+
+use crate::document::Part;
+use crate::figures::{count, list, percent, whole_percent};
+
+const SOURCES_NAMED: usize = 4;
+
+pub(crate) fn recommendations(analysis: &Analysis) -> Vec<Part<'static>> {
+    let parts = |advised: &Recommendation| {
+        [Part::Paragraph(advice(advised)), Part::List(advised.levels.iter().map(saving).collect())]
+    };
+    let heading = (!analysis.recommendations.is_empty()).then(|| Part::Heading("Recommendation".to_owned()));
+    heading.into_iter().chain(analysis.recommendations.iter().flat_map(parts)).collect()
+}
+
+fn advice(advised: &Recommendation) -> String {
+    let Recommendation { proxy, level, levels, .. } = advised;
+    let stop = advised.stop.as_ref().map(|stop| format!(" {}", stopped(stop, levels))).unwrap_or_default();
+    match (advised.advice, level) {
+        (Advice::TurnOn, Some(level)) => format!(
+            "{proxy}: turn it on, at the level {level}. That is the strongest level shown to keep the answers.{stop}"
+        ),
+        (Advice::Harmful, _) => format!("{proxy}: leave it off.{stop}"),
+        (Advice::NoSaving, _) if levels.iter().all(|level| level.exercised == 0) => {
+            format!("{proxy}: leave it off. It compressed none of these requests.")
+        }
+        (Advice::NoSaving, _) => {
+            format!("{proxy}: leave it off. On these requests no level lowers both the tokens and the bill.")
+        }
+        _ => format!(
+            "{proxy}: do not turn it on yet. It saves tokens, but no level was shown to keep the answers.{stop}"
+        ),
+    }
+}
+
+fn stopped(stop: &Stop, levels: &[LevelSaving]) -> String {
+    let Stop { level, suite, verdict, reason, .. } = stop;
+    let is_last = levels.last().is_some_and(|last| last.level == *level);
+    let stronger = if is_last { "" } else { " Stronger levels do not count until it passes." };
+    let needs: Vec<String> = stop.needs.iter().map(need).collect();
+    let needs = if needs.is_empty() { String::new() } else { format!(" To know, {}.", needs.join("; ")) };
+    format!("The level {level} is {verdict} on {suite}: {reason}.{stronger}{needs}")
+        .replace(" is differs on ", " differs on ")
+}
+
+fn need(need: &Need) -> String {
+    match *need {
+        Need::Model => "run it again without --no-model".to_owned(),
+        // The model's own tokenizer may count more, and the answer needs room too.
+        Need::Window { tokens } => format!(
+            "name a --model that holds {} tokens, with --window {}",
+            count(tokens),
+            (tokens + tokens / 2).next_power_of_two()
+        ),
+        Need::Clusters { has, needs } => format!(
+            "give it at least {needs} different conversations or payloads that it compresses, where this run has {has}"
+        ),
+        _ => "name a stronger --model".to_owned(),
+    }
+}
+
+fn saving(saving: &LevelSaving) -> String {
+    let LevelSaving { level, requests, tokens_before, tokens_net, cost, .. } = saving;
+    let failures = if saving.errors > 0 { format!(" {} requests failed.", saving.errors) } else { String::new() };
+    if saving.touched == 0.0 && tokens_net == tokens_before {
+        return format!("{level}: touches none of {requests} requests.{failures}");
+    }
+    let saved = i128::from(*tokens_before) - i128::from(*tokens_net);
+    let share = percent(saved.abs() as f64 / (*tokens_before).max(1) as f64);
+    let tokens = match saved {
+        0.. => format!("saves {} of {} tokens net ({share})", count(saved), count(*tokens_before)),
+        _ => format!("adds {} to {} tokens ({share})", count(-saved), count(*tokens_before)),
+    };
+    let [before, after] = [cost.baseline, cost.proxy].map(|cost| 1000.0 * cost / *requests as f64);
+    let lost = if saving.answers_lost > 0 {
+        format!(" In {} requests the answer no longer reaches the model.", saving.answers_lost)
+    } else {
+        String::new()
+    };
+    format!(
+        "{level}: touches {} of {requests} requests and {tokens}. A thousand such requests cost ${after:.2} in place of ${before:.2}, with prompt caching.{}{}{lost}{failures}",
+        whole_percent(saving.touched),
+        sources("The saving comes from", &saving.sources, |source| source.before.saturating_sub(source.after)),
+        sources("It adds to", &saving.sources, |source| source.after.saturating_sub(source.before)),
+    )
+}
+
+fn sources(opening: &str, sources: &[Source], tokens: fn(&Source) -> u64) -> String {
+    let mut largest: Vec<&Source> = sources.iter().filter(|source| tokens(source) > 0).collect();
+    largest.sort_by_key(|source| std::cmp::Reverse(tokens(source)));
+    let name = |source: &&Source| match &source.tool {
+        Some(tool) => format!("{}s of {tool} ({})", source.role.trim_start_matches("tool "), count(tokens(source))),
+        None => format!("{} text ({})", source.role, count(tokens(source))),
+    };
+    let mut named: Vec<String> = largest.iter().take(SOURCES_NAMED).map(name).collect();
+    named.extend((largest.len() > SOURCES_NAMED).then(|| format!("{} more", largest.len() - SOURCES_NAMED)));
+    if named.is_empty() { String::new() } else { format!(" {opening} {}.", list(&named)) }
+}

@@ -1,0 +1,180 @@
+//! Whether to turn a proxy on, and at which level.
+
+use pressgauge_stats::{Verdict, clusters_needed};
+use pressgauge_suites::CONTROL;
+use serde::Serialize;
+
+use super::verdict::CANNOT_TELL;
+use super::{Analysis, traffic};
+use crate::{Outcome, Role, Row, Sides, Source};
+
+/// For one proxy, over every suite but the control.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Recommendation {
+    pub proxy: String,
+    pub advice: Advice,
+    /// The strongest level that is `preserved` or `same` wherever it was exercised, as is every milder one.
+    pub level: Option<String>,
+    /// The first level that is not. The stronger ones decide nothing.
+    pub stop: Option<Stop>,
+    /// From the mildest up.
+    pub levels: Vec<LevelSaving>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Advice {
+    TurnOn,
+    /// No level that is still in question lowers both the tokens and the bill.
+    NoSaving,
+    /// Its mildest level degrades or changes the answers, or fails.
+    Harmful,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Stop {
+    pub level: String,
+    pub suite: String,
+    pub verdict: Verdict,
+    pub reason: String,
+    /// What it would take to know.
+    pub needs: Vec<Need>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Need {
+    Model,
+    /// The largest exercised request that overflowed has this many tokens.
+    Window {
+        tokens: u64,
+    },
+    Clusters {
+        has: u64,
+        needs: u64,
+    },
+    StrongerModel,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct LevelSaving {
+    pub level: String,
+    pub requests: u64,
+    pub exercised: u64,
+    pub errors: u64,
+    /// The share of requests in which the model reads anything else than was sent.
+    pub touched: f64,
+    pub tokens_before: u64,
+    pub tokens_net: u64,
+    pub cost: Sides<f64>,
+    /// The answers that are neither visible nor retrievable.
+    pub answers_lost: u64,
+    pub sources: Vec<Source>,
+}
+
+pub(super) fn for_each_proxy(analysis: &Analysis) -> Vec<Recommendation> {
+    let has_traffic = analysis.rows.iter().any(|row| row.suite != CONTROL);
+    let rows: Vec<&Row> = analysis
+        .rows
+        .iter()
+        .filter(|row| row.role == Role::UnderTest && (row.suite != CONTROL || !has_traffic))
+        .collect();
+    let mut proxies: Vec<(&str, Vec<Vec<&Row>>)> = Vec::new();
+    for info in &analysis.manifest.arms {
+        let level: Vec<&Row> = rows.iter().copied().filter(|row| row.arm == info.arm).collect();
+        match proxies.iter_mut().find(|(proxy, _)| *proxy == info.arm.proxy) {
+            _ if level.is_empty() => {}
+            Some((_, levels)) => levels.push(level),
+            None => proxies.push((&info.arm.proxy, vec![level])),
+        }
+    }
+    proxies.into_iter().map(|(proxy, levels)| recommend(analysis, proxy, levels)).collect()
+}
+
+/// The levels are tested in a fixed order, up to the first that fails, so trying several costs no
+/// more false passes than trying one. The order comes from the tokens, which know no answer.
+fn recommend(analysis: &Analysis, proxy: &str, mut levels: Vec<Vec<&Row>>) -> Recommendation {
+    levels.sort_by_key(|rows| {
+        rows.iter().filter_map(|row| row.figures.tokens()).map(|tokens| tokens.saved()).sum::<i64>()
+    });
+    let savings: Vec<LevelSaving> = levels.iter().map(|rows| LevelSaving::of(rows)).collect();
+    let worst = |rows: &[&Row]| -> Option<Stop> {
+        let open = rows.iter().rev().filter(|row| !row.verdict.is_safe() && row.verdict != Verdict::NotExercised);
+        let row = open.max_by_key(|row| row.verdict.is_harm())?;
+        let (level, suite, reason) = (row.arm.level.clone(), row.suite.clone(), row.reason.clone());
+        Some(Stop {
+            level,
+            suite,
+            verdict: row.verdict,
+            reason,
+            needs: if row.verdict.is_harm() { Vec::new() } else { needs(analysis, row) },
+        })
+    };
+    let stop = levels.iter().enumerate().find_map(|(index, rows)| Some((index, worst(rows)?)));
+    let (passed, open) = savings.split_at(stop.as_ref().map_or(levels.len(), |(index, _)| *index));
+    let strongest = passed
+        .iter()
+        .rfind(|saving| saving.exercised > 0 && saving.pays())
+        .or(passed.iter().rfind(|saving| saving.exercised > 0));
+    let advice = match &stop {
+        _ if strongest.is_some_and(LevelSaving::pays) => Advice::TurnOn,
+        Some((index, stop)) if stop.verdict.is_harm() || savings[*index].errors == savings[*index].requests => {
+            Advice::Harmful
+        }
+        _ if open.iter().any(LevelSaving::pays) => Advice::Unknown,
+        _ => Advice::NoSaving,
+    };
+    let level = strongest.map(|saving| saving.level.clone());
+    Recommendation { proxy: proxy.to_owned(), advice, level, stop: stop.map(|(_, stop)| stop), levels: savings }
+}
+
+fn needs(analysis: &Analysis, row: &Row) -> Vec<Need> {
+    let in_suite = || analysis.cases.iter().filter(|case| case.suite == row.suite);
+    let exercised: Vec<_> =
+        in_suite().filter(|case| case.arm.as_ref() == Some(&row.arm) && case.is_exercised()).collect();
+    let ids: std::collections::HashSet<&str> = exercised.iter().map(|case| case.case.as_str()).collect();
+    let overflowed = in_suite().filter(|case| {
+        case.arm.is_none() && case.outcome == Outcome::ContextOverflow && ids.contains(case.case.as_str())
+    });
+    let has = exercised.iter().map(|case| &case.cluster).collect::<std::collections::HashSet<_>>().len() as u64;
+    let needed = clusters_needed(analysis.manifest.settings.margin / 100.0);
+    let needs = [
+        analysis.manifest.model.is_none().then_some(Need::Model),
+        overflowed.map(|case| case.tokens.before).max().map(|tokens| Need::Window { tokens }),
+        (has < needed).then_some(Need::Clusters { has, needs: needed }),
+        // With few clusters no model could tell, however strong.
+        (row.reason.starts_with(CANNOT_TELL) && has >= needed / 4).then_some(Need::StrongerModel),
+    ];
+    needs.into_iter().flatten().collect()
+}
+
+impl LevelSaving {
+    fn of(rows: &[&Row]) -> LevelSaving {
+        let sum = |figure: &dyn Fn(&Row) -> u64| rows.iter().map(|row| figure(row)).sum::<u64>();
+        let cost = |side: fn(Sides<f64>) -> f64| rows.iter().filter_map(|row| row.cost).map(side).sum();
+        let requests = sum(&|row| row.cases);
+        LevelSaving {
+            level: rows[0].arm.level.clone(),
+            requests,
+            exercised: sum(&|row| row.exercised),
+            errors: sum(&|row| row.errors),
+            touched: rows.iter().map(|row| row.touched * row.cases as f64).sum::<f64>() / requests as f64,
+            tokens_before: sum(&|row| row.figures.tokens().map_or(0, |tokens| tokens.before)),
+            tokens_net: sum(&|row| row.figures.tokens().map_or(0, |tokens| tokens.net)),
+            cost: Sides { baseline: cost(|cost| cost.baseline), proxy: cost(|cost| cost.proxy) },
+            answers_lost: sum(&|row| row.fates.lost + row.fates.computed_partial),
+            sources: traffic::merge(rows.iter().flat_map(|row| row.sources.clone())),
+        }
+    }
+
+    /// Whether it lowers both the tokens and the bill.
+    pub fn pays(&self) -> bool {
+        self.tokens_net < self.tokens_before && self.cost.proxy <= self.cost.baseline
+    }
+}

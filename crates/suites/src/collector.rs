@@ -1,0 +1,145 @@
+//! Gathers a suite's cases as they are read, and counts what is left out.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::{Context, Result, ensure};
+use pressgauge_wire::{Digest, Part, Reply, Request};
+
+use crate::spool::Spool;
+use crate::{Case, Key, Options, Stored, Suite};
+
+/// A shorter text that cases share is an instruction.
+const MIN_PASSAGE_BYTES: usize = 300;
+
+/// Ends the reading once the limit is reached.
+#[derive(Debug, thiserror::Error)]
+#[error("there are enough cases")]
+pub(crate) struct Enough;
+
+pub(crate) struct Collector {
+    pub(crate) options: Options,
+    /// Goes before each id and named cluster, to keep the files of a folder apart.
+    pub(crate) prefix: String,
+    /// Whether any case was built in `options.order`.
+    pub(crate) is_ordered: bool,
+    spool: Spool,
+    cases: Vec<Case<Stored>>,
+    ids: HashSet<String>,
+    /// The index of the case that holds a conversation up to each point.
+    turns: HashMap<Digest, usize>,
+    left_out: BTreeMap<&'static str, u64>,
+    notes: Vec<String>,
+}
+
+impl Collector {
+    pub(crate) fn new(options: Options, spool: Spool) -> Collector {
+        Collector {
+            options,
+            prefix: String::new(),
+            is_ordered: false,
+            spool,
+            cases: Vec::new(),
+            ids: HashSet::new(),
+            turns: HashMap::new(),
+            left_out: BTreeMap::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Gives the case an id and a cluster if it has none.
+    pub(crate) fn add(&mut self, case: Case) -> Result<()> {
+        let cluster = if case.cluster.is_empty() {
+            cluster_of(&case.read()?, true)
+        } else {
+            format!("{}{}", self.prefix, case.cluster)
+        };
+        self.push(Case { cluster, ..case })
+    }
+
+    pub(crate) fn add_all(&mut self, cases: Vec<Case>) -> Result<()> {
+        cases.into_iter().try_for_each(|case| self.add(case))
+    }
+
+    /// Adds a request that has no answer key, and may be the next turn of an earlier one.
+    pub(crate) fn add_traffic(&mut self, mut case: Case, request: &Request) -> Result<()> {
+        let mut blocks = request.joined_blocks();
+        blocks.retain(|block| !matches!(block.part, Part::Definition { .. } | Part::Attachment));
+        let (mut so_far, mut previous) = (Digest::of(case.dialect.path()), None);
+        for (at, block) in blocks.iter().enumerate() {
+            previous =
+                self.turns.get(&so_far).filter(|_| block.part.is_from_model()).map(|&index| (index, at)).or(previous);
+            so_far = Digest::of_all([so_far.as_ref(), block.part.role().as_bytes(), block.text.as_bytes()]);
+        }
+        let inherited = previous.map(|(index, at)| {
+            let earlier = &mut self.cases[index];
+            earlier.reply.get_or_insert_with(|| Reply::at_start_of(&blocks[at..]));
+            earlier.cluster.clone()
+        });
+        (case.follows, case.key) = (inherited.is_some(), Some(Key::Baseline));
+        case.cluster = match case.cluster.as_str() {
+            "" => inherited.unwrap_or_else(|| cluster_of(request, false)),
+            named => format!("{}{named}", self.prefix),
+        };
+        self.push(case)?;
+        self.turns.insert(so_far, self.cases.len() - 1);
+        Ok(())
+    }
+
+    /// Counts something that is not replayed; `what` is a plural, such as "retries".
+    pub(crate) fn leave_out(&mut self, what: &'static str, count: usize) {
+        if count > 0 {
+            *self.left_out.entry(what).or_default() += count as u64;
+        }
+    }
+
+    /// Adds a sentence to the suite's caveat, once.
+    pub(crate) fn note(&mut self, sentence: impl Into<String>) {
+        let sentence = sentence.into();
+        if !self.notes.contains(&sentence) {
+            self.notes.push(sentence);
+        }
+    }
+
+    pub(crate) fn into_suite(mut self, name: String) -> Suite {
+        if !self.left_out.is_empty() {
+            let counts: Vec<String> = self.left_out.iter().map(|(what, count)| format!("{what} ({count})")).collect();
+            self.notes.push(format!("Left out: {}.", counts.join("; ")));
+        }
+        let (order, caveat) = (
+            self.is_ordered.then_some(self.options.order),
+            Some(self.notes.join(" ")).filter(|notes| !notes.is_empty()),
+        );
+        Suite { name, cases: self.cases, order, data: Vec::new(), caveat }
+    }
+
+    fn push(&mut self, mut case: Case) -> Result<()> {
+        ensure!(self.options.limit.is_none_or(|limit| self.cases.len() < limit), Enough);
+        let own = if case.id.is_empty() { format!("case-{}", self.cases.len() + 1) } else { case.id };
+        case.id = format!("{}{own}", self.prefix);
+        ensure!(
+            self.ids.insert(case.id.clone()),
+            "the id `{own}` is used by an earlier case too; give each case its own"
+        );
+        let translated = case.translate(self.options.dialect, self.options.stream);
+        translated.with_context(|| format!("case {}: run it without --dialect", case.id))?;
+        let stored = self.spool.add(&case.request)?;
+        self.cases.push(case.with_body(stored));
+        Ok(())
+    }
+}
+
+/// Cases on one payload stand or fall together. Without a tool result, the payload is the longest
+/// passage. In traffic, a system message is the application's own, and no payload.
+fn cluster_of(request: &Request, system_counts: bool) -> String {
+    let texts = request
+        .blocks
+        .iter()
+        .filter(|block| block.part.tool().is_none() && (system_counts || block.part != Part::System));
+    let paragraphs = texts.flat_map(|block| block.text.split("\n\n"));
+    let passage =
+        paragraphs.max_by_key(|paragraph| paragraph.len()).filter(|passage| passage.len() >= MIN_PASSAGE_BYTES);
+    match request.tool_results().next().map(|result| result.text.as_str()).or(passage) {
+        Some(payload) => Digest::of(payload).short(),
+        None => Digest::of_all(request.blocks.iter().map(|block| &block.text)).short(),
+    }
+}

@@ -1,0 +1,103 @@
+//! Questions on passages: the files of SQuAD 1.1 and 2.0 (Rajpurkar et al.), and of HotpotQA (Yang et al. 2018).
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::questions::ask;
+use super::records::parse;
+use crate::collector::Collector;
+use crate::framing::{Framing, Question, Tool};
+use crate::{Case, Evidence, Key};
+
+pub(super) const PASSAGES: Tool =
+    Tool { name: "search_passages", description: "Returns passages on a topic.", request: "Find the passage." };
+/// Unanswerable questions get the same instruction as the others, or it would give them away.
+pub(super) const SPANS: Framing<'static> = Framing {
+    instruction: "Answer each question with the shortest phrase from the passage, not with a sentence. If the passage has no answer, say: unanswerable",
+    acknowledgement: "I have read it. I will answer in as few words as possible.",
+    max_tokens: 24,
+    is_one_line: true,
+};
+
+#[derive(Deserialize)]
+struct Article {
+    paragraphs: Vec<Paragraph>,
+}
+
+#[derive(Deserialize)]
+struct Paragraph {
+    context: String,
+    qas: Vec<SquadQuestion>,
+}
+
+#[derive(Deserialize)]
+struct SquadQuestion {
+    id: serde_json::Value,
+    question: String,
+    answers: Vec<Span>,
+    #[serde(default)]
+    is_impossible: bool,
+}
+
+#[derive(Deserialize)]
+struct Span {
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct HotpotQuestion {
+    #[serde(default, rename = "_id")]
+    id: String,
+    question: String,
+    /// The test set has neither this nor the facts.
+    answer: Option<String>,
+    /// Each is a title and the index of a sentence.
+    #[serde(default)]
+    supporting_facts: Vec<(String, usize)>,
+    context: Vec<(String, Vec<String>)>,
+}
+
+pub(super) fn squad_article(text: &str, collector: &mut Collector) -> Result<()> {
+    for Paragraph { context, qas } in parse::<Article>(text, "an article of SQuAD")?.paragraphs {
+        for question in qas {
+            let answers =
+                question.answers.into_iter().filter(|_| !question.is_impossible).map(|span| span.text).collect();
+            let (id, key) = (
+                crate::evidence::scalar(&question.id).unwrap_or_default(),
+                Key::Spans { answers, has_verdicts: false },
+            );
+            ask(id, briefly(&question.question), key, Some((&PASSAGES, context.clone())), &SPANS, collector)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn hotpot_question(text: &str, collector: &mut Collector) -> Result<()> {
+    let HotpotQuestion { id, question, answer, supporting_facts, context } = parse(text, "a question of HotpotQA")?;
+    let sentence = |(title, index): &(String, usize)| {
+        context.iter().find(|(known, _)| known == title)?.1.get(*index).map(|sentence| sentence.trim().to_owned())
+    };
+    let texts: Vec<String> =
+        supporting_facts.iter().filter_map(sentence).filter(|text| text.contains(char::is_alphanumeric)).collect();
+    collector.leave_out("supporting facts that are not in the passages", supporting_facts.len() - texts.len());
+    let write = |(title, sentences): &(String, Vec<String>)| {
+        format!("{title}\n{}", sentences.iter().map(|sentence| sentence.trim()).collect::<Vec<_>>().join(" "))
+    };
+    let passages = context.iter().map(write).collect::<Vec<_>>().join("\n\n");
+    let question = Question {
+        text: briefly(&question),
+        key: answer.map_or(Key::Baseline, |answer| Key::Spans { answers: vec![answer], has_verdicts: true }),
+        evidence: (!texts.is_empty()).then_some(Evidence::Facts { texts, exact: false }),
+    };
+    let framing = Framing {
+        instruction: "Answer each question with yes, no, or the shortest phrase from the passages, not with a sentence.",
+        ..SPANS
+    };
+    collector.is_ordered = true;
+    collector.add(Case { id, ..framing.ask_one(question, Some((&PASSAGES, passages)), collector.options.order)? })
+}
+
+/// A small model forgets the system message, and answers in sentences.
+fn briefly(question: &str) -> String {
+    format!("Question: {}\nShort answer:", question.trim())
+}

@@ -1,0 +1,175 @@
+//! A record with a question and its answer, and perhaps a context or choices.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::passages::{PASSAGES, SPANS};
+use super::records::parse;
+use crate::collector::Collector;
+use crate::evidence::scalar;
+use crate::framing::{Framing, Question, Tool};
+use crate::manifest::{Definition, Fields};
+use crate::score::letter;
+use crate::{Case, Evidence, Key};
+
+const CONTEXT: Tool =
+    Tool { name: "fetch_context", description: "Returns the material for a question.", request: "Fetch the material." };
+const CHOOSING: Framing<'static> =
+    Framing { instruction: "Answer with the letter of the right choice.", max_tokens: 24, ..Framing::FREE };
+const MAX_CHOICES: usize = 26;
+
+/// Its label, if it has one, and its text.
+type Choice = (Option<String>, String);
+
+pub(super) fn record(text: &str, definition: &Definition, collector: &mut Collector) -> Result<()> {
+    add(&parse(text, "a record")?, definition, collector)
+}
+
+pub(super) fn add(record: &Value, definition: &Definition, collector: &mut Collector) -> Result<()> {
+    let unnamed = Fields::default();
+    let fields = definition.fields.as_ref().unwrap_or(&unnamed);
+    let find = |named: &Option<String>, usual: &[&str]| match named {
+        Some(path) => at(record, path).map(Some).with_context(|| format!("it has no `{path}`; correct [suite.fields]")),
+        None => Ok(usual.iter().find_map(|path| at(record, path))),
+    };
+    let mut text = find(&fields.question, &["question.stem", "question"])?
+        .and_then(words)
+        .context("the question is empty; write one, or remove the record")?;
+    let answer = find(&fields.answer, &["answerKey", "answer", "answers.text", "answers"])?;
+    let context = find(&fields.context, &["context"])?.filter(|context| !context.is_null());
+    let context = context
+        .map(|context| scalar(context).unwrap_or_else(|| context.to_string()))
+        .filter(|context| !context.trim().is_empty());
+    let choices = choices(record, fields)?;
+
+    let (key, mut framing) = match (answer, answer.and_then(words)) {
+        (Some(answer), Some(_)) if !choices.is_empty() => (
+            Key::Choice {
+                answer: right_choice(answer, &choices)?,
+                choices: choices.iter().map(|(_, text)| text.clone()).collect(),
+            },
+            CHOOSING,
+        ),
+        (Some(Value::Array(answers)), _) => {
+            let answers = answers.iter().filter_map(|answer| words(answer.get("text").unwrap_or(answer))).collect();
+            (Key::Spans { answers, has_verdicts: false }, SPANS)
+        }
+        (Some(Value::Object(_)), _) => bail!("the answer is an object; name the field that holds it in [suite.fields]"),
+        (_, Some(answer)) => match Key::for_answer(answer, Vec::new(), &text) {
+            key @ Key::Value { .. } if context.is_some() => (key, Framing::READING),
+            key => (key, Framing::FREE),
+        },
+        (_, None) => {
+            collector.note("Some questions have no answer, and are compared with the baseline's.");
+            (Key::Baseline, Framing::FREE)
+        }
+    };
+    framing.instruction = definition.instruction.as_deref().unwrap_or(framing.instruction);
+    choices.iter().enumerate().for_each(|(index, (_, choice))| text += &format!("\n{}. {choice}", letter(index)));
+    let id = find(&fields.id, &["id"])?.and_then(words).unwrap_or_default();
+    let tool = if matches!(key, Key::Spans { .. }) { &PASSAGES } else { &CONTEXT };
+    ask(id, text, key, context.map(|context| (tool, context)), &framing, collector)
+}
+
+/// Adds one question, with the place of its answer in the context if it can be told.
+pub(super) fn ask(
+    id: String,
+    text: String,
+    key: Key,
+    context: Option<(&Tool, String)>,
+    framing: &Framing<'_>,
+    collector: &mut Collector,
+) -> Result<()> {
+    let stated = match &key {
+        Key::Value { answer, .. } => Some(answer.clone()),
+        Key::Spans { answers, .. } => answers.first().cloned(),
+        _ => None,
+    };
+    let stated = stated.filter(|_| context.is_some());
+    collector.is_ordered |= context.is_some();
+    let case = framing.ask_one(Question { text, key, evidence: None }, context, collector.options.order)?;
+    let evidence = stated.zip(case.read().ok()).and_then(|(answer, request)| Evidence::locate(&answer, &request));
+    collector.add(Case { id, evidence, ..case })
+}
+
+/// A task of HumanEval. What the model writes is never run.
+pub(super) fn programming_task(text: &str, collector: &mut Collector) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Task {
+        task_id: Value,
+        prompt: String,
+    }
+    let Task { task_id, prompt } = parse(text, "a programming task")?;
+    let framing = Framing { instruction: "Complete the Python function. Reply with code alone.", ..Framing::FREE };
+    ask(words(&task_id).unwrap_or_default(), prompt, Key::Baseline, None, &framing, collector)
+}
+
+fn choices(record: &Value, fields: &Fields) -> Result<Vec<Choice>> {
+    let found: Vec<&Value> = match &fields.choices {
+        Some(paths) => paths
+            .iter()
+            .map(|path| at(record, path).with_context(|| format!("it has no `{path}`; correct [suite.fields]")))
+            .collect::<Result<_>>()?,
+        None => match ["question.choices", "choices", "options"].iter().find_map(|path| at(record, path)) {
+            Some(listed) => vec![listed],
+            None => ('a'..='j').map_while(|letter| at(record, &letter.to_string())).collect(),
+        },
+    };
+    let labelled = |label: &Value, text: &Value| (words(label), words(text).unwrap_or_default());
+    let mut choices: Vec<Choice> = match found.as_slice() {
+        [Value::Array(items)] => {
+            items.iter().map(|item| labelled(&item["label"], item.get("text").unwrap_or(item))).collect()
+        }
+        [lists @ Value::Object(_)] if lists["text"].is_array() => lists["text"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .map(|(index, text)| labelled(&lists["label"][index], text))
+            .collect(),
+        [Value::Object(by_label)] => {
+            by_label.iter().map(|(label, text)| labelled(&label.as_str().into(), text)).collect()
+        }
+        [_] => bail!("the choices are not a list; make them one, or give each a field of its own"),
+        several => several.iter().map(|text| labelled(&Value::Null, text)).collect(),
+    };
+    while choices.pop_if(|(_, text)| text.is_empty()).is_some() {}
+    ensure!(choices.len() <= MAX_CHOICES, "it has more than {MAX_CHOICES} choices; leave some out");
+    Ok(choices)
+}
+
+/// A label, a letter, a choice's text, or a JSON number that counts from 0.
+fn right_choice(answer: &Value, choices: &[Choice]) -> Result<usize> {
+    let written = words(answer).unwrap_or_default();
+    let find = |is_it: &dyn Fn(usize, &Choice) -> bool| {
+        choices.iter().enumerate().position(|(index, choice)| is_it(index, choice))
+    };
+    let index = find(&|_, (label, _)| label.as_ref() == Some(&written))
+        .or_else(|| {
+            find(&|index, _| {
+                answer.as_u64() == Some(index as u64) || written.eq_ignore_ascii_case(&letter(index).to_string())
+            })
+        })
+        .or_else(|| find(&|_, (_, text)| *text == written));
+    index.with_context(|| format!("the answer `{written}` is none of the {} choices; write its letter", choices.len()))
+}
+
+/// The value at keys joined by dots, or else at one key that has dots in it. Case does not matter.
+fn at<'v>(record: &'v Value, path: &str) -> Option<&'v Value> {
+    let field = |value: &'v Value, key: &str| match value {
+        Value::Object(fields) => fields
+            .get(key)
+            .or_else(|| fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)),
+        _ => value.get(key.parse::<usize>().ok()?),
+    };
+    path.split('.').try_fold(record, field).or_else(|| field(record, path))
+}
+
+/// A text or a number that is not empty.
+fn words(value: &Value) -> Option<String> {
+    scalar(value)
+        .filter(|_| !value.is_null())
+        .map(|text| text.trim().replace("\r\n", "\n"))
+        .filter(|text| !text.is_empty())
+}

@@ -1,0 +1,168 @@
+//! Hands out a file's JSON records one by one, so that its size does not matter.
+
+use std::fmt;
+use std::io::{BufRead, ErrorKind, Read};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use pressgauge_input::{TextFile, json_problem};
+use pressgauge_wire::{MAX_BODY_BYTES, Recorded};
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::collector::Collector;
+
+#[derive(Clone, Copy)]
+pub(super) enum Layout {
+    Lines,
+    /// Values one after another, each over several lines.
+    Values,
+    /// The items of the list that these keys lead to.
+    List(&'static [&'static str]),
+}
+
+type Visit<'v> = dyn FnMut(&str, &mut Collector) -> Result<()> + 'v;
+
+/// An error of `visit` is given the record's place.
+pub(super) fn for_each(
+    file: &TextFile,
+    layout: Layout,
+    collector: &mut Collector,
+    visit: &mut Visit<'_>,
+) -> Result<()> {
+    let name = file.path().display();
+    let (mut number, mut failure) = (0, None);
+    let mut visit_item = |item: Box<RawValue>, collector: &mut Collector| {
+        number += 1;
+        failure = visit(item.get(), collector).with_context(|| format!("{name}, item {number}")).err();
+        failure.is_none()
+    };
+    let mut json = serde_json::Deserializer::from_reader(file.reader()?);
+    let read = match layout {
+        Layout::Lines => return for_each_line(file, collector, visit),
+        Layout::Values => json
+            .into_iter()
+            .map(|item| item.map(|item| visit_item(item, collector)))
+            .find(|read| !matches!(read, Ok(true)))
+            .transpose()
+            .map(drop),
+        Layout::List(keys) => Items { keys, visit: &mut |item| visit_item(item, collector) }
+            .deserialize(&mut json)
+            .and_then(|()| json.end()),
+    };
+    failure.map_or_else(
+        || read.map_err(|error| anyhow!("{name} is not sound JSON: {error}; mend it, or export it again")),
+        Err,
+    )
+}
+
+/// A record as a type.
+pub(super) fn parse<'a, T: Deserialize<'a>>(record: &'a str, what: &str) -> Result<T> {
+    serde_json::from_str(record)
+        .map_err(|error| anyhow!("this is not {what}: {}; mend it or remove it", json_problem(&error)))
+}
+
+fn for_each_line(file: &TextFile, collector: &mut Collector, visit: &mut Visit<'_>) -> Result<()> {
+    let (name, mut reader) = (file.path().display(), file.reader()?);
+    let (mut bytes, mut number, mut has_records) = (Vec::new(), 0, false);
+    // An unfinished line is an error only if more follows.
+    let mut unfinished: Option<(usize, Option<anyhow::Error>)> = None;
+    loop {
+        bytes.clear();
+        let is_cut_off = match reader.by_ref().take(MAX_BODY_BYTES as u64 + 1).read_until(b'\n', &mut bytes) {
+            Ok(0) => break,
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => true,
+            read => {
+                read.map(|_| false).with_context(|| format!("{name} cannot be read past line {number}; restore it"))?
+            }
+        };
+        ensure!(
+            bytes.len() <= MAX_BODY_BYTES,
+            "{name}, line {} is longer than {} MiB; put each record on a line of its own",
+            number + 1,
+            MAX_BODY_BYTES >> 20
+        );
+        for line in bytes.trim_ascii_end().split(|&byte| byte == b'\r').map(<[u8]>::trim_ascii) {
+            number += 1;
+            // A crash can leave zeros where the data was to go.
+            let line = &line[..line.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
+            if line.is_empty() {
+                continue;
+            }
+            match unfinished.take() {
+                Some((_, Some(error))) => return Err(error),
+                Some((_, None)) => collector.leave_out("exchanges that were cut off while being recorded", 1),
+                None => {}
+            }
+            let place = || format!("{name}, line {number}");
+            match serde_json::from_slice::<&RawValue>(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) {
+                Ok(record) => visit(record.get(), collector).with_context(place)?,
+                Err(problem) => {
+                    let cure = if std::str::from_utf8(line).is_ok() {
+                        "put one JSON object on each line"
+                    } else {
+                        "save the file as UTF-8"
+                    };
+                    let error = anyhow!("{}: not a JSON object ({}); {cure}", place(), json_problem(&problem));
+                    let is_exchange = line.starts_with(Recorded::OPENING.as_bytes());
+                    ensure!(problem.is_eof() && (has_records || is_exchange), error);
+                    unfinished = Some((number, Some(error).filter(|_| !is_exchange)));
+                }
+            }
+            has_records = true;
+        }
+        if is_cut_off {
+            unfinished.get_or_insert((number, None));
+            break;
+        }
+    }
+    if let Some((number, _)) = unfinished {
+        let name = file.path().file_name().unwrap_or_default().display();
+        collector.note(format!("{name} is cut off in its last line, {number}, which was left out."));
+    }
+    Ok(())
+}
+
+/// Descends by `keys`, and visits the items of the list there until `visit` says `false`.
+struct Items<'a> {
+    keys: &'static [&'static str],
+    visit: &'a mut dyn FnMut(Box<RawValue>) -> bool,
+}
+
+impl<'de> DeserializeSeed<'de> for Items<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        if self.keys.is_empty() { deserializer.deserialize_seq(self) } else { deserializer.deserialize_map(self) }
+    }
+}
+
+impl<'de> Visitor<'de> for Items<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.keys.first() {
+            Some(key) => write!(f, "an object with `{key}`"),
+            None => f.write_str("a list"),
+        }
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while let Some(item) = items.next_element()? {
+            if !(self.visit)(item) {
+                return Err(de::Error::custom("stopped"));
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        while let Some(key) = fields.next_key::<String>()? {
+            match self.keys.split_first() {
+                Some((wanted, keys)) if *wanted == key => fields.next_value_seed(Items { keys, visit: self.visit })?,
+                _ => fields.next_value::<IgnoredAny>().map(drop)?,
+            }
+        }
+        Ok(())
+    }
+}

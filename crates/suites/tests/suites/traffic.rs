@@ -1,0 +1,174 @@
+//! Recordings and transcripts. Every sample here is model-written.
+
+use pressgauge_suites::{Case, Key};
+use pressgauge_wire::{Dialect, Part, Reply};
+use serde_json::{Value, json};
+
+use crate::{gzip, json_lines, load_named, read};
+
+const FIRST: &str = r#"{"model": "m",  "messages": [{"role": "user", "content": "Hi"}]}"#;
+const SECOND: &str = r#"{"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes?"}, {"role": "user", "content": "Bye"}]}"#;
+
+/// What the model reads in each case, but for the tools' definitions, then the reply on record.
+fn turns(cases: &[Case]) -> Vec<String> {
+    let join = |blocks: Vec<pressgauge_wire::Block>| {
+        let texts =
+            blocks.into_iter().filter(|block| !matches!(block.part, Part::Definition { .. })).map(|block| block.text);
+        texts.collect::<Vec<_>>().join("|")
+    };
+    cases
+        .iter()
+        .map(|case| format!("{} => {}", join(read(case).blocks), join(case.reply.clone().unwrap_or_default().blocks())))
+        .collect()
+}
+
+#[test]
+fn a_recording_keeps_its_bytes_and_links_the_turns_of_a_conversation() {
+    let line = |dialect: Option<&str>, body: &str, status: u16| json!({"format": 1, "method": "POST", "target": "/", "dialect": dialect, "headers": [], "body": body, "status": status, "reply": [255]});
+    let chat = Some("chat");
+    let torn = "{\"format\":1,\"meth\n";
+    let lines = [line(None, "", 200), line(chat, FIRST, 429), line(chat, FIRST, 200), line(chat, "{", 400)];
+    let suite = load_named("seen", json_lines(&lines) + torn + &json_lines(&[line(chat, SECOND, 200)])).unwrap();
+    let [first, second] = suite.cases.as_slice() else { panic!("{suite:?}") };
+    assert_eq!([first.request.as_str(), &second.request], [FIRST, SECOND]);
+    assert_eq!((&first.reply, second.follows, &second.cluster), (&Some(Reply::text("Yes?")), true, &first.cluster));
+    assert_eq!(second.previous_turn().unwrap().request, r#"{"messages": [{"role": "user", "content": "Hi"}]}"#);
+    for what in ["cannot be read (1)", "while being recorded (1)", "chat APIs (1)", "refused request (1)"] {
+        assert!(suite.caveat.contains(what), "{}", suite.caveat);
+    }
+}
+
+#[test]
+fn a_har_file_gives_its_chat_requests() {
+    let entry = |method: &str, url: &str| {
+        let reply = json!({"status": 200, "content": {"encoding": "base64", "text": "eyJjb250ZW50IjpbeyJ0eXBlIjoidGV4dCIsInRleHQiOiJZbyJ9XX0="}});
+        json!({"request": {"method": method, "url": url, "postData": {"mimeType": "application/json", "text": FIRST}}, "response": reply})
+    };
+    let entries = [
+        entry("OPTIONS", "https://example.com/v1/messages"),
+        entry("POST", "https://example.com/v1/messages?beta=true"),
+    ];
+    let suite =
+        load_named("x", gzip(format!("{:#}", json!({"log": {"version": "1.2", "creator": {}, "entries": entries}}))))
+            .unwrap();
+    assert_eq!((suite.cases[0].dialect, suite.cases[0].request.as_str()), (Dialect::Anthropic, FIRST));
+    assert!(turns(&suite.cases) == ["Hi => Yo"] && suite.caveat.contains("(1)"));
+}
+
+#[test]
+fn a_batch_file_gives_its_bodies() {
+    let lines = format!(
+        "{{\"custom_id\": \"a\", \"method\": \"POST\", \"url\": \"/v1/chat/completions\", \"body\": {FIRST}}}\n{}",
+        json!({"custom_id": "b", "method": "POST", "url": "/v1/embeddings", "body": {"input": "Hi"}})
+    );
+    let suite = load_named("batch.jsonl", lines).unwrap();
+    assert_eq!((suite.cases.len(), suite.cases[0].id.as_str(), suite.cases[0].request.as_str()), (1, "a", FIRST));
+}
+
+#[test]
+fn lm_evals_samples_count_once_and_keep_their_targets() {
+    let sample = |id: usize, prompt: Value, settings: Value| json!({"doc_id": id, "target": "So.\n#### 4", "arguments": {"gen_args_0": {"arg_0": prompt, "arg_1": settings}}});
+    let chat =
+        sample(0, json!([r#"[{"role": "user", "content": "2+2?"}]"#]), json!({"until": ["Q:"], "max_gen_toks": 9}));
+    let suite = load_named(
+        "samples.jsonl",
+        json_lines(&[chat.clone(), sample(1, json!("1+3?"), json!({})), sample(2, json!("A"), json!(" B")), chat]),
+    )
+    .unwrap();
+    assert_eq!(turns(&suite.cases), ["2+2? => ", "1+3? => "]);
+    assert_eq!(
+        (&suite.cases[0].key, read(&suite.cases[0]).settings.stop),
+        (&Some(Key::FinalNumber { answer: "4".into() }), vec!["Q:".to_owned()])
+    );
+    assert!(suite.caveat.contains("another filter (1)") && suite.caveat.contains("cannot replay (1)"));
+}
+
+#[test]
+fn a_trajectory_replays_turn_by_turn() {
+    let history = json!([
+        {"role": "system", "content": "S", "agent": "main"},
+        {"role": "user", "content": "Fix it"},
+        {"role": "assistant", "content": "Look", "tool_calls": [{"id": "c", "type": "function", "function": {"name": "open", "arguments": "{\"path\":1}"}}]},
+        {"role": "tool", "content": "a\r\nb", "tool_call_ids": ["c"]},
+        {"role": "assistant", "content": "Done"},
+    ]);
+    let cases = load_named("run.traj", format!("{:#}", json!({"trajectory": [], "history": history}))).unwrap().cases;
+    assert_eq!(turns(&cases), ["S|Fix it => Look|{\"path\":1}", "S|Fix it|Look|{\"path\":1}|a\r\nb => Done"]);
+    assert!(
+        cases[1].follows
+            && read(&cases[0]).offers_tool("open")
+            && read(&cases[1]).tool_results().all(|result| result.part.tool() == Some("open"))
+    );
+}
+
+#[test]
+fn a_claude_code_transcript_follows_parallel_calls_rewinds_and_compaction() {
+    let user = |id: &str, parent: Option<&str>, content: Value| json!({"type": "user", "uuid": id, "parentUuid": parent, "message": {"role": "user", "content": content}});
+    let said = |id: &str, reply: &str, block: Value| json!({"type": "assistant", "uuid": id, "message": {"id": reply, "model": "m", "role": "assistant", "content": [block]}});
+    let (call, text) = (
+        |id: &str| json!({"type": "tool_use", "id": id, "name": "Bash", "input": {}}),
+        |text: &str| json!({"type": "text", "text": text}),
+    );
+    let result = |id: &str| json!([{"type": "tool_result", "tool_use_id": id, "content": id}]);
+    let mut side = [user("s1", None, json!("Side")), said("s2", "m9", text("Aside"))];
+    side.iter_mut().for_each(|record| record["isSidechain"] = true.into());
+    let records = [
+        json!({"type": "summary", "leafUuid": "x"}),
+        user("1", None, json!("Go")),
+        said("2", "m1", json!({"type": "thinking", "thinking": "Hm", "signature": "s"})),
+        said("3", "m1", call("a")),
+        user("4", Some("3"), result("a")),
+        said("5", "m1", call("b")),
+        side[0].clone(),
+        side[1].clone(),
+        user("6", Some("5"), result("b")),
+        said("7", "m2", text("Both")),
+        user("8", Some("7"), json!("Wrong")),
+        said("9", "m3", text("Oh")),
+        user("10", Some("7"), json!("Right")),
+        said("11", "m4", text("Ah")),
+        json!({"type": "system", "subtype": "compact_boundary", "uuid": "12", "parentUuid": null}),
+        user("13", Some("12"), json!("Summary")),
+        said("14", "m5", text("On")),
+    ];
+    let suite = load_named("chat.jsonl", json_lines(&records)).unwrap();
+    let expected = [
+        "Go => {}|{}",
+        "Go|{}|{}|a|b => Both",
+        "Go|{}|{}|a|b|Both|Wrong => Oh",
+        "Go|{}|{}|a|b|Both|Right => Ah",
+        "Summary => On",
+        "Side => Aside",
+    ];
+    assert_eq!(turns(&suite.cases), expected);
+    assert!(
+        suite.cases[0].dialect == Dialect::Anthropic && suite.caveat.contains("items (1); records of bookkeeping (2)"),
+        "{}",
+        suite.caveat
+    );
+}
+
+#[test]
+fn a_codex_rollout_follows_rollbacks_and_compaction() {
+    let record = |kind: &str, payload: Value| json!({"timestamp": "t", "type": kind, "payload": payload});
+    let message = |role: &str, text: &str| json!({"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]});
+    let item = |payload: Value| record("response_item", payload);
+    let records = [
+        record("session_meta", json!({"cli_version": "1", "base_instructions": {"text": "S"}})),
+        record("turn_context", json!({"model": "m"})),
+        item(message("user", "Go")),
+        item(json!({"type": "reasoning", "summary": []})),
+        item(json!({"type": "function_call", "name": "shell", "arguments": "{}", "call_id": "c"})),
+        item(json!({"type": "function_call_output", "call_id": "c", "output": "out"})),
+        item(message("assistant", "Ran")),
+        item(message("user", "Oops")),
+        record("event_msg", json!({"type": "thread_rolled_back", "num_turns": 1})),
+        item(message("user", "More")),
+        item(message("assistant", "Sure")),
+        record("compacted", json!({"message": "", "replacement_history": [message("user", "Summary")]})),
+        item(message("assistant", "On")),
+    ];
+    let cases = load_named("rollout.jsonl", json_lines(&records)).unwrap().cases;
+    assert_eq!(turns(&cases), ["S|Go => {}", "S|Go|{}|out => Ran", "S|Go|{}|out|Ran|More => Sure", "S|Summary => On"]);
+    assert_eq!((cases[0].dialect, read(&cases[0]).settings.model.as_str()), (Dialect::Responses, "m"));
+}
