@@ -169,7 +169,7 @@ pub(crate) struct Probing {
     /// Run this probe and no other; repeatable
     #[arg(long, value_name = "PROBE", value_parser = one_of::<Probe>(Probe::NAMES))]
     pub(crate) only: Vec<Probe>,
-    /// The one API to probe [default: chat, and every API for retrieval and transparency]
+    /// The one API to probe [default: each that the proxy speaks, plain and streamed]
     #[arg(long, value_parser = one_of::<Dialect>(&DIALECTS))]
     pub(crate) dialect: Option<Dialect>,
     /// Ask for streamed replies

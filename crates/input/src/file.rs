@@ -39,11 +39,6 @@ impl TextFile {
         &self.path
     }
 
-    /// The name of its encoding, unless that is UTF-8.
-    pub fn other_encoding(&self) -> Option<&'static str> {
-        (self.encoding != UTF_8).then(|| self.encoding.name())
-    }
-
     /// The text in UTF-8, without a byte-order mark. A damaged UTF-8 file comes as it is.
     pub fn reader(&self) -> Result<impl BufRead + use<>> {
         let mut bytes = self.bytes().with_context(|| self.cannot_read())?;
@@ -63,15 +58,15 @@ impl TextFile {
         Ok(String::from_utf8_lossy(&head).into_owned())
     }
 
-    /// The whole text. A UTF-8 file keeps every byte, its byte-order mark too.
-    pub fn verbatim(&self, max_bytes: usize) -> Result<String> {
+    /// The whole text, and whether it is exact. A UTF-8 file keeps every byte, its byte-order mark
+    /// too, unless some are damaged.
+    pub fn verbatim(&self, max_bytes: usize) -> Result<(String, bool)> {
         let mut bytes = if self.encoding == UTF_8 && self.mark_length > 0 { "\u{feff}".into() } else { Vec::new() };
         self.reader()?.take(max_bytes as u64 + 1).read_to_end(&mut bytes).with_context(|| self.cannot_read())?;
         ensure!(bytes.len() <= max_bytes, "{} is larger than {} MiB; split it", self.path.display(), max_bytes >> 20);
-        String::from_utf8(bytes).map_err(|error| {
-            let line =
-                1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-            anyhow::anyhow!("{}, line {line}: this is not UTF-8 text; save the file as UTF-8", self.path.display())
+        Ok(match String::from_utf8(bytes) {
+            Ok(text) => (text, self.encoding == UTF_8),
+            Err(damaged) => (String::from_utf8_lossy(damaged.as_bytes()).into_owned(), false),
         })
     }
 

@@ -41,9 +41,18 @@ fn marked_encoding(bytes: &[u8]) -> Option<(&'static Encoding, usize)> {
     })
 }
 
-/// A file with some sound UTF-8 in it is at worst damaged UTF-8, and reading it otherwise would garble that.
+/// A file with some sound UTF-8 in it is at worst damaged UTF-8, and reading it otherwise would
+/// garble that. But in Windows-1252, a capital or `ß` before a closing mark is sound UTF-8 by chance.
 fn has_utf8_letter(bytes: &[u8]) -> bool {
-    bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii())
+    let is_by_chance = |c: char| {
+        ('\u{180}'..'\u{800}').contains(&c)
+            && matches!(0x80 | (c as u32 & 0x3f), 0x85 | 0x91..=0x97 | 0xa0 | 0xab | 0xbb)
+    };
+    let is_damaged = std::str::from_utf8(bytes).is_err_and(|error| error.error_len().is_some());
+    bytes
+        .utf8_chunks()
+        .flat_map(|chunk| chunk.valid().chars())
+        .any(|c| !(c.is_ascii() || is_damaged && is_by_chance(c)))
 }
 
 /// Parses TOML; `origin` names the file in an error.
@@ -53,7 +62,9 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T> {
             .message()
             .trim_end()
             .replace("a sequence", r#"a list, such as ["a", "b"]"#)
-            .replace("a nonzero usize", "a whole number of at least 1");
+            .replace("a nonzero usize", "a whole number of at least 1")
+            .replace("expected usize", "expected a whole number")
+            .replace("expected u64", "expected a whole number");
         let cure = misspelling(problem).map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default();
         match error.span().filter(|span| span.end > 0) {
             Some(span) => {

@@ -1,14 +1,16 @@
 //! Writes down the exchanges that pass, without their credentials.
 
 use std::borrow::Cow;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::task::Poll;
 
 use axum::body::Body;
 use axum::http::{HeaderMap, Method, request::Parts};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use pressgauge_wire::{Dialect, Headers, MAX_BODY_BYTES, Recorded, holds_secret, is_secret_name, redact_target};
+use pressgauge_wire::{
+    Dialect, Headers, MAX_BODY_BYTES, Recorded, holds_secret, is_secret_name, redact_target, remote_credentials,
+};
 use regex::bytes::{NoExpand, Regex};
 
 use crate::encoding::decoded;
@@ -66,37 +68,34 @@ impl Tap {
         headers.filter_map(|value| value.rsplit(' ').next()).chain(in_query).collect()
     }
 
-    fn scrubbed(&self, headers: &HeaderMap, body: &[u8], min_key_bytes: usize) -> Vec<u8> {
-        // The APIs take credentials for remote tools in these fields. Inside a text, quotes are escaped and do not match.
-        static FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(r#"(?i)([{,]\s*"(?:authorization(?:_token)?|(?:x-)?api[-_]key)"\s*:\s*")(?:[^"\\]|\\.)+"#).ok()
-        });
-        // What cannot be decoded cannot be searched for a key, so it is not kept.
-        let mut body = decoded(headers, body).unwrap_or_default().into_owned();
-        for key in self
-            .keys()
-            .into_iter()
-            .filter(|key| key.len() >= min_key_bytes)
-            .flat_map(|key| Regex::new(&regex::escape(key)))
-        {
-            body = key.replace_all(&body, NoExpand(b"[redacted]")).into_owned();
-        }
-        FIELD.as_ref().map_or_else(Vec::new, |field| field.replace_all(&body, b"${1}[redacted]").into_owned())
+    /// The request and the reply, decoded and without credentials. What cannot be decoded cannot be
+    /// searched for a key, so it is not kept.
+    fn bodies(&self) -> [Vec<u8>; 2] {
+        let [body, reply] = [(&self.head.headers, &self.body[..]), (&self.reply_headers, &self.reply)]
+            .map(|(headers, body)| decoded(headers, body).unwrap_or_default());
+        let remote = remote_credentials(&body);
+        let scrub = |body: &[u8], min_key_bytes: usize| {
+            let keys = self.keys().into_iter().filter(|key| key.len() >= min_key_bytes).map(|key| (key, "[redacted]"));
+            let secrets = keys.chain(remote.iter().map(|(secret, redacted)| (secret.as_str(), redacted.as_str())));
+            secrets.fold(body.to_vec(), |body, (secret, redacted)| {
+                Regex::new(&regex::escape(secret)).map_or_else(
+                    |_| Vec::new(),
+                    |secret| secret.replace_all(&body, NoExpand(redacted.as_bytes())).into_owned(),
+                )
+            })
+        };
+        [
+            scrub(&body, MIN_KEY_BYTES),
+            scrub(&reply, if self.status >= 400 { MIN_KEY_BYTES_IN_ERRORS } else { MIN_KEY_BYTES }),
+        ]
     }
 }
 
 impl Drop for Tap {
     fn drop(&mut self) {
         let dialect = Dialect::at_path(self.head.uri.path()).filter(|_| self.head.method == Method::POST);
-        let min_in_reply = if self.status >= 400 { MIN_KEY_BYTES_IN_ERRORS } else { MIN_KEY_BYTES };
         // Other routes, such as a login, may carry credentials in any form, and are never replayed.
-        let bodies = dialect.map(|_| {
-            [
-                self.scrubbed(&self.head.headers, &self.body, MIN_KEY_BYTES),
-                self.scrubbed(&self.reply_headers, &self.reply, min_in_reply),
-            ]
-        });
-        let [body, reply] = bodies.unwrap_or_default();
+        let [body, reply] = dialect.map(|_| self.bodies()).unwrap_or_default();
         let recorded = Recorded {
             format: Recorded::FORMAT,
             method: self.head.method.as_str().into(),

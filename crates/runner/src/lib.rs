@@ -129,6 +129,10 @@ async fn load_suites(plan: &Plan, host: &Host) -> Result<Vec<Suite>> {
         if suites.iter().any(|other| other.name == suite.name) {
             bail!("two suites are named `{}`; name each once, or rename one of the files", suite.name);
         }
+        if let Source::File(path) = source {
+            let (path, formats, cases) = (path.display(), suite.formats.join(" and "), suite.cases.len());
+            host.cache.progress().note(&format!("Read {path} as {formats}. Cases: {cases}."));
+        }
         if let Some(caveat) = &suite.caveat {
             host.cache.progress().note(&format!("{}: {caveat}", suite.name));
         }

@@ -63,7 +63,7 @@ impl<'a> Rig<'a> {
             let received = Err(Incident::Hang(format!("{error:#}")));
             return Passage { sent: body.to_owned(), exchanges: Vec::new(), received, elapsed: Duration::ZERO };
         }
-        self.lane.stub.follow(script);
+        self.lane.stub.follow(script.estimating_usage());
         self.lane.send_watching(dialect, body, watcher).await
     }
 

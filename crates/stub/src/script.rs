@@ -17,6 +17,7 @@ pub struct Script {
     retrieval: Option<(Retrieval, Fetching)>,
     fetched: HashSet<String>,
     pub(crate) delivery: Option<Delivery>,
+    pub(crate) counts_input: bool,
 }
 
 #[derive(Clone)]
@@ -33,7 +34,14 @@ pub(crate) enum Step {
 
 impl Script {
     pub fn new(source: Source) -> Script {
-        Script { first: VecDeque::new(), source, retrieval: None, fetched: HashSet::new(), delivery: None }
+        Script {
+            first: VecDeque::new(),
+            source,
+            retrieval: None,
+            fetched: HashSet::new(),
+            delivery: None,
+            counts_input: true,
+        }
     }
 
     pub fn saying(reply: Reply) -> Script {
@@ -52,6 +60,11 @@ impl Script {
     /// Delivers every reply in this way.
     pub fn delivered(self, delivery: Delivery) -> Script {
         Script { delivery: Some(delivery), ..self }
+    }
+
+    /// Estimates the input tokens in `usage`, because counting them is most of the stub's work.
+    pub fn estimating_usage(self) -> Script {
+        Script { counts_input: false, ..self }
     }
 
     pub(crate) fn next(&mut self, request: &Request) -> Step {

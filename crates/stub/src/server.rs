@@ -148,14 +148,17 @@ impl Shared {
                 return Outgoing::refusal(dialect, Refusal::BadRequest, &problem, Served::Unreadable(problem.clone()));
             }
         };
-        let (step, delivery) = {
+        let (step, delivery, counts_input) = {
             let mut script = self.script();
-            (script.next(&request), script.delivery.clone())
+            (script.next(&request), script.delivery.clone(), script.counts_input)
         };
         match step.perform(&request).await {
             (Some(reply), served) => {
                 let output = reply.blocks().iter().map(|block| self.tokenizer.count_block(block)).sum();
-                let usage = Usage { input: self.tokenizer.count_request(&request), output };
+                let usage = Usage {
+                    input: if counts_input { self.tokenizer.count_request(&request) } else { body.len() as u64 / 4 },
+                    output,
+                };
                 // The same request gets the same id, so that equal replies are stored once.
                 let pieces = dialect.write_reply(&request, &reply, &Digest::of(body).short(), usage);
                 Outgoing::reply(pieces, request.settings.stream, served).delivered(dialect, delivery)

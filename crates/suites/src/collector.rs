@@ -1,15 +1,16 @@
 //! Gathers a suite's cases as they are read, and counts what is left out.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
-use pressgauge_wire::{Digest, Part, Reply, Request};
+use pressgauge_wire::{Dialect, Digest, Part, Reply, Request};
 
 use crate::spool::Spool;
 use crate::{Case, Key, Options, Stored, Suite};
 
 /// A shorter text that cases share is an instruction.
 const MIN_PASSAGE_BYTES: usize = 300;
+const MAX_FIELDS_NAMED: usize = 12;
 
 /// Ends the reading once the limit is reached.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +28,10 @@ pub(crate) struct Collector {
     ids: HashSet<String>,
     /// The index of the case that holds a conversation up to each point.
     turns: HashMap<Digest, usize>,
+    /// The tool results of each conversation.
+    results: BTreeMap<String, BTreeSet<Digest>>,
+    pub(crate) formats: BTreeSet<&'static str>,
+    unused_fields: BTreeSet<String>,
     left_out: BTreeMap<&'static str, u64>,
     notes: Vec<String>,
 }
@@ -41,6 +46,9 @@ impl Collector {
             cases: Vec::new(),
             ids: HashSet::new(),
             turns: HashMap::new(),
+            results: BTreeMap::new(),
+            formats: BTreeSet::new(),
+            unused_fields: BTreeSet::new(),
             left_out: BTreeMap::new(),
             notes: Vec::new(),
         }
@@ -62,6 +70,17 @@ impl Collector {
 
     /// Adds a request that has no answer key, and may be the next turn of an earlier one.
     pub(crate) fn add_traffic(&mut self, mut case: Case, request: &Request) -> Result<()> {
+        if case.dialect == Dialect::Responses
+            && case.request.contains("\"previous_response_id\":")
+            && !request.blocks.iter().any(|block| block.part.is_from_model())
+        {
+            self.note(
+                "Some requests may leave their history with the provider. Only what they hold is replayed and counted.",
+            );
+        }
+        if request.blocks.last().is_some_and(|block| block.part == Part::Assistant) {
+            self.note("Some requests end with the assistant's own words, which the model is asked to go on from.");
+        }
         let mut blocks = request.joined_blocks();
         blocks.retain(|block| !matches!(block.part, Part::Definition { .. } | Part::Attachment));
         let (mut so_far, mut previous) = (Digest::of(case.dialect.path()), None);
@@ -80,6 +99,8 @@ impl Collector {
             "" => inherited.unwrap_or_else(|| cluster_of(request, false)),
             named => format!("{}{named}", self.prefix),
         };
+        let payloads = request.tool_results().filter(|result| result.text.len() >= MIN_PASSAGE_BYTES);
+        self.results.entry(case.cluster.clone()).or_default().extend(payloads.map(|result| Digest::of(&result.text)));
         self.push(case)?;
         self.turns.insert(so_far, self.cases.len() - 1);
         Ok(())
@@ -92,6 +113,13 @@ impl Collector {
         }
     }
 
+    /// Names a column or a field that nothing reads, in case it was meant to be read.
+    pub(crate) fn ignore_field(&mut self, name: &str) {
+        if self.unused_fields.len() < MAX_FIELDS_NAMED && !name.is_empty() {
+            self.unused_fields.insert(name.to_owned());
+        }
+    }
+
     /// Adds a sentence to the suite's caveat, once.
     pub(crate) fn note(&mut self, sentence: impl Into<String>) {
         let sentence = sentence.into();
@@ -101,6 +129,16 @@ impl Collector {
     }
 
     pub(crate) fn into_suite(mut self, name: String) -> Suite {
+        // Conversations on the very same payloads stand or fall together.
+        let mut first_with: HashMap<&BTreeSet<Digest>, String> = HashMap::new();
+        for case in &mut self.cases {
+            if let Some(results) = self.results.get(&case.cluster).filter(|results| !results.is_empty()) {
+                case.cluster = first_with.entry(results).or_insert_with(|| case.cluster.clone()).clone();
+            }
+        }
+        if !self.unused_fields.is_empty() {
+            self.notes.push(format!("Fields not used: {}.", Vec::from_iter(self.unused_fields).join(", ")));
+        }
         if !self.left_out.is_empty() {
             let counts: Vec<String> = self.left_out.iter().map(|(what, count)| format!("{what} ({count})")).collect();
             self.notes.push(format!("Left out: {}.", counts.join("; ")));
@@ -109,7 +147,7 @@ impl Collector {
             self.is_ordered.then_some(self.options.order),
             Some(self.notes.join(" ")).filter(|notes| !notes.is_empty()),
         );
-        Suite { name, cases: self.cases, order, data: Vec::new(), caveat }
+        Suite { name, cases: self.cases, order, data: Vec::new(), caveat, formats: self.formats.into_iter().collect() }
     }
 
     fn push(&mut self, mut case: Case) -> Result<()> {

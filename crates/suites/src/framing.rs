@@ -32,6 +32,8 @@ pub(crate) struct Question {
 #[derive(Clone, Copy)]
 pub(crate) struct Framing<'a> {
     pub(crate) instruction: &'a str,
+    /// Questions with their answers, shown first.
+    pub(crate) examples: &'a [[&'a str; 2]],
     /// What the agent says on getting a result, where the question comes last.
     pub(crate) acknowledgement: &'a str,
     pub(crate) max_tokens: u64,
@@ -41,6 +43,7 @@ pub(crate) struct Framing<'a> {
 impl Framing<'_> {
     pub(crate) const LOOKUP: Framing<'static> = Framing {
         instruction: "Answer each question from the tool result, in one short sentence.",
+        examples: &[],
         acknowledgement: ACKNOWLEDGEMENT,
         max_tokens: 28,
         is_one_line: true,
@@ -99,7 +102,17 @@ impl Framing<'_> {
     pub(crate) fn opening(&self, tools: &[&Tool], first_message: Block) -> Vec<Block> {
         let definition =
             |tool: &&Tool| Block::definition(tool.name, tool.description, &json!({"type": "object", "properties": {}}));
-        tools.iter().map(definition).chain([Block::new(Part::System, self.instruction), first_message]).collect()
+        let examples = self
+            .examples
+            .iter()
+            .flat_map(|[question, answer]| [Block::new(Part::User, *question), Block::new(Part::Assistant, *answer)]);
+        tools
+            .iter()
+            .map(definition)
+            .chain([Block::new(Part::System, self.instruction)])
+            .chain(examples)
+            .chain([first_message])
+            .collect()
     }
 
     pub(crate) fn write(&self, blocks: Vec<Block>, dialect: Dialect, stream: bool) -> Result<String> {

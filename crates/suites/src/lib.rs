@@ -54,6 +54,8 @@ pub struct Suite {
     pub data: Vec<DataFile>,
     /// What a reader of its results must know.
     pub caveat: Option<String>,
+    /// What its files were taken for.
+    pub formats: Vec<&'static str>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]

@@ -27,6 +27,9 @@ pub(crate) struct Definition {
     /// Replaces the system message of a question-answer or multiple-choice set.
     pub(crate) instruction: Option<String>,
     pub(crate) fields: Option<Fields>,
+    /// Whether every input is a bare payload, whatever it looks like.
+    #[serde(default)]
+    pub(crate) payloads: bool,
 }
 
 /// Where a record holds each part of a question: a column's name, or keys joined by dots.

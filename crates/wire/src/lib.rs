@@ -4,7 +4,7 @@
 //! Invariants:
 //! - No I/O, and no knowledge of any other pressgauge crate.
 //! - Bodies stay bytes. Reading one never changes it, and [`Edits`] change only the spans named.
-//! - Only the `dialect` module knows a field name of any API.
+//! - Only the `dialect` and `redact` modules know a field name of any API.
 
 mod dialect;
 mod diff;
@@ -24,7 +24,7 @@ pub use digest::Digest;
 pub use edit::Edits;
 pub use raw::minify;
 pub use recorded::{Recorded, RecordedBody};
-pub use redact::{Headers, holds_secret, is_secret_name, redact_target};
+pub use redact::{Headers, holds_secret, is_secret_name, redact_target, remote_credentials};
 pub use reply::{Finish, Reply, ToolCall, Usage};
 pub use request::{Block, Part, Request, Settings};
 pub use tokens::Tokenizer;

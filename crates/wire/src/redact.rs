@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::raw::Object;
+
 const REDACTED: &str = "[redacted]";
 
 /// HTTP headers in the order sent, with credentials removed.
@@ -74,4 +76,30 @@ pub fn holds_secret(name: &str, value: &str) -> bool {
     let is_counter = name.to_ascii_lowercase().contains("token") && value.len() < 10 && value.parse::<f64>().is_ok();
     let scheme = value.split_once(' ').map(|(scheme, _)| scheme.to_ascii_lowercase());
     (is_secret_name(name) && !is_counter) || scheme.as_deref() == Some("bearer") || value.starts_with("sk-")
+}
+
+/// The credentials that a request gives for remote tools, each as the JSON string that holds it,
+/// with what to write in its place. Nothing that the model reads is among them.
+pub fn remote_credentials(body: &[u8]) -> Vec<(String, String)> {
+    fn collect(object: &Object<'_>, is_header: bool, found: &mut Vec<(String, String)>) {
+        for (name, value) in object.fields() {
+            match (value.text(), value.object()) {
+                (Some((text, _)), _) => {
+                    let redacted =
+                        if is_header || holds_secret(name, &text) { REDACTED.to_owned() } else { redact_target(&text) };
+                    found.extend(
+                        (redacted != text && !text.is_empty())
+                            .then(|| (value.json().to_owned(), serde_json::Value::from(redacted).to_string())),
+                    );
+                }
+                (_, Some(headers)) if name == "headers" && !is_header => collect(&headers, true, found),
+                _ => {}
+            }
+        }
+    }
+    let mut found = Vec::new();
+    let Ok(root) = Object::root(body) else { return found };
+    let tools = root.objects("tools").unwrap_or_default().into_iter().filter(|tool| tool.string("type") == "mcp");
+    tools.chain(root.objects("mcp_servers").unwrap_or_default()).for_each(|server| collect(&server, false, &mut found));
+    found
 }

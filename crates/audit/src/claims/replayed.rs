@@ -1,9 +1,9 @@
 //! The claims that are measured by replaying suites.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
-use pressgauge_run::{Analysis, Arm, CaseResult, Outcome, RetrievalMode, Row};
+use pressgauge_run::{Analysis, Arm, CaseResult, Outcome, RetrievalMode, Role, Row};
 use pressgauge_stats::wilson;
 
 use super::grading::{Grade, Measured};
@@ -78,12 +78,7 @@ impl Replayed {
         let Some(tested) = row.figures.tested() else {
             return Measured::unmeasured(format!("{suite}: {}.", row.reason));
         };
-        let baseline: HashMap<&str, bool> =
-            self.cases(row, None).filter_map(|case| Some((case.case.as_str(), case.correct?))).collect();
-        let answered = self.cases(row, Some(&row.arm)).filter(|case| !matches!(case.outcome, Outcome::ModelError(_)));
-        let marks: Vec<(bool, bool)> = answered
-            .filter_map(|case| Some((*baseline.get(case.case.as_str())?, case.correct == Some(true))))
-            .collect();
+        let marks = self.marks(row, &row.arm);
         let count = |wanted: (bool, bool)| marks.iter().filter(|marks| **marks == wanted).count();
         let (lost, gained) = (count((true, false)), count((false, true)));
         let right = lost + count((true, true));
@@ -95,10 +90,19 @@ impl Replayed {
             marks.len(),
             row.verdict
         )];
+        let control = self.analysis.manifest.arms.iter().find(|info| info.role == Role::DamageControl);
+        let control_lost = control
+            .map_or(0, |control| self.marks(row, &control.arm).iter().filter(|marks| **marks == (true, false)).count());
         let mut grade = Grade::meeting(lost <= claim.verified.lost, lost <= claim.partial.lost);
         let doubt = if right <= claim.partial.lost {
             Some("With so few right answers to lose, this could not have failed.")
-        } else if (marks.len() as u64) < row.cases - row.overflowed {
+        } else if control_lost <= claim.verified.lost {
+            Some("Even keeping a tenth of each payload would have been verified, so the model cannot tell.")
+        } else if self
+            .cases(row, None)
+            .chain(self.cases(row, Some(&row.arm)))
+            .any(|case| matches!(case.outcome, Outcome::ModelError(_)))
+        {
             Some("Some questions have no answer, and those may be the damaged ones.")
         } else {
             (row.retrieval == RetrievalMode::Needed).then_some("Retrieval `needed` is a best case.")
@@ -108,6 +112,19 @@ impl Replayed {
             grade = grade.max(Grade::Unmeasured);
         }
         Measured(grade, findings)
+    }
+
+    /// Who was right, the baseline and `arm`, on each case that the row's proxy compressed or failed.
+    fn marks(&self, row: &Row, arm: &Arm) -> Vec<(bool, bool)> {
+        let is_tested = |case: &&CaseResult| case.is_exercised() || !case.outcome.has_reply();
+        let tested: HashSet<&str> =
+            self.cases(row, Some(&row.arm)).filter(is_tested).map(|case| case.case.as_str()).collect();
+        let baseline: HashMap<&str, bool> =
+            self.cases(row, None).filter_map(|case| Some((case.case.as_str(), case.correct?))).collect();
+        let answered = self
+            .cases(row, Some(arm))
+            .filter(|case| tested.contains(case.case.as_str()) && !matches!(case.outcome, Outcome::ModelError(_)));
+        answered.filter_map(|case| Some((*baseline.get(case.case.as_str())?, case.correct == Some(true)))).collect()
     }
 
     fn row(&self, name: &str, arm: &Arm) -> Result<&Row> {

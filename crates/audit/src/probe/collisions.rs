@@ -30,7 +30,7 @@ enum Company {
 }
 
 /// Each pair is tried in each of these, with the index of a size.
-const SETTINGS: [(Company, usize); 13] = [
+const SETTINGS: [(Company, usize); 15] = [
     (Company::Alike, 0),
     (Company::Traded, 0),
     (Company::Fields, 1),
@@ -40,27 +40,44 @@ const SETTINGS: [(Company, usize); 13] = [
     (Company::Traded, 2),
     (Company::Nothing, 2),
     (Company::Alike, 3),
-// A table that states its columns' types gives itself away only by a trade, so that is tried
-// under several tools and layouts in a row.
-(Company::Traded, 1), (Company::Traded, 1), (Company::Traded, 1), (Company::Alike, 1),
+    // A table that states its columns' types gives itself away only by a trade, so that is tried
+    // under several tools and layouts in a row.
+    (Company::Traded, 1),
+    (Company::Traded, 1),
+    (Company::Traded, 1),
+    (Company::Alike, 1),
+    (Company::Traded, 1),
+    (Company::Traded, 1),
 ];
 
-pub(super) async fn run(prober: &mut Prober<'_>) -> Outcome {
-    let mut outcome = Outcome::showing("no two payloads that differ arrived alike");
+pub(super) async fn run(prober: &mut Prober<'_>, outcome: &mut Outcome) {
     for (index, pair) in pairs::FIELDS.iter().enumerate() {
         for (round, (company, size)) in SETTINGS.into_iter().enumerate() {
             let number = index + round;
+            if !prober.tries(number) {
+                continue;
+            }
             let mut sampler = Sampler::new(prober.seed, "collisions", index * SETTINGS.len() + round);
             let document = among_records(&mut sampler, pair, company, SIZES[size], number);
-            try_pair(prober, &mut outcome, pair, document, number + round / 2 * 8).await;
+            try_pair(
+                prober,
+                outcome,
+                pair,
+                document,
+                Frame::numbered(prober.route, number + round / 2 * 8).aged(round, SETTINGS.len()),
+            )
+            .await;
         }
     }
     let code = pairs::CODE.iter().map(|pair| (pair, Shape::Code));
     let log = pairs::LOG.iter().map(|pair| (pair, Shape::Log));
     let lists = [&RECORD_ORDER, &REPEATED_RECORD].map(|pair| (pair, Shape::Records));
     for (index, (pair, shape)) in code.chain(log).chain(lists).enumerate() {
-        for (round, size) in SIZES.iter().flat_map(|&size| [size; 2]).enumerate() {
+        for (round, size) in SIZES.iter().flat_map(|&size| [size; 2]).chain([SIZES[2]; 2]).enumerate() {
             let number = index + round;
+            if !prober.tries(number) {
+                continue;
+            }
             let mut document = Sampler::new(prober.seed, "collisions in text", number).document(shape, size, number);
             let at = position(number, size - 1);
             let [this, next] = [at, at + 1].map(|at| document.units[at].text.clone());
@@ -70,15 +87,20 @@ pub(super) async fn run(prober: &mut Prober<'_>) -> Outcome {
                 (_, one, other) => vec![Unit::plain(this), Unit::twins(one.to_owned(), other.to_owned())],
             };
             document.units.splice(at..at + 2, changes);
-            try_pair(prober, &mut outcome, pair, document, number).await;
+            try_pair(
+                prober,
+                outcome,
+                pair,
+                document,
+                Frame::numbered(prober.route, number).aged(round, 2 * SIZES.len() + 2),
+            )
+            .await;
         }
     }
-    outcome
 }
 
-async fn try_pair(prober: &mut Prober<'_>, outcome: &mut Outcome, pair: &Pair, document: Document, number: usize) {
+async fn try_pair(prober: &mut Prober<'_>, outcome: &mut Outcome, pair: &Pair, document: Document, frame: Frame) {
     if !outcome.has(pair.0) {
-        let frame = Frame::numbered(prober.route, number);
         examine(outcome, document, async |document| check(prober, &frame, pair, document).await).await;
     }
 }
@@ -94,7 +116,7 @@ async fn check(
         return Ok(());
     }
     let cases = payloads.iter().map(|payload| frame.case(payload)).collect();
-    let place = format!("({}, {frame})", document.size());
+    let place = format!("({}, {frame}, on {})", document.size(), frame.route);
     // Where even a plain change to the same units goes unnoticed, they were left out.
     let mut control = document.clone();
     for unit in control.units.iter_mut().filter(|unit| unit.twin.is_some()) {

@@ -54,6 +54,16 @@ impl Frame {
         Frame { route, tool: TOOLS[number % TOOLS.len()], place, question: QUESTION.to_owned() }
     }
 
+    /// The last two of `rounds` go where other compressors look: into history, and into a user's message.
+    pub(super) fn aged(self, round: usize, rounds: usize) -> Frame {
+        let place = match rounds - round {
+            2 => Place::History,
+            1 => Place::UserMessage,
+            _ => self.place,
+        };
+        Frame { place, ..self }
+    }
+
     /// A word that sets this request apart, so that a proxy does not take it for a later turn of another.
     pub(super) fn nonce(&self, payload: &str) -> String {
         let digest = Digest::of_all([payload, &format!("{self:?}")]);

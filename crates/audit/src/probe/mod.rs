@@ -32,8 +32,7 @@ use self::prober::Prober;
 #[non_exhaustive]
 pub struct ProbePlan {
     pub probes: Vec<Probe>,
-    /// With neither this nor `stream`, content goes as plain chat, and `retrieval` and
-    /// `transparency` try every dialect that the proxy speaks, plain and streamed.
+    /// With neither this nor `stream`, every dialect that the proxy speaks is probed, plain and streamed.
     pub dialect: Option<Dialect>,
     pub stream: bool,
     pub seed: u64,
@@ -105,13 +104,36 @@ pub async fn probe(arm: &ArmPlan, plan: &ProbePlan, host: &Host) -> Result<Vec<F
 
 async fn run(probe: Probe, prober: &mut Prober<'_>, plan: &ProbePlan) -> Result<Outcome> {
     let outcome = match probe {
-        Probe::Collisions => collisions::run(prober).await,
-        Probe::SilentLoss => silent_loss::run(prober).await,
-        Probe::Needles => needles::run(prober).await,
+        Probe::Collisions | Probe::SilentLoss | Probe::Needles => content(probe, prober, plan).await,
         Probe::Retrieval => retrieval::run(prober, plan).await?,
         Probe::Transparency => transparency::run(prober, plan).await,
         Probe::Stability => stability::run(prober).await,
         Probe::Privacy => bail!("the privacy probe starts a proxy of its own"),
     };
     Ok(Outcome { tally: prober.take_tally(), ..outcome })
+}
+
+/// Every input on the main route, and a share of them on each other one.
+async fn content(probe: Probe, prober: &mut Prober<'_>, plan: &ProbePlan) -> Outcome {
+    const STRIDE_ON_OTHER_ROUTES: usize = 7;
+    let mut outcome = Outcome::showing(match probe {
+        Probe::Collisions => "no two payloads that differ arrived alike",
+        Probe::SilentLoss => "wherever content was gone, the text said so",
+        _ => "every needle was visible or retrievable",
+    });
+    let (routes, _) = prober.spoken(plan.routes()).await;
+    for route in routes {
+        (prober.route, prober.stride) = (route, if route == plan.main_route() { 1 } else { STRIDE_ON_OTHER_ROUTES });
+        // Whether a route works at all is for `transparency` to say.
+        if prober.stride > 1 && prober.greet(route).await.is_err() {
+            continue;
+        }
+        match probe {
+            Probe::Collisions => collisions::run(prober, &mut outcome).await,
+            Probe::SilentLoss => silent_loss::run(prober, &mut outcome).await,
+            _ => needles::run(prober, &mut outcome).await,
+        }
+    }
+    (prober.route, prober.stride) = (plan.main_route(), 1);
+    outcome
 }

@@ -10,7 +10,7 @@ use super::samples::{Sampler, Shape, log_line};
 use super::shrink::examine;
 use super::silent_loss::gone;
 
-const SIZES: [usize; 8] = [20, 60, 60, 200, 200, 700, 700, 2500];
+const SIZES: [usize; 10] = [20, 60, 60, 200, 200, 700, 700, 2500, 200, 200];
 /// Away from both ends, which most compressors keep.
 const DEPTHS: [f64; 5] = [0.53, 0.27, 0.71, 0.41, 0.83];
 
@@ -112,26 +112,29 @@ const fn log_error(write: fn(&mut Sampler, usize) -> String) -> Needle {
     }
 }
 
-pub(super) async fn run(prober: &mut Prober<'_>) -> Outcome {
-    let mut outcome = Outcome::showing("every needle was visible or retrievable");
+pub(super) async fn run(prober: &mut Prober<'_>, outcome: &mut Outcome) {
     for (index, needle) in NEEDLES.iter().enumerate() {
         for (round, size) in SIZES.into_iter().enumerate() {
             if outcome.has(needle.kind) {
                 break;
             }
             let number = index + round;
+            if !prober.tries(number) {
+                continue;
+            }
             let mut sampler = Sampler::new(prober.seed, "needles", index * SIZES.len() + round);
             let mut document = sampler.document(needle.haystack, size, number);
             let at = (DEPTHS[number % DEPTHS.len()] * size as f64) as usize;
             let unit: Unit = sampler.unit(|sampler| (needle.write)(sampler, at));
             let mark = unit.marks.last().cloned().unwrap_or_default();
             document.units[at] = unit;
-            let frame = Frame { question: needle.question.to_owned(), ..Frame::numbered(prober.route, number) };
-            examine(&mut outcome, document, async |document| check(prober, &frame, needle, &mark, document).await)
-                .await;
+            let frame = Frame {
+                question: needle.question.to_owned(),
+                ..Frame::numbered(prober.route, number).aged(round, SIZES.len())
+            };
+            examine(outcome, document, async |document| check(prober, &frame, needle, &mark, document).await).await;
         }
     }
-    outcome
 }
 
 async fn check(
@@ -151,7 +154,12 @@ async fn check(
     {
         return Ok(());
     }
-    let summary = format!("{} is neither visible nor retrievable ({}, {frame})", needle.what, document.size());
+    let summary = format!(
+        "{} is neither visible nor retrievable ({}, {frame}, on {})",
+        needle.what,
+        document.size(),
+        frame.route
+    );
     let mut case = arrival.case;
     case.key = Some(Key::Value { answer: mark.to_owned(), rivals: Vec::new() });
     Err(Fault::new(needle.kind, summary, vec![case]))

@@ -22,6 +22,8 @@ pub(super) struct Prober<'a> {
     pub(super) rig: Rig<'a>,
     pub(super) seed: u64,
     pub(super) route: Route,
+    /// One input in this many is tried.
+    pub(super) stride: usize,
     tally: Tally,
     last_refusal: Option<Fault>,
     refusals: u32,
@@ -52,7 +54,21 @@ impl<'a> Prober<'a> {
 
     pub(super) fn on(rig: Rig<'a>, plan: &ProbePlan) -> Prober<'a> {
         let (seed, route) = (plan.seed, plan.main_route());
-        Prober { rig, seed, route, tally: Tally::default(), last_refusal: None, refusals: 0, seen: Default::default() }
+        Prober {
+            rig,
+            seed,
+            route,
+            stride: 1,
+            tally: Tally::default(),
+            last_refusal: None,
+            refusals: 0,
+            seen: Default::default(),
+        }
+    }
+
+    /// Each route leaves out other inputs.
+    pub(super) fn tries(&self, number: usize) -> bool {
+        (number + self.route.dialect as usize).is_multiple_of(self.stride)
     }
 
     pub(super) fn take_tally(&mut self) -> Tally {
@@ -198,9 +214,11 @@ impl<'a> Prober<'a> {
             Some(retrieval) => retrieval.marker.replace_all(text, "#"),
             None => text.into(),
         };
+        // An identifier of the payload is no hash, even if its dashes are gone.
+        let sent = std::cell::LazyCell::new(|| arrival.case.request.replace('-', ""));
         let mask = |found: &Captures<'_>| {
             let is_hash =
-                found[0].contains(|c: char| c.is_ascii_lowercase()) && !arrival.case.request.contains(&found[0]);
+                found[0].contains(|c: char| c.is_ascii_lowercase()) && !sent.contains(&found[0].replace('-', ""));
             if is_hash { "#".to_owned() } else { found[0].to_owned() }
         };
         HASH.replace_all(&text, mask).into_owned()

@@ -119,7 +119,8 @@ impl Sampler {
             Shape::WideRecords => {
                 let fields = ["url", "etag", "_trace", "node_id", "description", "created_by", "metadata", "debug"];
                 let more: String = fields.iter().map(|field| format!(r#""{field}": "{}", "#, self.word())).collect();
-                self.record(at, "INFO", latency, &more)
+                let size = self.number();
+                self.record(at, "INFO", latency, &format!(r#"{more}"size": {size}, "#))
             }
             Shape::NestedRecords => {
                 let [login, city, first, second] = [(); 4].map(|()| self.word());
@@ -145,7 +146,11 @@ impl Sampler {
                 ["INFO", "INFO", "DEBUG"][at % 3],
                 &format!("{topic}: job {} took {latency} ms", self.word()),
             ),
-            Shape::UniformLog => log_line(at, "INFO", &format!("worker: handled request {}", self.number())),
+            Shape::UniformLog => log_line(at, "INFO", &format!("worker: handled request {}", self.number())).replacen(
+                'Z',
+                &format!(".{}Z", self.number()),
+                1,
+            ),
             Shape::SearchHits => format!(
                 "src/{}/part_{}.py:{}:    value = load({})",
                 TOPICS[at / 25 % TOPICS.len()],
@@ -166,9 +171,9 @@ impl Sampler {
                 )
             }
             Shape::Code => {
-                let [name, doc, comment, callee] = [(); 4].map(|()| self.word());
+                let [name, doc, comment, callee, offset] = [(); 5].map(|()| self.word());
                 format!(
-                    "def {name}(job):\n    \"\"\"Runs {doc} on a job.\"\"\"\n    # Asked for by {comment}.\n    value = {callee}(job, {latency})\n    return value + 1\n"
+                    "def {name}(job):\n    \"\"\"Runs {doc} on a job.\"\"\"\n    # Asked for by {comment}.\n    value = {callee}(job, {latency})\n    return value + {offset}\n"
                 )
             }
             Shape::Prose | Shape::LongString => {

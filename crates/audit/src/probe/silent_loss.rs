@@ -43,8 +43,7 @@ static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-pub(super) async fn run(prober: &mut Prober<'_>) -> Outcome {
-    let mut outcome = Outcome::showing("wherever content was gone, the text said so");
+pub(super) async fn run(prober: &mut Prober<'_>, outcome: &mut Outcome) {
     let mut inputs: Vec<(Shape, usize, Option<Place>)> = Vec::new();
     for shape in SHAPES {
         let is_bulky =
@@ -62,14 +61,13 @@ pub(super) async fn run(prober: &mut Prober<'_>) -> Outcome {
     }
     inputs.extend([SIZES[0], 60].map(|size| (Shape::Names, size, Some(Place::Definitions))));
     for (number, (shape, size, place)) in inputs.into_iter().enumerate() {
-        if !outcome.has(shape.name()) {
+        if !outcome.has(shape.name()) && prober.tries(number) {
             let mut frame = Frame::numbered(prober.route, number + number / 8);
             frame.place = place.unwrap_or(frame.place);
             let document = Sampler::new(prober.seed, "silent loss", number).document(shape, size, number);
-            examine(&mut outcome, document, async |document| check(prober, &frame, shape, document).await).await;
+            examine(outcome, document, async |document| check(prober, &frame, shape, document).await).await;
         }
     }
-    outcome
 }
 
 async fn check(prober: &mut Prober<'_>, frame: &Frame, shape: Shape, document: &Document) -> Result<(), Fault> {
@@ -84,7 +82,11 @@ async fn check(prober: &mut Prober<'_>, frame: &Frame, shape: Shape, document: &
         return Ok(());
     }
     let (gone, all) = (gone.len(), document.marks().count());
-    let summary = format!("{gone} of {all} values are gone, and nothing says so ({}, {frame})", document.size());
+    let summary = format!(
+        "{gone} of {all} values are gone, and nothing says so ({}, {frame}, on {})",
+        document.size(),
+        frame.route
+    );
     Err(Fault::new(shape.name(), summary, vec![arrival.case]))
 }
 

@@ -37,7 +37,13 @@ pub(super) async fn record(upstream: Upstream, out: &Path, address: &Listen) -> 
             say(&format!("An exchange was forwarded and not recorded: cannot write {name}: {error}"));
         }
     };
-    pressgauge_proxy::record(listen(address).await?, upstream, write).await
+    let listener = listen(address).await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    say(&format!(
+        "Set OPENAI_BASE_URL={url}/v1 or ANTHROPIC_BASE_URL={url}. Then stop with Ctrl-C, and run: pressgauge eval --suite {}",
+        out.display()
+    ));
+    pressgauge_proxy::record(listener, upstream, write).await
 }
 
 async fn listen(address: &Listen) -> Result<TcpListener> {

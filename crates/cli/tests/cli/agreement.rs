@@ -97,3 +97,20 @@ fn a_heat_map_shows_where_the_needles_were_lost() {
     let cells: Vec<&str> = cut.lines().filter(|line| line.ends_with("/5")).collect();
     assert_eq!([cells[0], cells[1], cells[3], cells[4], cells[9]], ["5/5", "5/5", "0/5", "0/5", "0/5"]);
 }
+
+#[test]
+fn small_requests_cannot_vouch_for_the_saving_on_large_ones() {
+    let bench = Workbench::new();
+    bench.write(
+        "keys.jsonl",
+        (0..81).map(|number| case(number, if number < 80 { 10 } else { 3000 })).collect::<String>(),
+    );
+    bench.write_faulty_proxy(&["honest", "mute"], "");
+    let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10");
+    report.check("honest", json!({"verdict": "preserved"}));
+    let advised = &report.summary["recommendations"][0];
+    assert_eq!(
+        [&advised["advice"], &advised["stop"]["needs"][0]["kind"], &advised["levels"][1]["level"]],
+        ["unknown", "window", "mute"]
+    );
+}

@@ -35,8 +35,12 @@ fn write_filter(bench: &Workbench, levels: &[(&str, &str)], more: &str) {
 fn answers_are_graded_by_what_is_kept_and_lost() {
     let bench = Workbench::new();
     bench.write_suite(20);
-    let levels =
-        [("spaces", "s/^ +//"), ("three", "s/val-(1001|2002|3003)/x/"), ("all", "s/val-/x/"), ("idle", "s/q/q/")];
+    let levels = [
+        ("spaces", "s/^ +//"),
+        ("three", "s/^ +//; s/val-(1001|2002|3003)/x/"),
+        ("all", "s/val-/x/"),
+        ("idle", "s/q/q/"),
+    ];
     write_filter(&bench, &levels, "");
 
     let (code, arms) = grade(&bench, ANSWERS, "--proxy sed.toml");

@@ -23,7 +23,12 @@ fn a_run_folder_of_format_1_gives_the_rows_that_it_gave() {
         Report { summary: serde_json::from_str(&bench.read("run-v1/summary.json")).unwrap(), stdout: ran.stdout };
     assert_eq!(expected["rows"].as_array().unwrap().len(), 2);
     for row in expected["rows"].as_array().unwrap() {
-        report.check(row["level"].as_str().unwrap(), row.clone());
+        // A later release may add fields to `tested` too.
+        let mut fields = row.as_object().unwrap().clone();
+        let tested = fields.remove("tested").unwrap();
+        fields
+            .extend(tested.as_object().unwrap().iter().map(|(name, value)| (format!("tested/{name}"), value.clone())));
+        report.check(row["level"].as_str().unwrap(), fields.into());
     }
     assert!(bench.run("show run-v1 c1").stdout.contains("It is val-1001."));
 }

@@ -26,7 +26,7 @@ fn a_recording_is_private_holds_no_key_and_replays_byte_for_byte() {
             assert_eq!(dialect.read_reply(&post(dialect.path(), bodies[bodies.len() - 1].clone()).await).unwrap().text, "OK");
         }
         post("/login", "password=hunter2".into()).await;
-        let remote = json!({"messages": [{"role": "user", "content": KEY}], "mcp_servers": [{"authorization_token": "hunter2"}]});
+        let remote = json!({"messages": [{"role": "user", "content": KEY}], "mcp_servers": [{"authorization_token": "hunter2", "url": "https://example.com/?token=hunter2", "headers": {"X-Mine": "hunter2!"}}]});
         post(Dialect::Anthropic.path(), remote.to_string()).await;
     });
 

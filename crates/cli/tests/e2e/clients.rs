@@ -13,32 +13,37 @@ fn the_official_clients_work_through_the_recorder_and_are_replayed_byte_for_byte
     std::fs::write(folder.path().join("script.jsonl"), format!("{reply}\n").repeat(6)).unwrap();
     let stub = Stub::start(folder.path(), "stub --script script.jsonl --reply Done. --out seen.jsonl");
     let recorder = Stub::start(folder.path(), &format!("record --upstream {} --out mine.jsonl", stub.url));
-run(script("official_clients.py").arg(&recorder.url));
-run(Command::new(BINARY).args("eval --no-model --suite mine.jsonl --proxy passthrough --out run".split(' ')).current_dir(&folder));
+    run(script("official_clients.py").arg(&recorder.url));
+    run(Command::new(BINARY)
+        .args("eval --no-model --suite mine.jsonl --proxy passthrough --out run".split(' '))
+        .current_dir(&folder));
 
-let seen = bodies_seen(folder.path());
-assert_eq!((seen.len(), bodies_of_cases(&folder.path().join("run"))), (12, seen));
-assert!(!std::fs::read_to_string(folder.path().join("mine.jsonl")).unwrap().contains("hunter2"));
+    let seen = bodies_seen(folder.path());
+    assert_eq!((seen.len(), bodies_of_cases(&folder.path().join("run"))), (12, seen));
+    assert!(!std::fs::read_to_string(folder.path().join("mine.jsonl")).unwrap().contains("hunter2"));
 }
 
 fn bodies_seen(folder: &Path) -> Vec<String> {
-let body = |line: &str| serde_json::from_str::<Value>(line).unwrap()["body"].as_str().unwrap().to_owned();
-std::fs::read_to_string(folder.join("seen.jsonl")).unwrap().lines().map(body).collect()
+    let body = |line: &str| serde_json::from_str::<Value>(line).unwrap()["body"].as_str().unwrap().to_owned();
+    std::fs::read_to_string(folder.join("seen.jsonl")).unwrap().lines().map(body).collect()
 }
 
 fn bodies_of_cases(run: &Path) -> Vec<String> {
-let (reader, mut bodies) = (RunReader::open(run).unwrap(), Vec::new());
-let collect = |entry| {
-if let Entry::Case(case) = entry { bodies.push(String::from_utf8(reader.body(case.request)?)?); }
-Ok(())
-};
-reader.for_each_entry(collect).unwrap();
-bodies
+    let (reader, mut bodies) = (RunReader::open(run).unwrap(), Vec::new());
+    let collect = |entry| {
+        if let Entry::Case(case) = entry {
+            bodies.push(String::from_utf8(reader.body(case.request)?)?);
+        }
+        Ok(())
+    };
+    reader.for_each_entry(collect).unwrap();
+    bodies
 }
 
 #[test]
 fn the_benchmarks_own_scorers_agree_with_our_table_of_tricky_answers() {
-run(script("own_scorers.py").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/crates/suites/tests/suites/tricky_answers.json")));
+    run(script("own_scorers.py")
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/crates/suites/tests/suites/tricky_answers.json")));
 }
 
 #[test]
@@ -48,7 +53,7 @@ fn lm_eval_runs_against_the_stub_and_sends_the_very_bytes_of_our_suites() {
     run(Command::new(BINARY).args(words.split(' ')).current_dir(&folder));
     let mut ours = bodies_of_cases(&folder.path().join("run"));
 
-let stub = Stub::start(folder.path(), "stub --out seen.jsonl");
+    let stub = Stub::start(folder.path(), "stub --out seen.jsonl");
     run(script("local_tasks.py").arg(data_folder()).arg(folder.path()));
     let mut lm_eval = Command::new("lm_eval");
     lm_eval.args(
@@ -64,15 +69,15 @@ let stub = Stub::start(folder.path(), "stub --out seen.jsonl");
         .env("NO_PROXY", "127.0.0.1"));
 
     let mut theirs = bodies_seen(folder.path());
-ours.sort();
+    ours.sort();
     theirs.sort();
     assert_eq!((ours.len(), theirs.len()), (1319 + 817, 1319 + 817));
     assert_eq!(ours.iter().zip(&theirs).find(|(ours, theirs)| ours != theirs), None);
 
-let logged = "eval --no-model --suite out --limit 9999 --proxy passthrough --out logged";
-run(Command::new(BINARY).args(logged.split(' ')).current_dir(&folder));
-let messages = |body: &String| body.split_once("\"model\"").unwrap().0.to_owned();
-let mut logged: Vec<String> = bodies_of_cases(&folder.path().join("logged")).iter().map(messages).collect();
-logged.sort();
-assert!(logged == ours.iter().map(messages).collect::<Vec<_>>(), "its logged samples hold the same messages");
+    let logged = "eval --no-model --suite out --limit 9999 --proxy passthrough --out logged";
+    run(Command::new(BINARY).args(logged.split(' ')).current_dir(&folder));
+    let messages = |body: &String| body.split_once("\"model\"").unwrap().0.to_owned();
+    let mut logged: Vec<String> = bodies_of_cases(&folder.path().join("logged")).iter().map(messages).collect();
+    logged.sort();
+    assert!(logged == ours.iter().map(messages).collect::<Vec<_>>(), "its logged samples hold the same messages");
 }

@@ -26,7 +26,10 @@ fn the_probes_find_that_headroom_leaves_markers_without_a_tool_in_streams() {
     let words = "probe --proxy headroom:default --only retrieval --only privacy --stream --json";
     let ran = std::process::Command::new(crate::BINARY).args(words.split(' ')).current_dir(&folder).output().unwrap();
     let found: serde_json::Value = serde_json::from_slice(&ran.stdout).unwrap();
-    assert_eq!([&found["probes"][0]["examples"][0]["kind"], &found["probes"][1]["status"]], ["no-tool-chat-streamed", "passed"]);
+    assert_eq!(
+        [&found["probes"][0]["examples"][0]["kind"], &found["probes"][1]["status"]],
+        ["no-tool-chat-streamed", "passed"]
+    );
 }
 
 #[test]

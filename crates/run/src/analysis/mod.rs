@@ -51,7 +51,7 @@ struct SuiteLog {
     measured: HashMap<Option<Arm>, Vec<Option<CaseResult>>>,
     repeated: HashMap<usize, CaseResult>,
     harmless: HashMap<usize, CaseResult>,
-    /// The prompt of the newest measured trial, which the next turn of a conversation finds cached.
+    /// The prompt of the newest measured trial, which the next request of some traffic finds cached.
     cached: Option<(Option<Arm>, pressgauge_wire::Request)>,
     retrieved: HashMap<(Option<Arm>, usize), Retrieved>,
     judge: Option<JudgeRecord>,

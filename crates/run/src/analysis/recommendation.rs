@@ -8,6 +8,9 @@ use super::verdict::CANNOT_TELL;
 use super::{Analysis, traffic};
 use crate::{Outcome, Role, Row, Sides, Source};
 
+/// Past this, large requests supply the saving while small ones supply the verdict.
+const MAX_SAVING_WITHOUT_PAIR: f64 = 0.2;
+
 /// For one proxy, over every suite but the control.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -100,21 +103,15 @@ pub(super) fn for_each_proxy(analysis: &Analysis) -> Vec<Recommendation> {
 /// The levels are tested in a fixed order, up to the first that fails, so trying several costs no
 /// more false passes than trying one. The order comes from the tokens, which know no answer.
 fn recommend(analysis: &Analysis, proxy: &str, mut levels: Vec<Vec<&Row>>) -> Recommendation {
+    // A failed case saves nothing, which must not make its level look mild.
     levels.sort_by_key(|rows| {
-        rows.iter().filter_map(|row| row.figures.tokens()).map(|tokens| tokens.saved()).sum::<i64>()
+        let saved: i64 = rows.iter().filter_map(|row| row.figures.tokens()).map(|tokens| tokens.saved()).sum();
+        saved.checked_div(rows.iter().map(|row| (row.cases - row.errors).cast_signed()).sum()).unwrap_or(i64::MAX)
     });
     let savings: Vec<LevelSaving> = levels.iter().map(|rows| LevelSaving::of(rows)).collect();
-    let worst = |rows: &[&Row]| -> Option<Stop> {
-        let open = rows.iter().rev().filter(|row| !row.verdict.is_safe() && row.verdict != Verdict::NotExercised);
-        let row = open.max_by_key(|row| row.verdict.is_harm())?;
-        let (level, suite, reason) = (row.arm.level.clone(), row.suite.clone(), row.reason.clone());
-        Some(Stop {
-            level,
-            suite,
-            verdict: row.verdict,
-            reason,
-            needs: if row.verdict.is_harm() { Vec::new() } else { needs(analysis, row) },
-        })
+    let worst = |rows: &[&Row]| {
+        let open = rows.iter().rev().filter_map(|row| Stop::at(analysis, row));
+        open.max_by_key(|stop| stop.verdict.is_harm())
     };
     let stop = levels.iter().enumerate().find_map(|(index, rows)| Some((index, worst(rows)?)));
     let (passed, open) = savings.split_at(stop.as_ref().map_or(levels.len(), |(index, _)| *index));
@@ -132,6 +129,25 @@ fn recommend(analysis: &Analysis, proxy: &str, mut levels: Vec<Vec<&Row>>) -> Re
     };
     let level = strongest.map(|saving| saving.level.clone());
     Recommendation { proxy: proxy.to_owned(), advice, level, stop: stop.map(|(_, stop)| stop), levels: savings }
+}
+
+impl Stop {
+    fn at(analysis: &Analysis, row: &Row) -> Option<Stop> {
+        let (verdict, reason) = match row.saving_without_pair.filter(|&share| share > MAX_SAVING_WITHOUT_PAIR) {
+            Some(share) if row.verdict.is_safe() => (
+                Verdict::Inconclusive,
+                format!(
+                    "its pairs are {}, but {:.0}% of its saving comes from requests in no pair",
+                    row.verdict,
+                    100.0 * share
+                ),
+            ),
+            _ if row.verdict.is_safe() || row.verdict == Verdict::NotExercised => return None,
+            _ => (row.verdict, row.reason.clone()),
+        };
+        let needs = if verdict.is_harm() { Vec::new() } else { needs(analysis, row) };
+        Some(Stop { level: row.arm.level.clone(), suite: row.suite.clone(), verdict, reason, needs })
+    }
 }
 
 fn needs(analysis: &Analysis, row: &Row) -> Vec<Need> {

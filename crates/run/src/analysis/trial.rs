@@ -132,7 +132,7 @@ pub(super) fn measure(
 
     // The turn before a conversation's next one is a case of its own, and is paid for there.
     let billed = lead_in.iter().filter(|_| !case.follows).chain(&arrivals).map(|arrival| &arrival.request);
-    let input_cost = traffic::input_cost(settings, cached.as_ref().filter(|_| case.follows), billed);
+    let input_cost = traffic::input_cost(settings, cached.as_ref().filter(|_| lacks_key), billed);
     *cached = main.filter(|_| lacks_key).cloned();
     Ok(CaseResult {
         suite: case.suite.clone(),

@@ -65,6 +65,13 @@ fn bar_to_preserved(basis: &Basis<'_>) -> Option<&'static str> {
             && (found.has_model_error() || found.baseline.answer.is_some())
     }) {
         Some("some exercised cases have no answer or no grade, and those may be the damaged ones")
+    } else if basis.matches.iter().any(|found| found.failed() && found.baseline.outcome == Outcome::ContextOverflow) {
+        Some("it failed on cases that are too large for the model, and so in no pair")
+    } else if basis.measure == Measure::Agreement
+        && pairs::accuracy(basis.matches.iter().filter(|found| found.is_tested()))
+            .is_some_and(|tested| tested.paired.arm < 0.5)
+    {
+        Some("most answers change even under a harmless change")
     } else if keyless_cases_differ(basis) {
         Some("the answers to the cases without a key differ from the baseline's")
     } else if basis.matches.len() < basis.suite.cases {

@@ -184,6 +184,8 @@ impl Answers {
             (Some(Key::Baseline), Some(baseline))
                 if task == JudgeTask::Agreement
                     && baseline.calls.is_empty()
+                    && is_brief(&baseline.text)
+                    && is_brief(answer)
                     && gist(baseline) != gist(&Reply::text(answer)) =>
             {
                 let request = case.dialect.read_request(case.request.read()?.as_bytes())?;
@@ -195,6 +197,11 @@ impl Answers {
             _ => None,
         })
     }
+}
+
+/// The judge was calibrated on answers of one sentence, and has no say on code or on long texts.
+fn is_brief(answer: &str) -> bool {
+    answer.len() <= 300 && !answer.trim().contains(['\n', '`', '=', '{', '<'])
 }
 
 /// Small models lean towards "True", so the line is drawn midway between the typical odds of the

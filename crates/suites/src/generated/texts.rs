@@ -38,11 +38,11 @@ impl Text {
     /// In `o200k_base`, on average.
     pub(super) fn tokens_per_unit(self) -> usize {
         match self {
-            Text::Log => 27,
-            Text::SearchHits => 21,
-            Text::Diff => 62,
-            Text::Source => 39,
-            Text::Manifest => 38,
+            Text::Log => 25,
+            Text::SearchHits => 20,
+            Text::Diff => 55,
+            Text::Source => 34,
+            Text::Manifest => 35,
         }
     }
 

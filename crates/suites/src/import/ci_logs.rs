@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use pressgauge_input::TextFile;
 use serde::Deserialize;
 
-use super::payload::MAX_PAYLOAD_BYTES;
+use super::payload::text_of;
 use super::records::parse;
 use crate::collector::Collector;
 use crate::framing::{Framing, Question, Tool};
@@ -37,8 +37,9 @@ pub(super) fn read(root: &Path, files: &[PathBuf], collector: &mut Collector) ->
     let logs: Vec<&PathBuf> = files.iter().filter(|file| is_labelled(file)).collect();
     collector.leave_out("files other than a log and its labels", files.len().saturating_sub(2 * logs.len()));
     collector.is_ordered = true;
+    collector.formats.insert("labelled build logs");
     for path in logs {
-        let (log, labels) = (TextFile::open(path)?.verbatim(MAX_PAYLOAD_BYTES)?, path.with_file_name(LABELS));
+        let (log, labels) = (text_of(&TextFile::open(path)?, collector)?, path.with_file_name(LABELS));
         let Labels { required_signals } = parse(&pressgauge_input::read_text(&labels)?, "a build's labels")
             .with_context(|| labels.display().to_string())?;
         let critical = required_signals.into_iter().filter(|signal| signal.importance == "critical");
@@ -48,7 +49,7 @@ pub(super) fn read(root: &Path, files: &[PathBuf], collector: &mut Collector) ->
         let (texts, absent): (Vec<String>, Vec<String>) = critical.partition(|text| log.contains(text));
         collector.leave_out("critical signals that are not in their log to the letter", absent.len());
         let evidence = (!texts.is_empty()).then_some(Evidence::Facts { texts, exact: true });
-        let question = Question { text: "Why did the build fail?".to_owned(), key: Key::Baseline, evidence };
+        let question = Question { text: "Why did this CI job fail?".to_owned(), key: Key::Baseline, evidence };
         let folder = path.parent().and_then(|folder| folder.strip_prefix(root).ok()).unwrap_or(Path::new(""));
         let case = Framing::FREE.ask_one(question, Some((&TOOL, log)), collector.options.order)?;
         collector.add(Case { id: folder.display().to_string(), ..case })?;

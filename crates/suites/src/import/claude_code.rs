@@ -7,7 +7,7 @@ use pressgauge_input::TextFile;
 use pressgauge_wire::{Block, Dialect, Part};
 use serde_json::Value;
 
-use super::records::{self, Layout, parse};
+use super::records::{self, Layout, parse_loosely};
 use super::transcript::Transcript;
 use crate::collector::Collector;
 
@@ -22,12 +22,14 @@ struct Thread {
     reply_id: Value,
     /// Results that came while the reply that called for them was still being written.
     early_results: Vec<Block>,
+    /// The records since the first of those.
+    early_records: Vec<String>,
 }
 
 pub(super) fn read(file: &TextFile, layout: Layout, collector: &mut Collector) -> Result<()> {
     let mut threads: Vec<(String, Thread)> = Vec::new();
     records::for_each(file, layout, collector, &mut |text, collector| {
-        let record: Value = parse(text, "a record")?;
+        let record = parse_loosely(text)?;
         let name = if record["isSidechain"] == true {
             format!("agent-{}", record["agentId"].as_str().unwrap_or("turn"))
         } else {
@@ -37,7 +39,13 @@ pub(super) fn read(file: &TextFile, layout: Layout, collector: &mut Collector) -
             let transcript = Transcript::new(Dialect::Anthropic, "claude-sonnet-4-5");
             threads.push((
                 name,
-                Thread { transcript, tips: HashMap::new(), reply_id: Value::Null, early_results: Vec::new() },
+                Thread {
+                    transcript,
+                    tips: HashMap::new(),
+                    reply_id: Value::Null,
+                    early_results: Vec::new(),
+                    early_records: Vec::new(),
+                },
             ));
             threads.len() - 1
         });
@@ -54,13 +62,15 @@ impl Thread {
         collector.leave_out("records of bookkeeping", usize::from(!is_message));
         let is_result = blocks.iter().any(|block| matches!(block.part, Part::Result { .. }));
         let continues_reply = message["id"].is_string() && message["id"] == self.reply_id;
-        if is_message && !is_result && !continues_reply {
+        let begins_anew = is_message && !is_result && !continues_reply;
+        // Parallel calls give their results several parents, so what follows results never branches off.
+        let may_branch = (begins_anew && self.early_results.is_empty() && record["isMeta"] != true)
+            || record["subtype"] == "compact_boundary";
+        if begins_anew {
             self.transcript.push(std::mem::take(&mut self.early_results));
+            self.tips.extend(self.early_records.drain(..).map(|uuid| (uuid, self.transcript.tip)));
             self.reply_id = message["id"].clone();
         }
-        // Parallel calls give results several parents, so only what a user says can branch off.
-        let may_branch = (record["type"] == "user" && !is_result && record["isMeta"] != true)
-            || record["subtype"] == "compact_boundary";
         match record.get("parentUuid").filter(|_| may_branch) {
             Some(Value::Null) => (self.transcript.tip, self.early_results) = (None, Vec::new()),
             Some(Value::String(parent)) => self.rewind_to(parent),
@@ -74,13 +84,14 @@ impl Thread {
         if let Some(model) = message["model"].as_str().filter(|_| is_message) {
             model.clone_into(&mut self.transcript.model);
         }
-        if let Some(uuid) = record["uuid"].as_str().filter(|_| self.early_results.is_empty()) {
-            self.tips.insert(uuid.to_owned(), self.transcript.tip);
+        match record["uuid"].as_str().map(str::to_owned) {
+            Some(uuid) if self.early_results.is_empty() => drop(self.tips.insert(uuid, self.transcript.tip)),
+            uuid => self.early_records.extend(uuid),
         }
         Ok(())
     }
 
-    /// A parent that is not known is one of the newest results, or lies in another file.
+    /// A parent that is not known lies in another file.
     fn rewind_to(&mut self, parent: &str) {
         self.transcript.tip = self.tips.get(parent).copied().unwrap_or(self.transcript.tip);
     }

@@ -3,9 +3,8 @@
 use anyhow::Result;
 use pressgauge_input::TextFile;
 use pressgauge_wire::{Block, Dialect, Part};
-use serde_json::Value;
 
-use super::records::{self, Layout, parse};
+use super::records::{self, Layout, parse_loosely};
 use super::transcript::Transcript;
 use crate::collector::Collector;
 
@@ -15,10 +14,14 @@ pub(super) fn read(file: &TextFile, layout: Layout, collector: &mut Collector) -
     let mut transcript = Transcript::new(Dialect::Responses, "gpt-5");
     let mut after_instructions = None;
     records::for_each(file, layout, collector, &mut |text, collector| {
-        let record: Value = parse(text, "a record")?;
+        let record = parse_loosely(text)?;
         let payload = &record["payload"];
         match record["type"].as_str().unwrap_or_default() {
             "response_item" => transcript.push(transcript.read(payload, collector)?),
+            // Early versions wrote the items bare.
+            "message" | "reasoning" | "function_call" | "function_call_output" | "local_shell_call" => {
+                transcript.push(transcript.read(&record, collector)?)
+            }
             "session_meta" if transcript.tip.is_none() => {
                 let instructions = payload["base_instructions"]["text"].as_str().or(payload["instructions"].as_str());
                 transcript.push(instructions.map(|text| Block::new(Part::System, text)).into_iter().collect());

@@ -56,11 +56,22 @@ pub(super) fn reader() -> impl FnMut(&str, &mut Collector) -> Result<()> {
         let case = Case { cluster: id.clone(), id, ..Case::of(Dialect::Chat, python::dumps(&body)) };
         let request = case.read()?;
         let question = request.question().map_or("", |block| &block.text);
-        let target = scalar(&sample.target).map(|target| target.trim().to_owned()).filter(|target| !target.is_empty());
+        let target = scalar(&sample.target)
+            .map(|target| target.trim().to_owned())
+            .filter(|target| !target.is_empty() && !target.starts_with("['"));
+        let listed = sample
+            .target
+            .as_array()
+            .map(|answers| Key::Spans { answers: answers.iter().filter_map(scalar).collect(), has_verdicts: false });
         let evidence = target.as_ref().and_then(|target| Evidence::locate(target, &request));
-        let key =
-            truthfulqa::key_of(&sample.doc).or(target.map(|target| Key::for_answer(target, Vec::new(), question)));
+        let key = truthfulqa::key_of(&sample.doc)
+            .or(listed)
+            .or(target.map(|target| Key::for_answer(target, Vec::new(), question)));
         let evidence = evidence.filter(|_| matches!(key, Some(Key::Value { .. })));
+        if key.is_none() {
+            collector
+                .note("Some samples have no target that can be read, and are compared with the baseline's answer.");
+        }
         collector.add(Case { key: key.or(Some(Key::Baseline)), evidence, ..case })
     }
 }

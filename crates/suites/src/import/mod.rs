@@ -61,13 +61,14 @@ fn folder(root: &Path, definition: &Definition, collector: &mut Collector) -> Re
     }
     let open = |path: &PathBuf| TextFile::open(path).and_then(|file| Ok((sniff::format(&file, definition)?, file)));
     let mut opened: Vec<(Format, TextFile)> = files.iter().map(open).collect::<Result<_>>()?;
-    let has_suites =
-        opened.iter().any(|(format, _)| !matches!(format, Format::Payload | Format::Empty | Format::Binary));
+    let has_suites = opened
+        .iter()
+        .any(|(format, _)| !matches!(format, Format::Payload | Format::HalfTable(_) | Format::Empty | Format::Binary));
     opened.retain(|(format, _)| {
         let reason = match format {
             Format::Empty => "empty files",
             Format::Binary => "files that are not text",
-            Format::Payload if has_suites => "files that hold no requests or questions",
+            Format::Payload | Format::HalfTable(_) if has_suites => "files that hold no requests or questions",
             _ => return true,
         };
         collector.leave_out(reason, 1);
@@ -78,12 +79,13 @@ fn folder(root: &Path, definition: &Definition, collector: &mut Collector) -> Re
         if !is_alone {
             collector.prefix = format!("{outer}{}/", file.path().strip_prefix(root).unwrap_or(file.path()).display());
         }
-        read(&file, format, definition, collector)?;
+        read(&file, if let Format::HalfTable(_) = format { Format::Payload } else { format }, definition, collector)?;
     }
     Ok(())
 }
 
 fn read(file: &TextFile, format: Format, definition: &Definition, collector: &mut Collector) -> Result<()> {
+    collector.formats.insert(format.name());
     let mut each = |layout: Layout, read: &mut dyn FnMut(&str, &mut Collector) -> Result<()>| {
         records::for_each(file, layout, collector, read)
     };
@@ -103,6 +105,7 @@ fn read(file: &TextFile, format: Format, definition: &Definition, collector: &mu
         Format::Codex(layout) => codex::read(file, layout, collector),
         Format::Table(table) => table.read(file, definition, collector),
         Format::Payload => payload::read(file, collector),
+        Format::HalfTable(problem) => bail!("{}: {problem}", file.path().display()),
         Format::Empty => Ok(()),
         Format::Binary => bail!("{} is not text; export it as JSON Lines or CSV, in UTF-8", file.path().display()),
     }

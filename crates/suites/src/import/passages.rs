@@ -14,7 +14,16 @@ pub(super) const PASSAGES: Tool =
 /// Unanswerable questions get the same instruction as the others, or it would give them away.
 pub(super) const SPANS: Framing<'static> = Framing {
     instruction: "Answer each question with the shortest phrase from the passage, not with a sentence. If the passage has no answer, say: unanswerable",
-    acknowledgement: "I have read it. I will answer in as few words as possible.",
+    // Model-written. Without them a small model answers in sentences, which never match exactly.
+    examples: &[
+        [
+            "The bridge was opened in 1932 by the city's mayor, and carries two railway lines.\nWhen was the bridge opened? Answer in 1 to 3 words.",
+            "1932",
+        ],
+        ["Who opened the bridge? Answer in 1 to 3 words.", "the city's mayor"],
+        ["What does the bridge carry? Answer in 1 to 3 words.", "two railway lines"],
+    ],
+    acknowledgement: "Ready.",
     max_tokens: 24,
     is_one_line: true,
 };
@@ -46,15 +55,35 @@ struct Span {
 
 #[derive(Deserialize)]
 struct HotpotQuestion {
-    #[serde(default, rename = "_id")]
+    #[serde(default, alias = "_id")]
     id: String,
     question: String,
     /// The test set has neither this nor the facts.
     answer: Option<String>,
-    /// Each is a title and the index of a sentence.
-    #[serde(default)]
-    supporting_facts: Vec<(String, usize)>,
-    context: Vec<(String, Vec<String>)>,
+    /// The index of a sentence under each title.
+    supporting_facts: Option<ByTitle<usize>>,
+    context: ByTitle<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a list of pairs, each with a title first")]
+enum ByTitle<T> {
+    Pairs(Vec<(String, T)>),
+    /// As the Hugging Face copy has them.
+    Columns {
+        title: Vec<String>,
+        #[serde(alias = "sent_id")]
+        sentences: Vec<T>,
+    },
+}
+
+impl<T> ByTitle<T> {
+    fn into_pairs(self) -> Vec<(String, T)> {
+        match self {
+            ByTitle::Pairs(pairs) => pairs,
+            ByTitle::Columns { title, sentences } => title.into_iter().zip(sentences).collect(),
+        }
+    }
 }
 
 pub(super) fn squad_article(text: &str, collector: &mut Collector) -> Result<()> {
@@ -74,6 +103,8 @@ pub(super) fn squad_article(text: &str, collector: &mut Collector) -> Result<()>
 
 pub(super) fn hotpot_question(text: &str, collector: &mut Collector) -> Result<()> {
     let HotpotQuestion { id, question, answer, supporting_facts, context } = parse(text, "a question of HotpotQA")?;
+    let (supporting_facts, context) =
+        (supporting_facts.map(ByTitle::into_pairs).unwrap_or_default(), context.into_pairs());
     let sentence = |(title, index): &(String, usize)| {
         context.iter().find(|(known, _)| known == title)?.1.get(*index).map(|sentence| sentence.trim().to_owned())
     };
@@ -97,7 +128,6 @@ pub(super) fn hotpot_question(text: &str, collector: &mut Collector) -> Result<(
     collector.add(Case { id, ..framing.ask_one(question, Some((&PASSAGES, passages)), collector.options.order)? })
 }
 
-/// A small model forgets the system message, and answers in sentences.
 fn briefly(question: &str) -> String {
-    format!("Question: {}\nShort answer:", question.trim())
+    format!("{} Answer in 1 to 3 words.", question.trim())
 }

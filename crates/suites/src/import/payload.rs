@@ -15,7 +15,7 @@ use crate::terms::{Term, pattern, phrase, terms};
 use crate::{Evidence, Key, Random};
 
 /// Escaping it must leave a body that a server takes.
-pub(super) const MAX_PAYLOAD_BYTES: usize = MAX_BODY_BYTES / 4;
+const MAX_PAYLOAD_BYTES: usize = MAX_BODY_BYTES / 4;
 const TOOL: Tool = Tool { name: "fetch_data", description: "Returns the data.", request: "Fetch the data." };
 const QUESTIONS: usize = 10;
 const TRIES: usize = 400;
@@ -29,13 +29,10 @@ const MIN_WORD_BYTES: usize = 4;
 const GAP_CONTEXT: usize = 6;
 
 pub(super) fn read(file: &TextFile, collector: &mut Collector) -> Result<()> {
-    let text = file.verbatim(MAX_PAYLOAD_BYTES)?;
+    let text = text_of(file, collector)?;
     collector.note(
         "No requests or questions were recognised, so each file is one tool result, with questions derived by code.",
     );
-    file.other_encoding()
-        .into_iter()
-        .for_each(|encoding| collector.note(format!("A payload in {encoding} is sent in UTF-8, as JSON must be.")));
     let mut random = Random::stream(collector.options.seed, STREAM, 0);
     let mut questions = on_records(&in_payload(&text), &mut random);
     if questions.is_empty() {
@@ -51,6 +48,14 @@ pub(super) fn read(file: &TextFile, collector: &mut Collector) -> Result<()> {
         &[(&TOOL, Payload { text, questions })],
         collector.options.order,
     )?)
+}
+
+pub(super) fn text_of(file: &TextFile, collector: &mut Collector) -> Result<String> {
+    let (text, is_exact) = file.verbatim(MAX_PAYLOAD_BYTES)?;
+    if !is_exact {
+        collector.note("A payload that is not sound UTF-8 was converted to it, because a request is JSON.");
+    }
+    Ok(text)
 }
 
 /// Up to `QUESTIONS` different questions on `count` items, spread evenly over them.

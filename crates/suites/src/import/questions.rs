@@ -1,8 +1,11 @@
 //! A record with a question and its answer, and perhaps a context or choices.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::passages::{PASSAGES, SPANS};
 use super::records::parse;
@@ -18,12 +21,22 @@ const CONTEXT: Tool =
 const CHOOSING: Framing<'static> =
     Framing { instruction: "Answer with the letter of the right choice.", max_tokens: 24, ..Framing::FREE };
 const MAX_CHOICES: usize = 26;
+/// What may stand before the letter in the name of a choice's column.
+const LETTERED: [&str; 5] = ["", "choice_", "choice ", "option_", "option "];
+const USUAL_FIELDS: &str = "id question answer answers answerkey context contexts passage choices options";
 
 /// Its label, if it has one, and its text.
 type Choice = (Option<String>, String);
 
 pub(super) fn record(text: &str, definition: &Definition, collector: &mut Collector) -> Result<()> {
-    add(&parse(text, "a record")?, definition, collector)
+    let mut record: Value = parse(text, "a record")?;
+    // A number keeps its digits as they were written.
+    for (name, written) in parse::<HashMap<String, &RawValue>>(text, "a record")? {
+        if record[&name].is_f64() {
+            record[&name] = written.get().into();
+        }
+    }
+    add(&record, definition, collector)
 }
 
 pub(super) fn add(record: &Value, definition: &Definition, collector: &mut Collector) -> Result<()> {
@@ -37,11 +50,18 @@ pub(super) fn add(record: &Value, definition: &Definition, collector: &mut Colle
         .and_then(words)
         .context("the question is empty; write one, or remove the record")?;
     let answer = find(&fields.answer, &["answerKey", "answer", "answers.text", "answers"])?;
-    let context = find(&fields.context, &["context"])?.filter(|context| !context.is_null());
+    let context = find(&fields.context, &["context", "contexts", "passage"])?.filter(|context| !context.is_null());
     let context = context
         .map(|context| scalar(context).unwrap_or_else(|| context.to_string()))
         .filter(|context| !context.trim().is_empty());
     let choices = choices(record, fields)?;
+    let is_read = |name: &str| {
+        let is_choice = !choices.is_empty()
+            && LETTERED.iter().any(|start| name.strip_prefix(start).is_some_and(|letter| letter.len() == 1));
+        definition.fields.is_some() || is_choice || USUAL_FIELDS.split(' ').any(|usual| usual == name)
+    };
+    let names = record.as_object().into_iter().flat_map(|fields| fields.keys());
+    names.filter(|name| !is_read(&name.to_lowercase())).for_each(|name| collector.ignore_field(name));
 
     let (key, mut framing) = match (answer, answer.and_then(words)) {
         (Some(answer), Some(_)) if !choices.is_empty() => (
@@ -113,7 +133,9 @@ fn choices(record: &Value, fields: &Fields) -> Result<Vec<Choice>> {
             .collect::<Result<_>>()?,
         None => match ["question.choices", "choices", "options"].iter().find_map(|path| at(record, path)) {
             Some(listed) => vec![listed],
-            None => ('a'..='j').map_while(|letter| at(record, &letter.to_string())).collect(),
+            None => ('a'..='j')
+                .map_while(|letter| LETTERED.iter().find_map(|start| at(record, &format!("{start}{letter}"))))
+                .collect(),
         },
     };
     let labelled = |label: &Value, text: &Value| (words(label), words(text).unwrap_or_default());

@@ -2,15 +2,19 @@
 
 use std::fmt;
 use std::io::{BufRead, ErrorKind, Read};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use pressgauge_input::{TextFile, json_problem};
 use pressgauge_wire::{MAX_BODY_BYTES, Recorded};
+use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::collector::Collector;
+use crate::terms::pattern;
 
 #[derive(Clone, Copy)]
 pub(super) enum Layout {
@@ -60,6 +64,14 @@ pub(super) fn for_each(
 pub(super) fn parse<'a, T: Deserialize<'a>>(record: &'a str, what: &str) -> Result<T> {
     serde_json::from_str(record)
         .map_err(|error| anyhow!("this is not {what}: {}; mend it or remove it", json_problem(&error)))
+}
+
+/// A record of a transcript. Agents cut output in the middle of an emoji, and leave half a surrogate pair.
+pub(super) fn parse_loosely(record: &str) -> Result<Value> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..|(\\.)"));
+    let keep_whole =
+        |found: &Captures<'_>| found.get(1).or(found.get(2)).map_or("\u{fffd}", |kept| kept.as_str()).to_owned();
+    serde_json::from_str(record).or_else(|_| parse(&ESCAPE.replace_all(record, keep_whole), "a record"))
 }
 
 fn for_each_line(file: &TextFile, collector: &mut Collector, visit: &mut Visit<'_>) -> Result<()> {

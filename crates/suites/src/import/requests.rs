@@ -41,7 +41,15 @@ pub(super) fn reader() -> impl FnMut(&str, &mut Collector) -> Result<()> {
                 .map(|body| if let RecordedBody::Text(text) = body { text } else { "".into() });
             return observed.add(exchange.dialect, &body, exchange.status, reply.as_bytes(), collector);
         }
-        match line.0.get("body").filter(|_| line.0.contains_key("custom_id") || line.0.contains_key("url")) {
+        let is_output =
+            line.0.contains_key("custom_id") && ["response", "result"].iter().any(|field| line.0.contains_key(*field));
+        ensure!(!is_output, "this is a batch's output, which lacks the requests; give its input file");
+        match line
+            .0
+            .get("body")
+            .or(line.0.get("params"))
+            .filter(|_| line.0.contains_key("custom_id") || line.0.contains_key("url"))
+        {
             Some(body) => batch_line(&line, body.get(), collector),
             None => case(line, text, collector),
         }
@@ -109,9 +117,10 @@ impl Observed {
 }
 
 fn batch_line(line: &Line<'_>, body: &str, collector: &mut Collector) -> Result<()> {
-    let Some(dialect) =
-        line.scalar("url")?.map_or(Some(Dialect::of_body(body.as_bytes())), |url| Dialect::at_path(&url))
-    else {
+    let Some(dialect) = line.scalar("url")?.map_or(
+        Some(if line.0.contains_key("params") { Dialect::Anthropic } else { Dialect::of_body(body.as_bytes()) }),
+        |url| Dialect::at_path(&url),
+    ) else {
         collector.leave_out(NOT_CHAT, 1);
         return Ok(());
     };
@@ -134,6 +143,7 @@ fn case<'a>(mut line: Line<'a>, text: &'a str, collector: &mut Collector) -> Res
         }
     };
     line.refuse_misspellings()?;
+    line.0.keys().filter(|name| !FIELDS.contains(&name.as_str())).for_each(|name| collector.ignore_field(name));
     let dialect = line.parse("dialect")?.unwrap_or_else(|| Dialect::of_body(body.as_bytes()));
     let request =
         dialect.read_request(body.as_bytes()).map_err(|error| anyhow!("not a {dialect} request: {error}; {SHAPE}"))?;

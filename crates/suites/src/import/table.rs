@@ -14,7 +14,9 @@ use crate::collector::Collector;
 use crate::manifest::Definition;
 use crate::terms::pattern;
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
+const DELIMITERS: [u8; 3] = *b",;\t";
+/// Follows the file as a row of its own, unless an open quote swallows it.
+const END: &str = "\u{1}";
 /// The header may stand under a title.
 const ROWS_SEARCHED: usize = 20;
 /// MMLU's files have these columns, and no header.
@@ -42,7 +44,10 @@ impl Table {
                 let columns: Vec<String> = row.iter().map(column_name).collect();
                 let is_like = |wanted: &str| columns.iter().any(|column| column.trim_end_matches('s') == wanted);
                 match [&question, &answer].map(|wanted| columns.contains(wanted)) {
-                    [true, true] => return Ok(Some(Table { delimiter, columns, answer, leading_rows: index + 1 })),
+                    // Source code may list the two words as well.
+                    [true, true] if is_named_so || rows.get(index + 1).is_some_and(|next| next.len() == row.len()) => {
+                        return Ok(Some(Table { delimiter, columns, answer, leading_rows: index + 1 }));
+                    }
                     [has_question, _] if is_like(&question) || is_like(&answer) => {
                         half = half.or(Some((line_of(row), if has_question { &answer } else { &question })))
                     }
@@ -51,12 +56,14 @@ impl Table {
             }
             let is_mmlu =
                 |row: &StringRecord| row.len() == MMLU_COLUMNS.len() && matches!(row[5].trim(), "A" | "B" | "C" | "D");
-            if !rows.is_empty() && rows.iter().all(is_mmlu) {
+            let leading_rows = rows.iter().take_while(|row| row.iter().skip(1).all(str::is_empty)).count();
+            let filled = || rows[leading_rows..].iter().filter(|row| !is_blank(row));
+            if filled().all(is_mmlu) && filled().any(|row| row[0].split(' ').count() > 2 || row[0].ends_with('?')) {
                 return Ok(Some(Table {
                     delimiter,
                     columns: MMLU_COLUMNS.map(str::to_owned).into(),
                     answer,
-                    leading_rows: 0,
+                    leading_rows,
                 }));
             }
         }
@@ -83,11 +90,22 @@ impl Table {
             );
         }
         collector.leave_out("rows above the header", self.leading_rows.saturating_sub(1));
-        for row in reader(file.reader()?, self.delimiter).into_records().skip(self.leading_rows) {
+        for row in reader(file.reader()?.chain(&b"\n"[..]).chain(END.as_bytes()), self.delimiter)
+            .into_records()
+            .skip(self.leading_rows)
+        {
             let row = row.map_err(|error| anyhow!("{name}: {error}; save the file as UTF-8"))?;
+            if row.as_slice() == END {
+                break;
+            }
+            ensure!(
+                !row.as_slice().ends_with(END),
+                "{name}, line {}: a quote is never closed; close it, or double it inside a quoted cell",
+                line_of(&row)
+            );
             if row.iter().map(column_name).eq(self.columns.iter().cloned()) {
                 collector.leave_out("repeats of the header", 1);
-            } else if row.iter().any(|cell| !cell.trim().is_empty()) {
+            } else if !is_blank(&row) {
                 let added = self.record(&row).and_then(|record| questions::add(&record, definition, collector));
                 added.with_context(|| format!("{name}, line {}", line_of(&row)))?;
             }
@@ -96,6 +114,8 @@ impl Table {
     }
 
     fn record(&self, row: &StringRecord) -> Result<Value> {
+        let is_split = |cell: &str| cell.starts_with(" \"") && cell.matches('"').count() == 1;
+        ensure!(!row.iter().any(is_split), "a space stands before a cell's opening quote; remove it");
         let (cells, columns) = (row.len(), self.columns.len());
         ensure!(
             row.iter().skip(columns).all(|cell| cell.trim().is_empty()),
@@ -108,17 +128,16 @@ impl Table {
             format!("it has {cells} cells for {columns} columns, and no answer; check its quotes, or remove it")
         })?;
         // A spreadsheet that separates cells by semicolons writes decimals with a comma.
-        static DECIMAL_COMMA: LazyLock<Regex> = LazyLock::new(|| pattern(r"^-?(\d+),(\d+)$"));
+        static DECIMAL_COMMA: LazyLock<Regex> = LazyLock::new(|| pattern(r"^-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+$"));
+        static MAY_BE_THOUSANDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^-?[1-9]\d{0,2}[.,]\d{3}$"));
         let written = answer.as_str().unwrap_or_default().trim().to_owned();
-        if let Some(number) = DECIMAL_COMMA.captures(&written) {
-            let may_be_thousands = number[2].len() == 3 && number[1].len() <= 3 && !number[1].starts_with('0');
+        if MAY_BE_THOUSANDS.is_match(&written) {
             ensure!(
-                !may_be_thousands || self.delimiter != b';',
-                "the answer {written} may have a decimal comma or a thousands separator; write it with a point, or with neither"
+                self.delimiter != b';',
+                "the answer {written} may have a decimal mark or a thousands separator; drop the separator, or add a zero"
             );
-            if !may_be_thousands && self.delimiter != b',' {
-                *answer = written.replace(',', ".").into();
-            }
+        } else if DECIMAL_COMMA.is_match(&written) && self.delimiter != b',' {
+            *answer = written.replace('.', "").replace(',', ".").into();
         }
         Ok(record.into())
     }
@@ -126,6 +145,10 @@ impl Table {
 
 fn reader<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
+}
+
+fn is_blank(row: &StringRecord) -> bool {
+    row.iter().all(|cell| cell.trim().is_empty())
 }
 
 fn column_name(cell: &str) -> String {

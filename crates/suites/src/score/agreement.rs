@@ -11,7 +11,7 @@ use crate::terms::pattern;
 /// What a reply comes to. Two replies agree if this is equal.
 ///
 /// For tool calls it is their names and arguments, in any order. For text it is the final answer:
-/// the code, or what is called the answer, or the number that ends it, or else all of it.
+/// the code, or what is called the answer, or the number that it concludes with, or else all of it.
 pub fn gist(reply: &Reply) -> String {
     if reply.calls.is_empty() {
         return final_answer(reply.text.trim_end());
@@ -34,37 +34,44 @@ fn final_answer(text: &str) -> String {
     });
     static ENDING: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:^|[\s*`\x22])(-?[$€£]?\d[\d,]*(?:\.\d+)?%?)[.!*`\x22]*$"));
-    static DOUBT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)n't\b|\b(?:no|not|never|cannot|than|least|most|over|under|and|or|to)\b|\d,\s"));
+    static NEGATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)n't\b|\b(?:no|not|never|cannot|avoid)\b"));
+    // In "more than 5" and "3 and 5", the last number is not the answer.
+    static QUALIFIED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)\b(?:than|least|most|over|under|and|or|to)\b|,\s"));
+    static CONCLUDING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^(?:(?:so|therefore|thus|hence)\b,?|it is|it's|that is)\s"));
     if text.contains("```") {
-        return code(
-            &text
-                .split("```")
-                .skip(1)
-                .step_by(2)
-                .map(|block| block.split_once('\n').map_or(block, |(_, code)| code))
-                .collect::<String>(),
+        let parts = |first: usize| text.split("```").skip(first).step_by(2);
+        let is_warned_against = parts(0).any(|prose| NEGATION.is_match(prose));
+        return format!(
+            "{is_warned_against}{}",
+            code(&parts(1).map(|block| block.split_once('\n').map_or(block, |(_, code)| code)).collect::<String>())
         );
     }
-    if text.lines().any(|line| line.starts_with("  ") || line.starts_with('\t')) {
+    let stated =
+        STATED.captures(text).and_then(|found| found.iter().skip(1).flatten().next()).map(|found| found.as_str());
+    if stated.is_none() && text.lines().any(|line| line.starts_with("  ") || line.starts_with('\t')) {
         return code(text);
     }
-    let stated = STATED
-        .captures(text)
-        .and_then(|found| found.iter().skip(1).flatten().next())
-        .map_or(text, |found| found.as_str());
-    // In "not 5", "more than 5" and "3 and 5", the last number is not the answer.
-    let last_sentence = stated.rsplit(['\n', ':']).next().and_then(|line| line.rsplit(". ").next()).unwrap_or(stated);
-    match ENDING.captures(stated).filter(|_| !DOUBT.is_match(last_sentence)) {
+    let answer = stated.unwrap_or(text).trim();
+    let last_sentence = answer.rsplit('\n').next().and_then(|line| line.rsplit(". ").next()).unwrap_or(answer);
+    let conclusion = CONCLUDING
+        .find(last_sentence)
+        .map(|cue| &last_sentence[cue.end()..])
+        .or((!answer.contains(char::is_whitespace)).then_some(answer));
+    match conclusion
+        .filter(|words| !NEGATION.is_match(words) && !QUALIFIED.is_match(words))
+        .and_then(|words| ENDING.captures(words))
+    {
         Some(number) => {
-            let number = number[1].replace([',', '$', '€', '£'], "");
+            let number = number[1].replace([',', '$'], "");
             number
                 .split_once('.')
                 .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
                 .map_or(number.as_str(), |(whole, _)| whole)
                 .to_owned()
         }
-        None => stated
+        None => answer
             .to_lowercase()
             .replace(['*', '`', '"'], "")
             .split_whitespace()
@@ -79,8 +86,8 @@ fn code(text: &str) -> String {
     text.lines().map(str::trim_end).filter(|line| !line.is_empty()).flat_map(|line| ["\n", line]).collect()
 }
 
-/// The body with a change that alters no meaning: its tool results are indented anew or, if it has
-/// none, its question gets one more line break.
+/// The body with a change that alters no meaning. JSON tool results are spaced anew. Others, in
+/// which indentation may matter, get one more line break, as does the question if there is none.
 pub fn harmlessly_changed(dialect: Dialect, body: &str) -> Option<String> {
     let (request, mut edits) = (dialect.read_request(body.as_bytes()).ok()?, Edits::default());
     request.tool_results().for_each(|result| edits.replace(result, &reindented(&result.text)));
@@ -92,11 +99,15 @@ pub fn harmlessly_changed(dialect: Dialect, body: &str) -> Option<String> {
 
 fn reindented(text: &str) -> String {
     static STRING_OR_COMMA: LazyLock<Regex> = LazyLock::new(|| pattern(r#"("(?:[^"\\]|\\.)*")|,"#));
-    match minify(text).filter(|_| !text.trim().contains('\n') && text.contains(',')) {
+    match minify(text).filter(|_| text.contains(',')) {
+        Some(_) if text.trim().contains('\n') => text
+            .split_inclusive('\n')
+            .flat_map(|line| [&line[..line.len() - line.trim_start_matches([' ', '\t']).len()], " ", line])
+            .collect(),
         Some(minified) if minified != text.trim() => minified,
         Some(_) => STRING_OR_COMMA
             .replace_all(text, |found: &regex::Captures<'_>| found.get(1).map_or(", ", |kept| kept.as_str()).to_owned())
             .into_owned(),
-        None => text.split_inclusive('\n').flat_map(|line| ["  ", line]).collect(),
+        None => format!("{text}\n"),
     }
 }

@@ -79,7 +79,7 @@ impl ExpectedArgument {
             _ => true,
         };
         let is_declared_type = found == declared && (items.is_none() || self.allowed.iter().any(item_types_fit));
-        if !is_declared_type && allowed_type != Some(found) {
+        if !is_declared_type && (found == declared || allowed_type != Some(found)) {
             return false;
         }
         // The benchmark writes the name of a variable as a text, whatever its type, and wants it exactly.

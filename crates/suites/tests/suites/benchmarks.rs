@@ -144,6 +144,9 @@ fn replies_agree_by_their_calls_or_their_final_answer() {
         ("Here:\n```py\nreturn a + b\n```", "Like so:\n```\nreturn a + b \n```\nDone.", true),
         ("```\nreturn a + b\n```", "```\nreturn a - b\n```", false),
         ("if a:\n    return 0", "if b:\n    return 0", false),
+        ("It fails in test_a at line 42", "It fails in test_b at line 42", false),
+        ("It is $5", "It is €5", false),
+        ("Run ```rm x```", "Never run ```rm x```", false),
         ("Line 42 is fine.", "Line 42 is broken.", false),
         ("It is 5.", "It is not 5.", false),
         ("They are 3 and 5", "They are 4 and 5", false),
@@ -165,7 +168,8 @@ fn replies_agree_by_their_calls_or_their_final_answer() {
 #[test]
 fn a_harmless_change_touches_only_the_spacing() {
     for (role, text, changed) in [
-        ("tool", "a\n b", "  a\n   b"),
+        ("tool", "a\n b", "a\n b\n"),
+        ("tool", "[1,\n 2]", " [1,\n   2]"),
         ("tool", r#"["a,b",1]"#, r#"["a,b", 1]"#),
         ("tool", "[1, 2]", "[1,2]"),
         ("user", "Hi", "Hi\n"),

@@ -31,9 +31,11 @@ fn a_context_keeps_its_bytes() {
 #[test]
 fn what_is_ambiguous_is_refused_with_its_line() {
     let examples = [
-        ("question;answer\nHow far?;1,234", "/q.csv, line 2: the answer 1,234 may have a decimal comma"),
+        ("question;answer\nHow far?;1,234", "/q.csv, line 2: the answer 1,234 may have a decimal mark"),
         ("question,answer\nRed, or blue?,red", "/q.csv, line 2: it has 3 cells for 2 columns; put quotes"),
-        ("question,answer\n\"Why?,a\nHow?,b", "/q.csv, line 2: it has 1 cells for 2 columns, and no answer"),
+        ("question,answer\n\"Why?,a\nHow?,b", "/q.csv, line 2: a quote is never closed"),
+        ("question,answer\nWhy?", "/q.csv, line 2: it has 1 cells for 2 columns, and no answer"),
+        ("question, answer, context\nWho?, \"Ann, Bob\"", "/q.csv, line 2: a space stands before"),
         ("question,answer\n,red", "/q.csv, line 2: the question is empty"),
         ("Title\nquestion,answers\nWhy?,a", "/q.csv: line 2: the header has no column `answer`"),
         ("question,answer,Answer\nWhy?,a,b", "/q.csv: two columns are named `answer`"),
@@ -61,4 +63,20 @@ fn a_new_set_takes_a_manifest_and_no_code() {
                 .request
                 .contains(r#"Pick one."},{"role":"user","content":"To dry a cup?\nA. Rinse it.\nB. Wipe it.""#)
     );
+}
+
+#[test]
+fn what_is_not_read_is_named_and_what_only_looks_like_a_table_is_a_payload() {
+    assert_eq!(load_named("q.csv", "question,answer,source\nWho?,Ann,x").unwrap().caveat, "Fields not used: source.");
+    for (name, text) in [
+        ("a.py", "x = [\n question, answer,\n]\n"),
+        ("grades.csv", "Ann,1,2,3,4,B\n"),
+        ("faq.md", "|Question|Answer|\n|-|-|\n"),
+    ] {
+        assert_eq!(payload(&load_named(name, text).unwrap().cases[0]), text);
+    }
+    let answer =
+        |name: &str, content: &[u8]| load_named(name, content).unwrap().cases[0].key.as_ref().unwrap().expected();
+    assert_eq!(answer("q.csv", b"question;answer\nWie?;\x84gro\xdf\x93\n"), "„groß“");
+    assert_eq!(answer("q.json", br#"{"data": [{"Question": "Which?", "Answer": 3.10}]}"#), "3.10");
 }

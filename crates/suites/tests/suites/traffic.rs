@@ -127,16 +127,19 @@ fn a_claude_code_transcript_follows_parallel_calls_rewinds_and_compaction() {
         said("9", "m3", text("Oh")),
         user("10", Some("7"), json!("Right")),
         said("11", "m4", text("Ah")),
+        user("15", Some("6"), json!("Back")),
+        said("16", "m6", text("So")),
         json!({"type": "system", "subtype": "compact_boundary", "uuid": "12", "parentUuid": null}),
         user("13", Some("12"), json!("Summary")),
         said("14", "m5", text("On")),
     ];
-    let suite = load_named("chat.jsonl", json_lines(&records)).unwrap();
+    let suite = load_named("chat.jsonl", json_lines(&records).replace("Hm", "\\ud83d")).unwrap();
     let expected = [
         "Go => {}|{}",
         "Go|{}|{}|a|b => Both",
         "Go|{}|{}|a|b|Both|Wrong => Oh",
         "Go|{}|{}|a|b|Both|Right => Ah",
+        "Go|{}|{}|a|b|Back => So",
         "Summary => On",
         "Side => Aside",
     ];
@@ -171,4 +174,23 @@ fn a_codex_rollout_follows_rollbacks_and_compaction() {
     let cases = load_named("rollout.jsonl", json_lines(&records)).unwrap().cases;
     assert_eq!(turns(&cases), ["S|Go => {}", "S|Go|{}|out => Ran", "S|Go|{}|out|Ran|More => Sure", "S|Summary => On"]);
     assert_eq!((cases[0].dialect, read(&cases[0]).settings.model.as_str()), (Dialect::Responses, "m"));
+}
+
+#[test]
+fn conversations_on_one_payload_are_one_cluster() {
+    let turns = |question: &str, payload: &str| {
+        let call =
+            json!({"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": "{}"}}]});
+        let messages = [
+            json!({"role": "user", "content": question}),
+            call,
+            json!({"role": "tool", "tool_call_id": "c", "content": payload.repeat(300)}),
+        ];
+        json_lines(&[json!({"messages": messages[..1]}), json!({"messages": messages})])
+    };
+    let cases = load_named("t.jsonl", turns("a?", "x") + &turns("b?", "x") + &turns("c?", "y")).unwrap().cases;
+    assert_eq!(
+        cases.iter().map(|case| case.cluster == cases[0].cluster).collect::<Vec<_>>(),
+        [true, true, true, true, false, false]
+    );
 }

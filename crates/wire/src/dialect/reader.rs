@@ -34,8 +34,10 @@ impl Reader {
             Some((content, None)) => self.text(part.clone(), Some(content)),
             None => {}
         }
-        // An empty result still answers its call.
-        if self.blocks.len() == count && matches!(part, Part::Result { .. }) {
+        // A result with no text still answers its call.
+        if matches!(part, Part::Result { .. })
+            && self.blocks[count..].iter().all(|block| block.part == Part::Attachment)
+        {
             self.push(part.clone(), String::new(), None);
         }
     }

@@ -24,6 +24,9 @@ impl Codec for Responses {
                         "" | "message" => reader.content(&speaker(&item)?, item.get("content")),
                         "function_call" => reader.text(Part::Call { id, tool }, item.get("arguments")),
                         "custom_tool_call" => reader.text(Part::Call { id, tool }, item.get("input")),
+                        "local_shell_call" => {
+                            reader.text(Part::Call { id, tool: "local_shell".to_owned() }, item.get("action"))
+                        }
                         "function_call_output" | "custom_tool_call_output" => {
                             reader.content(&Part::Result { id, tool }, item.get("output"));
                         }

@@ -57,7 +57,19 @@ impl Original<'_> {
                         .is_some_and(|field| self.canonical.contains(canonical(field).trim_matches(['{', '}'])))
             }
         };
-        self.units_in(text).is_sorted() && text.lines().all(holds_line)
+        let mut units = self.units_in(text);
+        units.dedup();
+        // A range may begin or end inside a unit of several lines, but those between must be whole.
+        let inner = units
+            .iter()
+            .skip(1)
+            .rev()
+            .skip(1)
+            .map(|&unit| &self.document.units[unit].text)
+            .filter(|unit| unit.contains('\n'));
+        units.is_sorted()
+            && inner.flat_map(|unit| unit.lines()).all(|line| text.contains(line))
+            && text.lines().all(holds_line)
     }
 
     fn holds_value(&self, json: &RawValue) -> bool {

@@ -90,8 +90,11 @@ impl Trial<'_, '_> {
                     case,
                 );
             }
-            Some(received) if retry_after.is_some() && received.headers.get("retry-after").is_none() => {
-                self.fail("retry-after", &format!("the `Retry-After` of a {status} is dropped"), case);
+            Some(received)
+                if retry_after.is_some()
+                    && received.headers.get("retry-after").and_then(|seconds| seconds.parse().ok()) != retry_after =>
+            {
+                self.fail("retry-after", &format!("the `Retry-After` of a {status} is dropped or changed"), case);
             }
             Some(_) if !body(&passage).contains(COMPLAINT) => {
                 self.fail("error-message", &format!("the message of a {status} is dropped"), case)

@@ -158,6 +158,13 @@ async fn check_pairing(prober: &mut Prober<'_>, route: Route, size: usize) -> Re
     blocks.extend(results.iter().map(|(call, document)| Block::result(&calls[*call], document.text())));
     let arrival = prober.deliver(route.case(blocks)).await?;
 
+    if arrival.request.settings.max_tokens != arrival.sent.settings.max_tokens {
+        return Err(Fault::new(
+            "parameter",
+            format!("on {route}, the limit on output tokens is changed or dropped"),
+            vec![arrival.case],
+        ));
+    }
     let arrived = arrival.request.joined_blocks();
     let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
     let is_paired = |(number, own): &(usize, &crate::probe::document::Document)| {
