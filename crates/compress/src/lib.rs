@@ -6,7 +6,7 @@
 //! let rows: Vec<String> = (0..20).map(|id| format!(r#"{{"id":{id},"state":"open"}}"#)).collect();
 //! let json = format!("[{}]", rows.join(","));
 //! let small = compress(&json, Level::Lossless);
-//! assert!(small.starts_with("[20 rows: id,state\n0,open\n"));
+//! assert!(small.starts_with("[20 rows: id\n each has state=\"open\" @1\n0\n1\n"));
 //! assert_eq!(expand(&small), json);
 //! ```
 //!
@@ -14,30 +14,32 @@
 //! - No I/O, no async, and no knowledge of suites, dialects or any key or tool name.
 //! - The same input gives the same output.
 //! - What is left out is stated in the text.
+//! - Time and memory grow in line with the input. Tokens are estimated, never counted.
 
+mod estimate;
 mod json;
-mod select;
-mod table;
+mod text;
+mod words;
 
 use std::borrow::Cow;
 use std::str::FromStr;
 
-use crate::json::{Json, Syntax};
-
 /// Shorter text is not worth a model's having to read another layout.
 const MIN_BYTES: usize = 200;
-/// Marks text that [`expand`] would otherwise take for compressed JSON.
+/// Marks text that [`expand`] would otherwise take for compressed.
 const VERBATIM: &str = "[verbatim]\n";
+/// [`expand`] gives up on text that would grow past this, which [`compress`] never writes.
+const MAX_BYTES: usize = 1 << 30;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Level {
-    /// Keeps every value, type, key order and number spelling.
+    /// Keeps every byte of a text, and of JSON every value, type, key order and number spelling.
     #[default]
     Lossless,
-    /// Also leaves out unremarkable records of long lists, down to about 40%.
+    /// Also leaves out what is unremarkable in long lists, logs, search results and diffs.
     Medium,
-    /// Also leaves out unremarkable records of all but the shortest lists, down to about 10%.
+    /// Leaves out more, and from shorter ones too.
     Strong,
 }
 
@@ -45,43 +47,46 @@ pub enum Level {
 #[error("the levels are lossless, medium and strong")]
 pub struct UnknownLevel;
 
-/// Compresses JSON. Other text, and JSON that would not shrink, comes back as it was.
+/// How much may be left out, and what must not be.
+#[derive(Clone, Copy)]
+struct Goal<'a> {
+    level: Level,
+    question: &'a str,
+}
+
+/// Compresses JSON, logs, search results and diffs. Other text, and text that would not shrink by a
+/// tenth, comes back as it was.
+///
+/// The one text that grows is one that [`expand`] would change: it gets a short first line.
 pub fn compress(text: &str, level: Level) -> Cow<'_, str> {
     compress_for(text, level, "")
 }
 
-/// [`compress`], keeping the records that `question` mentions.
+/// [`compress`], keeping what `question` mentions.
 pub fn compress_for<'a>(text: &'a str, level: Level, question: &str) -> Cow<'a, str> {
-    let Some(json) = json::parse(text, Syntax::Json) else {
-        return if expand(text) == text { text.into() } else { format!("{VERBATIM}{text}").into() };
-    };
-    if text.len() < MIN_BYTES {
-        return text.into();
+    let goal = Goal { level, question };
+    let is_worth_trying = (MIN_BYTES..MAX_BYTES / 8).contains(&text.len());
+    let compressed =
+        is_worth_trying.then(|| json::compress(text, goal).unwrap_or_else(|| text::compress(text, goal))).flatten();
+    match compressed {
+        Some(compressed) => compressed.into(),
+        None if expand(text) == text => text.into(),
+        None => format!("{VERBATIM}{text}").into(),
     }
-    let mut compressed = String::with_capacity(text.len() / 2);
-    json.write(&mut compressed, &|items, out| table::write(items, level, question, out));
-    if compressed.len() < text.len() - text.len() / 10 { compressed.into() } else { text.into() }
 }
 
 /// Undoes [`Level::Lossless`]: JSON comes back minified, and other text as it was.
 pub fn expand(text: &str) -> Cow<'_, str> {
-    if let Some(original) = text.strip_prefix(VERBATIM) {
-        return original.into();
-    }
-    let tables = text.contains(table::HEADING).then(|| json::parse(text, Syntax::WithTables)).flatten();
-    match tables.filter(|_| json::parse(text, Syntax::Json).is_none()) {
-        Some(json) => Json::minified(&json).into(),
-        None => text.into(),
+    match text.strip_prefix(VERBATIM) {
+        Some(original) => original.into(),
+        None => text::expand(text).or_else(|| json::expand(text)).map_or(text.into(), Cow::from),
     }
 }
 
-/// Whether text has a table's heading, and yet [`expand`] cannot undo it: records were left out, or
-/// the text was cut or changed.
+/// Whether text looks compressed, and yet [`expand`] cannot undo it: something was left out, or the
+/// text was cut or changed.
 pub fn is_beyond_expanding(text: &str) -> bool {
-    let is_heading = |rest: &str| {
-        table::starts_at(rest) || rest.lines().next().is_some_and(|line| line.contains(table::LOSSY_HEADING))
-    };
-    text.split('[').skip(1).any(is_heading) && expand(text) == text && json::parse(text, Syntax::Json).is_none()
+    (json::has_table(text) || text::has_heading(text)) && expand(text) == text
 }
 
 impl FromStr for Level {

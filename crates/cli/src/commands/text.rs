@@ -53,7 +53,7 @@ pub(super) fn expand(file: Option<&Path>) -> Result<()> {
     let bytes = read(file)?;
     match std::str::from_utf8(&bytes) {
         Ok(text) if pressgauge_compress::is_beyond_expanding(text) => {
-            say("This table is lossy, cut off or changed, so it is left as it is. Only whole lossless output expands.");
+            say("This text is lossy, cut off or changed, so it is left as it is. Only whole lossless output expands.");
             print(text)
         }
         Ok(text) => print(pressgauge_compress::expand(text).as_bytes()),

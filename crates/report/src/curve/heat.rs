@@ -102,7 +102,7 @@ impl HeatMap {
 
     fn panel_size(&self) -> (i32, i32) {
         (
-            LABELS_WIDTH + CELL.0 * (self.lengths.len() as i32).max(3),
+            LABELS_WIDTH + CELL.0 * (self.lengths.len() as i32).max(4),
             CELL.1 * (self.depths.len() as i32 + FURTHER_LINES),
         )
     }
@@ -134,7 +134,7 @@ impl HeatMap {
                 (x + CELL.0 / 2, y + CELL.1 / 2),
             )
         };
-        canvas.draw_text(&panel.title, &(FONT, 16).into_font().color(&BLACK), (left, top + 4))?;
+        canvas.draw_text(&panel.title, &(FONT, 16).into_font().color(&BLACK), (left - CELL.0, top + 4))?;
         let last_line = 2 + self.depths.len() as i32;
         (2..).zip(&self.depths).try_for_each(|(line, depth)| write(&format!("{depth}%"), -1, line, &BLACK))?;
         write("saved", -1, last_line, &BLACK)?;

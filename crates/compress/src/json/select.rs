@@ -1,11 +1,11 @@
 //! Chooses the records that a lossy level keeps. It looks at values and their statistics, never at
 //! the names of fields.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
-use crate::Level;
-use crate::json::Json;
-use crate::table::Row;
+use super::columns::Cell;
+use super::tree::Json;
+use crate::{Goal, Level};
 
 const TROUBLE: [&str; 14] = [
     "abort",
@@ -29,35 +29,38 @@ const MAX_STATE_BYTES: usize = 200;
 const OUTLIER_DISTANCE: f64 = 5.2;
 
 /// The indices of the rows to keep, in order.
-pub(crate) fn rows_to_keep(rows: &[Row<'_, '_>], level: Level, question: &str) -> Vec<usize> {
-    let budget = match level {
-        Level::Lossless => rows.len(),
-        Level::Medium => (rows.len() * 2 / 5).max(15),
-        Level::Strong => (rows.len() / 10).max(5),
+pub(super) fn rows_to_keep<'t, 'a: 't>(
+    columns: impl Iterator<Item = &'t [Cell<'t, 'a>]>,
+    rows: usize,
+    goal: Goal<'_>,
+) -> Vec<usize> {
+    let budget = match goal.level {
+        Level::Lossless => rows,
+        Level::Medium => (rows * 2 / 5).max(15),
+        Level::Strong => (rows / 10).max(5),
     };
-    if rows.len() <= budget {
-        return (0..rows.len()).collect();
+    if rows <= budget {
+        return (0..rows).collect();
     }
-    let question = question.to_lowercase();
-    let mut keep = vec![false; rows.len()];
-    for column in 0..rows[0].len() {
-        let cells: Vec<Option<&Json<'_>>> = rows.iter().map(|row| row[column]).collect();
-        remarkable(&cells, &question).into_iter().chain(extremes(&cells)).for_each(|row| keep[row] = true);
+    let question = goal.question.to_lowercase();
+    let mut keep = vec![false; rows];
+    for cells in columns {
+        remarkable(cells, &question).into_iter().chain(extremes(cells)).for_each(|row| keep[row] = true);
     }
-    let ordinary: Vec<usize> = (0..rows.len()).filter(|&row| !keep[row]).collect();
+    let ordinary: Vec<usize> = (0..rows).filter(|&row| !keep[row]).collect();
     // However many stand out, a few ordinary ones show what they stand out from.
-    let samples = budget.saturating_sub(rows.len() - ordinary.len()).max(2).min(ordinary.len());
+    let samples = budget.saturating_sub(rows - ordinary.len()).max(2).min(ordinary.len());
     for sample in 0..samples {
         keep[ordinary[sample * (ordinary.len() - 1) / (samples - 1).max(1)]] = true;
     }
-    (0..rows.len()).filter(|&row| keep[row]).collect()
+    (0..rows).filter(|&row| keep[row]).collect()
 }
 
 /// The rows whose cell tells of trouble, is rare in kind or in value, or is named by the question.
 fn remarkable(cells: &[Option<&Json<'_>>], question: &str) -> Vec<usize> {
     let rare = (cells.len() / 20).max(1);
-    let mut values: HashMap<Option<&Json<'_>>, usize> = HashMap::new();
-    let mut kinds: HashMap<&str, usize> = HashMap::new();
+    let mut values: HashMap<Option<&Json<'_>>, usize> = HashMap::default();
+    let mut kinds: HashMap<&str, usize> = HashMap::default();
     for cell in cells {
         *values.entry(*cell).or_default() += 1;
         *kinds.entry(kind(*cell)).or_default() += 1;
@@ -66,8 +69,8 @@ fn remarkable(cells: &[Option<&Json<'_>>], question: &str) -> Vec<usize> {
     let is_categorical = rare_rows * 5 <= cells.len();
     let asked: HashSet<&str> =
         question.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).collect();
-    let is_asked_for = |cell: Option<&Json<'_>>| match cell {
-        Some(Json::String(text) | Json::Literal(text)) if !question.is_empty() && !text.is_empty() => {
+    let is_asked_for = |cell: Option<&Json<'_>>| match cell.and_then(Json::scalar) {
+        Some(text) if !question.is_empty() && !text.is_empty() => {
             let text = text.to_lowercase();
             asked.contains(text.as_str()) || (text.contains(' ') && question.contains(&text))
         }
@@ -104,7 +107,7 @@ fn kind<'a>(cell: Option<&Json<'a>>) -> &'a str {
         None => "missing",
         Some(Json::Literal(word @ ("null" | "true" | "false"))) => word,
         Some(Json::Literal(_)) => "number",
-        Some(Json::String("")) => "empty",
+        Some(Json::String(text)) if text.is_empty() => "empty",
         Some(Json::String(_)) => "string",
         Some(Json::Array(_)) => "array",
         Some(Json::Object(_)) => "object",

@@ -1,0 +1,83 @@
+//! Tells a text's kind from the shape of its lines.
+
+use super::patterns::Signatures;
+use super::search::Hit;
+
+const MIN_LINES: usize = 8;
+const LINES_LOOKED_AT: usize = 2000;
+const CODE_OPENINGS: [&str; 12] =
+    ["//", "/*", "* ", "#include", "class ", "def ", "else", "for ", "if ", "import ", "return", "<"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Diff,
+    /// Lines of `path:line:text`.
+    Search,
+    /// Logs, and the output of builds and tests.
+    Log,
+}
+
+impl Kind {
+    /// `None` for source code, prose and tables, whose every line may matter as it is.
+    pub(super) fn of(lines: &[&str]) -> Option<Kind> {
+        let is_diff_start = |three: &[&str]| {
+            three[0].starts_with("--- ") && three[1].starts_with("+++ ") && three[2].starts_with("@@ -")
+        };
+        if lines.windows(3).take(60).any(is_diff_start) {
+            return Some(Kind::Diff);
+        }
+        let step = lines.len().div_ceil(LINES_LOOKED_AT).max(1);
+        let sample: Vec<&str> = lines
+            .iter()
+            .step_by(step)
+            .map(|line| line.trim())
+            .filter(|line| !line.is_empty() && *line != "--")
+            .collect();
+        let share = |is_so: &dyn Fn(&str) -> bool| {
+            sample.iter().filter(|line| is_so(line)).count() as f32 / sample.len() as f32
+        };
+        if sample.len() < MIN_LINES || share(&|line| line.starts_with('{') && line.ends_with('}')) > 0.9 {
+            return None;
+        }
+        if share(&|line| Hit::of(line).is_some()) > 0.8 {
+            return Some(Kind::Search);
+        }
+        let cells = |line: &str| line.matches([',', '\t', '|']).count();
+        let is_table = cells(sample[0]) > 1 && share(&|line| cells(line) == cells(sample[0])) > 0.8;
+        if share(&has_time) > 0.5 && !is_table {
+            return Some(Kind::Log);
+        }
+        let is_prose = |line: &str| line.split(' ').count() > 10 && line.ends_with(['.', '?']);
+        if is_table || share(&looks_like_code) > 0.25 || share(&is_prose) > 0.3 {
+            return None;
+        }
+        let signatures = Signatures::of(&sample);
+        (3 * (0..sample.len()).filter(|&at| signatures.count(at) >= 4).count() > sample.len()).then_some(Kind::Log)
+    }
+}
+
+/// Whether a time of day stands near the start.
+fn has_time(line: &str) -> bool {
+    let is_time = |window: &[u8]| {
+        window.iter().enumerate().all(|(at, byte)| if at % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() })
+    };
+    line.as_bytes().windows(8).take(48).any(is_time) && !looks_like_field(line)
+}
+
+fn looks_like_field(line: &str) -> bool {
+    line.starts_with('"') && line.contains("\":")
+}
+
+fn looks_like_code(line: &str) -> bool {
+    // A viewer may number the lines.
+    let line = line.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches([':', '|', '→']).trim_start();
+    let is_assignment = line.split_once([':', '=']).is_some_and(|(name, _)| {
+        !name.trim_end().contains(' ')
+            && name.starts_with(char::is_lowercase)
+            && !name.contains(['/', ':'])
+            && line.len() < 60
+    });
+    line.ends_with([';', '{', '}', '(', ',', '['])
+        || is_assignment
+        || CODE_OPENINGS.iter().any(|opening| line.starts_with(opening))
+}

@@ -1,0 +1,137 @@
+use pressgauge_compress::{Level, compress, compress_for, expand};
+use proptest::prelude::*;
+
+use crate::tokens;
+
+fn log_line(at: usize) -> String {
+    format!(
+        "2025-03-04T10:{:02}:{:02}Z INFO the job j{at} has finished well after {} ms\n",
+        at / 60 % 60,
+        at % 60,
+        40 + at % 37
+    )
+}
+
+/// A thousand routine lines, with `odd` in the middle.
+fn log(odd: &str) -> String {
+    (0..1000).map(|at| if at == 531 { format!("{odd}\n") } else { log_line(at) }).collect()
+}
+
+fn hits() -> String {
+    (0..240)
+        .map(|at| format!("./crates/server/src/handlers/part{}.rs:{}:    load(item{at});\n", at / 4, 10 + at % 4))
+        .collect()
+}
+
+#[test]
+fn a_log_states_its_prefixes_patterns_and_repeats_once() {
+    let log = (0..14).map(log_line).collect::<String>() + &"waiting for the lock\n".repeat(9) + "§ is text here\n";
+    let compressed = compress(&log, Level::Lossless);
+    insta::assert_snapshot!(compressed);
+    assert_eq!(expand(&compressed), log);
+}
+
+#[test]
+fn search_results_are_grouped_by_path() {
+    let hits = hits();
+    let compressed = compress(&hits, Level::Lossless);
+    assert!(
+        compressed.contains("\n»./crates/server/src/handlers/\n›part0.rs:\n10:    load(item0);\n11:"),
+        "{compressed}"
+    );
+    assert_eq!(expand(&compressed), hits);
+}
+
+#[test]
+fn a_shortened_log_keeps_what_stands_out_and_counts_the_rest() {
+    let trace =
+        "Traceback (most recent call last):\n  File \"app.py\", line 8, in run\n    send(job)\nKeyError: 'zone'";
+    let examples = [
+        (trace, trace, ""),
+        ("\u{1b}[31mFATAL\u{1b}[0m disk full", "FATAL disk full", ""),
+        ("10%\r50%\rthe mirror has moved", "\nthe mirror has moved", ""),
+        ("2025-03-04T10:08:51Z INFO the job j531 has finished well after 58213 ms", "58213", ""),
+        (&log_line(531), "j531 ", "How long did j531 take?"),
+    ];
+    for level in [Level::Medium, Level::Strong] {
+        assert!(!compress(&log(&log_line(531)), level).contains("j531 "));
+        for (odd, kept, question) in examples {
+            let log = log(odd);
+            let compressed = compress_for(&log, level, question);
+            assert!(
+                compressed.contains(kept) && compressed.contains("j999 ") && 5 * tokens(&compressed) < tokens(&log),
+                "{compressed}"
+            );
+            let gap = |line: &str| {
+                line.strip_prefix("[… ").map_or(1, |rest| rest.trim_end_matches(" lines]").parse().unwrap())
+            };
+            assert_eq!(compressed.lines().skip(1).map(gap).sum::<usize>(), log.lines().count());
+        }
+    }
+}
+
+#[test]
+fn shortened_search_results_keep_the_hit_that_is_asked_for() {
+    let hits = hits();
+    let compressed = compress_for(&hits, Level::Strong, "Where is item130 loaded?");
+    assert!(
+        compressed.starts_with("[left out: ")
+            && compressed.contains("part32.rs (1 of 4)\n12:    load(item130);")
+            && compressed.contains(" more files: "),
+        "{compressed}"
+    );
+}
+
+#[test]
+fn a_shortened_diff_keeps_every_change_that_a_person_made() {
+    let context = |name: &str| (0..5).map(|at| format!(" the unchanged line {name}{at}\n")).collect::<String>();
+    let pins: String = (0..30).map(|at| format!("+checksum = {at}\n")).collect();
+    let diff = format!(
+        "--- a/q.sql\n+++ b/q.sql\n@@ -1,16 +1,16 @@\n{}--- an old comment\n{}+select 1\n{}--- a/x.lock\n+++ b/x.lock\n@@ -0,0 +1,30 @@\n{pins}",
+        context("a"),
+        context("b"),
+        context("c")
+    );
+    insta::assert_snapshot!(compress(&diff, Level::Medium));
+    assert_eq!(compress(&diff, Level::Lossless), diff);
+}
+
+#[test]
+fn code_prose_and_tables_are_left_alone() {
+    let texts = [
+        include_str!("text.rs").to_owned(),
+        include_str!("../../../../LICENSE-APACHE").to_owned(),
+        (0..99).map(|at| format!("{at}:def f{at}(job):\n{at}:    job.run()\n{at}:    return {at}\n")).collect(),
+        (0..99).map(|at| format!("2025-03-04 10:00:{:02},{at},in use\n", at % 60)).collect(),
+        "x".repeat(3_000_000),
+        "[\n".repeat(300_000),
+    ];
+    for text in texts {
+        assert!(compress(&text, Level::Strong) == text, "{}", &text[..40]);
+    }
+}
+
+/// Lines that share much, and are rich in the marks of the format.
+fn lines() -> impl Strategy<Value = String> {
+    let start = prop_oneof![4 => "10:00:0[01] the (same|other) long message of the program ", 2 => r"src/deep/(er/)?[ab]\.rs(:1:|-2-)", 1 => ""];
+    let line = (start, r#"([»›§×¤¦ =1a\r]|\[1\]|\{"a":1\}|json\(\)){0,4}"#, 1..4_usize)
+        .prop_map(|(start, rest, times)| format!("{start}{rest}\n").repeat(times));
+    (prop::collection::vec(line, 0..60), any::<bool>()).prop_map(|(mut lines, is_sorted)| {
+        lines.retain(|line| !is_sorted || line.starts_with("src") || line.len() < 4);
+        lines.concat()
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(1000))]
+
+    #[test]
+    fn any_lines_come_back_and_never_cost_tokens(text in lines()) {
+        let compressed = compress(&text, Level::Lossless);
+        prop_assert_eq!(&expand(&compressed), &text);
+        prop_assert_eq!(expand(&compress(&compressed, Level::Lossless)).into_owned(), compressed.to_string());
+        for level in [Level::Lossless, Level::Medium, Level::Strong] {
+            prop_assert!(tokens(&compress(&text, level)) <= tokens(&text));
+        }
+    }
+}
