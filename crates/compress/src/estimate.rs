@@ -26,6 +26,8 @@ pub(crate) fn tokens(text: &str) -> usize {
         let is_uniform = run.iter().all(|&byte| byte == run[0]);
         count += match class(run[0]) {
             Class::Letter => run.len().div_ceil(8),
+            // A rule drawn with one character.
+            Class::Wide if run.len() > 6 && run[3..] == run[..run.len() - 3] => run.len().div_ceil(48),
             Class::Digit | Class::Wide => run.len().div_ceil(3),
             // One space or mark goes with the word after it, and a break with the marks before it.
             Class::Space => usize::from(run.len() > 1) + usize::from(next == Some(Class::Digit)),

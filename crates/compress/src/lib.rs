@@ -70,8 +70,10 @@ pub fn compress_for<'a>(text: &'a str, level: Level, question: &str) -> Cow<'a, 
         is_worth_trying.then(|| json::compress(text, goal).unwrap_or_else(|| text::compress(text, goal))).flatten();
     match compressed {
         Some(compressed) => compressed.into(),
-        None if expand(text) == text => text.into(),
-        None => format!("{VERBATIM}{text}").into(),
+        None if text.starts_with(VERBATIM) || text::after_heading(text).is_some() || json::may_expand(text) => {
+            format!("{VERBATIM}{text}").into()
+        }
+        None => text.into(),
     }
 }
 

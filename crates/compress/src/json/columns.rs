@@ -8,8 +8,8 @@ use super::tree::Json;
 const MAX_SPARSENESS: usize = 4;
 /// Deeper objects stay whole in their cells.
 pub(super) const MAX_PATH: usize = 4;
-/// A longer value costs too much as the name of an object.
-const MAX_LOOKUP_KEY_BYTES: usize = 40;
+/// A longer value costs too much as the name of an object, and a longer key as a part of many columns' names.
+const MAX_NAME_BYTES: usize = 40;
 
 pub(super) type Cell<'t, 'a> = Option<&'t Json<'a>>;
 
@@ -48,8 +48,9 @@ pub(super) fn tabulate<'t, 'a>(records: &[Cell<'t, 'a>], path: &[&'a str]) -> Op
         let path = [path, &[key]].concat();
         let is_nested = cells.iter().flatten().any(|cell| cell.scalar().is_none());
         let lookup_key = is_nested.then(|| lookup_key(&cells)).flatten();
-        let inner =
-            (is_nested && lookup_key.is_none() && path.len() < MAX_PATH).then(|| tabulate(&cells, &path)).flatten();
+        let inner = (is_nested && lookup_key.is_none() && path.len() < MAX_PATH && key.len() <= MAX_NAME_BYTES)
+            .then(|| tabulate(&cells, &path))
+            .flatten();
         if inner.is_some() {
             cells.iter_mut().for_each(|cell| *cell = cell.filter(|value| value.fields().is_none()));
         }
@@ -88,9 +89,8 @@ fn lookup_key<'a>(cells: &[Cell<'_, 'a>]) -> Option<&'a str> {
         let mut names = different
             .iter()
             .map(|object| object.field(key).filter(|name| **name != Json::Literal("null") && seen.insert(*name)));
-        let bytes = names.try_fold(0, |sum, name| {
-            Some(sum + name?.scalar().filter(|name| name.len() <= MAX_LOOKUP_KEY_BYTES)?.len())
-        })?;
+        let bytes = names
+            .try_fold(0, |sum, name| Some(sum + name?.scalar().filter(|name| name.len() <= MAX_NAME_BYTES)?.len()))?;
         Some((matches!(different[0].field(key), Some(Json::Literal(_))), bytes))
     };
     let keys = different.first()?.fields()?.iter().take(16).map(|(key, _)| *key);

@@ -48,10 +48,19 @@ pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Option<String>> {
 
 /// `None` unless the text is JSON with a table in it.
 pub(crate) fn expand(text: &str) -> Option<String> {
-    if !(text.contains(HEADING) || text.contains(EMBEDDED)) || Parser::json(text).whole().is_some() {
-        return None;
-    }
-    Some(Parser::with_tables(text).whole()?.written(Style::Minified))
+    Some(is_more_than_json(text).then(|| Parser::with_tables(text).whole())??.written(Style::Minified))
+}
+
+/// Whether [`expand`] might change the text. It does not do all the work to be sure, since a short
+/// text may stand for a huge one.
+pub(crate) fn may_expand(text: &str) -> bool {
+    let mut parser = Parser::with_tables(text);
+    parser.allowance = Some(text.len().saturating_mul(4));
+    is_more_than_json(text) && (parser.whole().is_some() || parser.allowance.is_none())
+}
+
+fn is_more_than_json(text: &str) -> bool {
+    (text.contains(HEADING) || text.contains(EMBEDDED)) && Parser::json(text).whole().is_none()
 }
 
 pub(crate) fn has_table(text: &str) -> bool {

@@ -12,13 +12,13 @@ pub(crate) struct Parser<'a> {
     pub(crate) rest: &'a str,
     reads_tables: bool,
     depth: usize,
-    /// The bytes that rules may still add.
-    allowance: usize,
+    /// The bytes that tables may still add; `None` once they have asked for more.
+    pub(super) allowance: Option<usize>,
 }
 
 impl<'a> Parser<'a> {
     pub(crate) fn json(text: &'a str) -> Parser<'a> {
-        Parser { rest: text, reads_tables: false, depth: 0, allowance: crate::MAX_BYTES }
+        Parser { rest: text, reads_tables: false, depth: 0, allowance: Some(crate::MAX_BYTES) }
     }
 
     pub(crate) fn with_tables(text: &'a str) -> Parser<'a> {
@@ -26,7 +26,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The value that is all of the text.
-    pub(crate) fn whole(mut self) -> Option<Json<'a>> {
+    pub(crate) fn whole(&mut self) -> Option<Json<'a>> {
         let json = self.value()?;
         self.skip_space();
         self.rest.is_empty().then_some(json)
@@ -76,7 +76,8 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn spend(&mut self, bytes: usize) -> Option<()> {
-        self.allowance.checked_sub(bytes).map(|left| self.allowance = left)
+        self.allowance = self.allowance?.checked_sub(bytes);
+        self.allowance.map(drop)
     }
 
     pub(super) fn string(&mut self) -> Option<&'a str> {

@@ -55,7 +55,10 @@ pub(super) fn table<'a>(parser: &mut Parser<'a>) -> Option<Json<'a>> {
         for (column, cell) in columns.iter().zip(row(parser, &columns, &places)?) {
             match cell {
                 Some((_, written)) if column.path.is_empty() => key = written,
-                Some((value, _)) => insert(&mut fields, &column.path, value)?,
+                Some((value, _)) => {
+                    parser.spend(column.path.iter().map(|key| key.len()).sum())?;
+                    insert(&mut fields, &column.path, value)?
+                }
                 None => {}
             }
         }

@@ -47,9 +47,6 @@ pub(super) enum Piece<'t> {
 /// Unless it `may_split_values`, every value is whole in its cell or wholly in a rule.
 pub(super) fn find<'t, 'a>(columns: &[Column<'t, 'a>], may_split_values: bool) -> Vec<Rule<'t, 'a>> {
     let mut rules: Vec<Rule<'t, 'a>> = columns.iter().map(constant).collect();
-    if rules.iter().all(|rule| matches!(rule, Rule::Always(_))) {
-        rules[0] = Rule::None;
-    }
     let length =
         |index: &usize| columns[*index].cells.iter().flatten().next().and_then(|cell| cell.scalar()).map(str::len);
     let is_open = |index: &usize| {
@@ -69,6 +66,9 @@ pub(super) fn find<'t, 'a>(columns: &[Column<'t, 'a>], may_split_values: bool) -
             sources.insert(0, index);
         }
         rules[index] = derived.unwrap_or(Rule::None);
+    }
+    if rules.iter().all(|rule| matches!(rule, Rule::Always(_))) {
+        rules[0] = Rule::None;
     }
     // The other rules use whole texts, which passages are put back into first.
     for (column, rule) in columns.iter().zip(&mut rules).filter(|(column, rule)| {

@@ -25,6 +25,8 @@ const TROUBLE: [&str; 14] = [
 ];
 /// Longer text is prose, where such words are a topic and not a state.
 const MAX_STATE_BYTES: usize = 200;
+/// But they are a state even there, if the text opens with them.
+const OPENING_BYTES: usize = 24;
 /// In median absolute deviations: about 3.5 standard deviations of a normal distribution.
 const OUTLIER_DISTANCE: f64 = 5.2;
 
@@ -116,12 +118,13 @@ fn kind<'a>(cell: Option<&Json<'a>>) -> &'a str {
 
 fn tells_of_trouble(value: &Json<'_>) -> bool {
     match value {
-        Json::String(text) if text.len() <= MAX_STATE_BYTES => {
-            let text = text.to_ascii_lowercase();
+        Json::String(text) => {
+            let looked_at = if text.len() <= MAX_STATE_BYTES { text.len() } else { OPENING_BYTES };
+            let text = text[..text.floor_char_boundary(looked_at)].to_ascii_lowercase();
             TROUBLE.iter().any(|word| text.contains(word))
         }
         Json::Array(items) => items.iter().any(tells_of_trouble),
         Json::Object(fields) => fields.iter().any(|(_, value)| tells_of_trouble(value)),
-        Json::String(_) | Json::Literal(_) => false,
+        Json::Literal(_) => false,
     }
 }

@@ -3,10 +3,9 @@
 use super::LOSSY_HEADING;
 use crate::Level;
 
-/// What the tools that write files call them, or say in them.
+/// What the tools that write files call them.
 const GENERATED_ENDINGS: [&str; 8] =
     [".lock", "-lock.json", "-lock.yaml", ".sum", ".min.js", ".min.css", ".js.map", ".css.map"];
-const GENERATED_NOTICES: [&str; 2] = ["@generated", "DO NOT EDIT"];
 /// A notice counts only in the first lines of a file.
 const NOTICE_LINES: usize = 5;
 /// A smaller change to a generated file may be the very point.
@@ -85,9 +84,14 @@ fn classify(lines: &[&str]) -> Vec<Line> {
 fn is_generated(name_line: &str, hunks: &[&str]) -> bool {
     let name = name_line.split('\t').next().unwrap_or_default().trim_end();
     let is_at_top = hunks[0].contains(" +1,");
-    let says_so =
-        || hunks.iter().take(NOTICE_LINES).any(|line| GENERATED_NOTICES.iter().any(|notice| line.contains(notice)));
+    let says_so = || hunks.iter().take(NOTICE_LINES).any(|line| is_notice(line));
     let is_large =
         hunks.len() >= MIN_GENERATED_LINES || hunks.iter().any(|line| line.len() > 100 * MIN_GENERATED_LINES);
     is_large && (GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending)) || (is_at_top && says_so()))
+}
+
+fn is_notice(line: &str) -> bool {
+    let line = line.to_lowercase();
+    !line.starts_with('-')
+        && (line.contains("@generated") || (line.contains("generated") && line.contains("do not edit")))
 }

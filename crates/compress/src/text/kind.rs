@@ -5,8 +5,8 @@ use super::search::Hit;
 
 const MIN_LINES: usize = 8;
 const LINES_LOOKED_AT: usize = 2000;
-const CODE_OPENINGS: [&str; 12] =
-    ["//", "/*", "* ", "#include", "class ", "def ", "else", "for ", "if ", "import ", "return", "<"];
+const CODE_OPENINGS: [&str; 14] =
+    ["//", "/*", "* ", "#define", "#if", "#include", "class ", "def ", "else", "for ", "if ", "import ", "return", "<"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -15,6 +15,8 @@ pub(super) enum Kind {
     Search,
     /// Logs, and the output of builds and tests.
     Log,
+    /// A path to a line.
+    Paths,
 }
 
 impl Kind {
@@ -23,8 +25,12 @@ impl Kind {
         let is_diff_start = |three: &[&str]| {
             three[0].starts_with("--- ") && three[1].starts_with("+++ ") && three[2].starts_with("@@ -")
         };
-        if lines.windows(3).take(60).any(is_diff_start) {
+        if lines.windows(3).any(is_diff_start) {
             return Some(Kind::Diff);
+        }
+        // A part of a diff, or the diff of a merge.
+        if lines.iter().any(|line| line.starts_with("@@ -") || line.starts_with("@@@ -")) {
+            return None;
         }
         let step = lines.len().div_ceil(LINES_LOOKED_AT).max(1);
         let sample: Vec<&str> = lines
@@ -42,17 +48,28 @@ impl Kind {
         if share(&|line| Hit::of(line).is_some()) > 0.8 {
             return Some(Kind::Search);
         }
-        let cells = |line: &str| line.matches([',', '\t', '|']).count();
-        let is_table = cells(sample[0]) > 1 && share(&|line| cells(line) == cells(sample[0])) > 0.8;
+        if share(&|line| line.contains('/') && !line.contains([' ', ','])) > 0.8 {
+            return Some(Kind::Paths);
+        }
+        let separators = |line: &str| {
+            line.split('"').step_by(2).map(|unquoted| unquoted.matches([',', '\t', '|']).count()).sum::<usize>()
+        };
+        let columns = separators(sample[0]);
+        // A log's time may have a comma before its milliseconds.
+        let is_table = columns > usize::from(has_time(sample[0])) && share(&|line| separators(line) == columns) > 0.8;
         if share(&has_time) > 0.5 && !is_table {
             return Some(Kind::Log);
         }
-        let is_prose = |line: &str| line.split(' ').count() > 10 && line.ends_with(['.', '?']);
+        let is_prose = |line: &str| {
+            (line.split(' ').count() > 10 && line.ends_with(['.', '?'])) || line.ends_with(['。', '？', '！'])
+        };
         if is_table || share(&looks_like_code) > 0.25 || share(&is_prose) > 0.3 {
             return None;
         }
         let signatures = Signatures::of(&sample);
-        (3 * (0..sample.len()).filter(|&at| signatures.count(at) >= 4).count() > sample.len()).then_some(Kind::Log)
+        (3 * (0..sample.len()).filter(|&at| signatures.count(at) >= 4 && signatures.has_fixed_word(at)).count()
+            > sample.len())
+        .then_some(Kind::Log)
     }
 }
 
@@ -77,7 +94,13 @@ fn looks_like_code(line: &str) -> bool {
             && !name.contains(['/', ':'])
             && line.len() < 60
     });
+    let is_call = line.ends_with(')')
+        && line
+            .split_once('(')
+            .is_some_and(|(name, _)| !name.is_empty() && (!name.contains(' ') || name.contains(" = ")));
     line.ends_with([';', '{', '}', '(', ',', '['])
+        || line.ends_with("*/")
+        || is_call
         || is_assignment
         || CODE_OPENINGS.iter().any(|opening| line.starts_with(opening))
 }

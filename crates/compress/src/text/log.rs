@@ -24,6 +24,7 @@ pub(super) fn shorten(raw: &[&str], goal: Goal<'_>) -> Option<String> {
     let messages: Vec<&str> = lines.iter().map(|line| without_time(line)).collect();
     let scores = scores(&messages, goal.question);
     let total = lines.iter().map(|line| estimate::tokens(line)).sum();
+    (total > budget(total, goal.level)).then_some(())?;
     let mut is_kept = vec![false; lines.len()];
     let cost = |at: usize| {
         let has_neighbour =
@@ -72,7 +73,8 @@ fn scores(messages: &[&str], question: &str) -> Vec<f32> {
             *of_its_kind += 1.0;
             severity * (0.6 + 0.4 * position) / (*repeats * alike[group].powf(0.25) * of_its_kind.sqrt())
         });
-        let is_outlier = sizes[&(group, longest_number(message))] <= signatures.count(at) as f32 / 50.0;
+        let is_outlier = sizes[&(group, longest_number(message))]
+            <= (signatures.count(at) as f32 / 50.0).max(f32::from(signatures.count(at) >= 8));
         let rarity = routine.powi(4)
             * if is_outlier { 0.5 } else { 1.0 / (signatures.count(at) as f32).sqrt().min(2.0) / alike[group] };
         let ends = [1.0 / (1 + at) as f32, 2.0 / (count - at as f32).sqrt()];

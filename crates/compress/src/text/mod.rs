@@ -10,7 +10,7 @@ mod reversible;
 mod search;
 
 use self::kind::Kind;
-pub(crate) use self::reversible::expand;
+pub(crate) use self::reversible::{after_heading, expand};
 use crate::{Goal, Level, estimate};
 
 /// Opens the line that says what a lossy method left out.
@@ -31,6 +31,7 @@ pub(crate) fn shorten(text: &str, goal: Goal<'_>) -> Option<String> {
         Kind::Diff => diff::shorten(text, goal.level),
         Kind::Search => search::shorten(&lines, goal),
         Kind::Log => log::shorten(&lines, goal),
+        Kind::Paths => None,
     };
     shortened.filter(|shortened| saves_enough(text, shortened))
 }
@@ -59,6 +60,6 @@ fn best_within(scores: &[f32], mut budget: usize, mut cost: impl FnMut(usize) ->
 
 /// In tokens. It grows as the root of the whole, because a longer output has more repeats, not more news.
 fn budget(tokens: usize, level: Level) -> usize {
-    let (factor, share) = if level == Level::Strong { (7, 5) } else { (19, 2) };
-    (factor * tokens.isqrt()).min(tokens / share)
+    let (factor, share, least) = if level == Level::Strong { (7, 5, 200) } else { (19, 2, 600) };
+    (factor * tokens.isqrt()).min(tokens / share).max(least)
 }

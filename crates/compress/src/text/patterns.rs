@@ -13,6 +13,7 @@ pub(super) struct Signatures {
     /// The group of each line. Groups are numbered as they first appear.
     groups: Vec<usize>,
     counts: Vec<usize>,
+    has_fixed_word: Vec<bool>,
 }
 
 impl Signatures {
@@ -24,13 +25,16 @@ impl Signatures {
             .filter(|word| !has_digit(word))
             .for_each(|word| *occurrences.entry(word).or_default() += 1);
         let mut numbers: HashMap<u64, usize> = HashMap::default();
-        let mut signatures = Signatures { groups: Vec::with_capacity(lines.len()), counts: Vec::new() };
+        let mut signatures =
+            Signatures { groups: Vec::with_capacity(lines.len()), counts: Vec::new(), has_fixed_word: Vec::new() };
         for line in lines {
             let mut hasher = FixedState::default().build_hasher();
             let fixed = line
                 .split(' ')
                 .map(|word| Some(word).filter(|word| !has_digit(word) && occurrences[word] >= MIN_OCCURRENCES));
-            fixed.for_each(|word| word.hash(&mut hasher));
+            signatures
+                .has_fixed_word
+                .push(fixed.inspect(|word| word.hash(&mut hasher)).flatten().map(str::len).sum::<usize>() > 0);
             let group = *numbers.entry(hasher.finish()).or_insert(signatures.counts.len());
             signatures.counts.resize(signatures.counts.len().max(group + 1), 0);
             signatures.counts[group] += 1;
@@ -41,6 +45,10 @@ impl Signatures {
 
     pub(super) fn group(&self, line: usize) -> usize {
         self.groups[line]
+    }
+
+    pub(super) fn has_fixed_word(&self, line: usize) -> bool {
+        self.has_fixed_word[line]
     }
 
     pub(super) fn group_count(&self) -> usize {

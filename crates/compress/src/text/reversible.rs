@@ -135,14 +135,19 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// `None` unless the text is what [`write`] gives.
-pub(crate) fn expand(text: &str) -> Option<String> {
-    let (legend, mut rest) = text.strip_prefix(HEADING)?.split_at(text.strip_prefix(HEADING)?.find('\n')?);
+/// The text from its first line break on, if it opens with a legend.
+pub(crate) fn after_heading(text: &str) -> Option<&str> {
+    let (legend, rest) = text.strip_prefix(HEADING).and_then(|text| Some(text.split_at(text.find('\n')?)))?;
     legend
         .strip_suffix(']')?
         .split("; ")
         .all(|meaning| LEGEND.iter().any(|(_, known)| *known == meaning))
-        .then_some(())?;
+        .then_some(rest)
+}
+
+/// `None` unless the text is what [`write`] gives.
+pub(crate) fn expand(text: &str) -> Option<String> {
+    let mut rest = after_heading(text)?;
     let (mut out, mut last_start) = (String::new(), 0);
     let (mut prefixes, mut patterns) = (["", ""], Vec::new());
     while let Some(next) = rest.strip_prefix('\n') {
@@ -160,7 +165,7 @@ pub(crate) fn expand(text: &str) -> Option<String> {
             }
             Some(REPEAT) => {
                 let (last, more) = (last_start..start, content.parse::<usize>().ok()?.checked_sub(1)?);
-                (last.len().max(1).checked_mul(more)? < MAX_BYTES)
+                (!last.is_empty() && last.len().checked_mul(more)? < MAX_BYTES)
                     .then(|| (0..more).for_each(|_| out.extend_from_within(last.clone())))?;
             }
             Some(PATTERN) => {

@@ -37,9 +37,7 @@ impl Hit<'_> {
 }
 
 pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
-    let lines: Vec<&str> = lines.iter().copied().filter(|line| !line.is_empty() && *line != "--").collect();
-    let paths: Vec<&str> =
-        lines.iter().map(|line| Hit::of(line).map_or("", |hit| &hit.path[..hit.path.len() - 1])).collect();
+    let (lines, paths) = by_file(lines);
     let texts: Vec<&str> =
         lines.iter().zip(&paths).map(|(line, path)| &line[path.len() + usize::from(!path.is_empty())..]).collect();
     let (relevance, signatures) = (words::relevance(lines.iter().copied(), goal.question), Signatures::of(&texts));
@@ -79,4 +77,15 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
         let _ = write!(out, "\n[{} more files: {}{more}]", unseen.len(), unseen[..named].join(", "));
     }
     Some(out)
+}
+
+/// The lines with each file's together, and the path of each.
+fn by_file<'a>(lines: &[&'a str]) -> (Vec<&'a str>, Vec<&'a str>) {
+    let with_path = |line: &&'a str| (*line, Hit::of(line).map_or("", |hit| &hit.path[..hit.path.len() - 1]));
+    let mut hits: Vec<(&str, &str)> =
+        lines.iter().filter(|line| !line.is_empty() && **line != "--").map(with_path).collect();
+    let first_seen: foldhash::HashMap<&str, usize> =
+        hits.iter().enumerate().rev().map(|(at, (_, path))| (*path, at)).collect();
+    hits.sort_by_key(|(_, path)| first_seen[path]);
+    hits.into_iter().unzip()
 }

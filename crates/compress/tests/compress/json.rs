@@ -75,6 +75,14 @@ fn json_is_found_in_strings_in_objects_and_among_other_lines() {
 fn a_short_text_cannot_ask_for_a_huge_one() {
     let repeats = "[shortened: ×n means the line above n times]\nagain\n×99999999999";
     assert_eq!(expand(repeats), repeats);
+    let doubling = "json()".repeat(40) + "\"a\"";
+    assert_eq!(expand(&compress(&doubling, Level::Lossless)), doubling);
+}
+
+#[test]
+fn records_that_are_all_alike_keep_a_column() {
+    let json = Value::from(vec![json!({"status": "unavailable", "code": 503}); 10]).to_string();
+    assert_eq!(expand(&compress(&json, Level::Lossless)), json);
 }
 
 #[test]
@@ -97,6 +105,7 @@ fn lossy_levels_keep_what_stands_out() {
     assert!(keeps_57("", "What is the size of 57?"));
     for odd in [
         r#""state": "ok", "note": "disk read failed", "size": 110"#,
+        &format!(r#""state": "ok", "note": "Fatal: {}", "size": 110"#, "and so on ".repeat(30)),
         r#""state": "paused", "note": "note 57", "size": 110"#,
         r#""state": "ok", "note": null, "size": 110"#,
         r#""state": "ok", "size": 110"#,

@@ -94,6 +94,9 @@ fn a_shortened_diff_keeps_every_change_that_a_person_made() {
     );
     insta::assert_snapshot!(compress(&diff, Level::Medium));
     assert_eq!(compress(&diff, Level::Lossless), diff);
+    let by_hand = " a.py | 2 +-\n".repeat(70)
+        + &diff.replace("x.lock", "x.py").replace("checksum = 0", "# DO NOT EDIT without asking");
+    assert_eq!(compress(&by_hand, Level::Strong).matches("\n+checksum").count(), 29);
 }
 
 #[test]
@@ -103,6 +106,12 @@ fn code_prose_and_tables_are_left_alone() {
         include_str!("../../../../LICENSE-APACHE").to_owned(),
         (0..99).map(|at| format!("{at}:def f{at}(job):\n{at}:    job.run()\n{at}:    return {at}\n")).collect(),
         (0..99).map(|at| format!("2025-03-04 10:00:{:02},{at},in use\n", at % 60)).collect(),
+        (0..500).map(|at| format!("\"Doe, J{at}\",a good score\n")).collect(),
+        (0..500).map(|at| format!("#define KEY_{at} {at} /* a key */\n")).collect(),
+        (0..500).map(|at| format!("{at}:    self.add({at})\n")).collect(),
+        (0..500).map(|at| format!("第{at}章很长\n")).collect(),
+        "@@@ -1,300 -1,300 +1,300 @@@\n".to_owned()
+            + &(0..300).map(|at| format!("++the new line {at}\n")).collect::<String>(),
         "x".repeat(3_000_000),
         "[\n".repeat(300_000),
     ];
