@@ -75,7 +75,7 @@ fn saving(saving: &LevelSaving) -> String {
     };
     let [before, after] = [cost.baseline, cost.proxy].map(|cost| 1000.0 * cost / *requests as f64);
     let lost = if saving.answers_lost > 0 {
-        format!(" In {} requests the answer no longer reaches the model.", saving.answers_lost)
+        format!(" In {} requests the answer is no longer spelled out for the model.", saving.answers_lost)
     } else {
         String::new()
     };
