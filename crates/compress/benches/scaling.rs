@@ -1,9 +1,14 @@
-//! Prints how the time to compress grows from 1 MB to 10 MB. Linear growth is a ratio of 10.
+//! Prints how the time and the memory to compress grow from 1 MB to 10 MB. Linear growth is a ratio of 10.
+//!
+//! Memory is the peak of Rust's heap, so it leaves out the syntax tree of source code.
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use pressgauge_compress::{Level, compress};
+
+#[global_allocator]
+static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
 
 const MEGABYTE: usize = 1_000_000;
 const RUNS: usize = 5;
@@ -15,11 +20,18 @@ struct Shape {
     closing: &'static str,
 }
 
-const SHAPES: [Shape; 6] = [
+const SHAPES: [Shape; 8] = [
     Shape { name: "JSON", opening: "[", piece: |at| record(at) + ",", closing: "{}]" },
     Shape { name: "JSON Lines", opening: "", piece: |at| record(at) + "\n", closing: "" },
     Shape { name: "log", opening: "", piece: log_line, closing: "" },
     Shape { name: "search results", opening: "", piece: hit, closing: "" },
+    Shape { name: "source code", opening: "", piece: function, closing: "" },
+    Shape {
+        name: "prose",
+        opening: "",
+        piece: |at| format!("The team {at} met in the hall, and spoke for long. "),
+        closing: "",
+    },
     Shape { name: "one huge line", opening: "", piece: |at| format!("word{at} [{{"), closing: "" },
     Shape { name: "deep nesting", opening: "", piece: |_| "[\n".to_owned(), closing: "" },
 ];
@@ -38,6 +50,10 @@ fn log_line(at: usize) -> String {
 
 fn hit(at: usize) -> String {
     format!("src/group{}/part{}.rs:{}:    load(item{at});\n", at / 64, at / 4, 10 + at % 4)
+}
+
+fn function(at: usize) -> String {
+    format!("def step{at}(job):\n{}    return {at}\n", "    job.prepare(retries, timeout, limit)\n".repeat(6))
 }
 
 fn text(shape: &Shape, bytes: usize) -> String {
@@ -59,13 +75,24 @@ fn median_milliseconds(text: &str, level: Level) -> f64 {
     times[RUNS / 2]
 }
 
+fn peak_megabytes(text: &str, level: Level) -> f64 {
+    HEAP.reset_peak_usage();
+    let before = HEAP.current_usage();
+    black_box(compress(black_box(text), level));
+    (HEAP.peak_usage() - before) as f64 / MEGABYTE as f64
+}
+
 fn main() {
-    println!("| Content | Level | 1 MB, ms | 10 MB, ms | Ratio |\n|---|---|--:|--:|--:|");
+    println!("| Content | Level | 1 MB, ms | 10 MB, ms | Ratio | 1 MB, MB | 10 MB, MB | Ratio |");
+    println!("|---|---|--:|--:|--:|--:|--:|--:|");
     for shape in &SHAPES {
         let texts = [MEGABYTE, 10 * MEGABYTE].map(|bytes| text(shape, bytes));
         for level in [Level::Lossless, Level::Medium] {
-            let [small, large] = texts.each_ref().map(|text| median_milliseconds(text, level));
-            println!("| {} | {level:?} | {small:.1} | {large:.1} | {:.1} |", shape.name, large / small);
+            let cells = [median_milliseconds, peak_megabytes].map(|measure| {
+                let [small, large] = texts.each_ref().map(|text| measure(text, level));
+                format!("{small:.1} | {large:.1} | {:.1}", large / small)
+            });
+            println!("| {} | {level:?} | {} |", shape.name, cells.join(" | "));
         }
     }
 }

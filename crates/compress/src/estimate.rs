@@ -1,7 +1,8 @@
 //! A guess at a text's tokens, in one pass. Counting them would cost more than compressing.
 
-/// It follows how tokenizers cut text: words, groups of three digits, runs of marks, and line breaks.
-pub(crate) fn tokens(text: &str) -> usize {
+/// A guess at a text's tokens, often off by a tenth. It follows how tokenizers cut text: words, groups
+/// of three digits, runs of marks, and line breaks.
+pub fn tokens(text: &str) -> usize {
     #[derive(Clone, Copy, PartialEq)]
     enum Class {
         Letter,
@@ -32,7 +33,9 @@ pub(crate) fn tokens(text: &str) -> usize {
             // One space or mark goes with the word after it, and a break with the marks before it.
             Class::Space => usize::from(run.len() > 1) + usize::from(next == Some(Class::Digit)),
             Class::Mark if run.len() == 1 && next == Some(Class::Letter) && previous != Class::Space => 0,
-            Class::Mark => run.len().div_ceil(if is_uniform { 32 } else { 3 }),
+            Class::Mark if is_uniform => run.len().div_ceil(32),
+            // Vocabularies hold the marks of JSON in their escaped form too.
+            Class::Mark => run.iter().filter(|&&byte| byte != b'\\').count().div_ceil(3),
             Class::Break => usize::from(previous != Class::Mark),
         };
         previous = class(run[0]);

@@ -17,12 +17,19 @@
 //! - Time and memory grow in line with the input. Tokens are estimated, never counted.
 
 mod estimate;
+mod excerpt;
+mod goal;
 mod json;
+mod message;
 mod text;
 mod words;
 
 use std::borrow::Cow;
-use std::str::FromStr;
+
+pub use estimate::tokens as estimate_tokens;
+pub use excerpt::{Wanted, excerpt};
+pub use goal::{Embedder, Goal, Level, UnknownLevel};
+pub use message::{compress_description, compress_message, spare_examples};
 
 /// Shorter text is not worth a model's having to read another layout.
 const MIN_BYTES: usize = 200;
@@ -30,32 +37,20 @@ const MIN_BYTES: usize = 200;
 const VERBATIM: &str = "[verbatim]\n";
 /// [`expand`] gives up on text that would grow past this, which [`compress`] never writes.
 const MAX_BYTES: usize = 1 << 30;
+/// In tokens. Leaving something out must also pay for a reference to the original.
+const MIN_LOSSY_SAVING: usize = 20;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+/// A text that was made smaller.
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Level {
-    /// Keeps every byte of a text, and of JSON every value, type, key order and number spelling.
-    #[default]
-    Lossless,
-    /// Also leaves out what is unremarkable in long lists, logs, search results and diffs.
-    Medium,
-    /// Leaves out more, and from shorter ones too.
-    Strong,
+pub struct Compressed {
+    pub text: String,
+    /// Whether something was left out. The text then says what.
+    pub is_lossy: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("the levels are lossless, medium and strong")]
-pub struct UnknownLevel;
-
-/// How much may be left out, and what must not be.
-#[derive(Clone, Copy)]
-struct Goal<'a> {
-    level: Level,
-    question: &'a str,
-}
-
-/// Compresses JSON, logs, search results and diffs. Other text, and text that would not shrink by a
-/// tenth, comes back as it was.
+/// Compresses JSON, logs, search results, diffs, source code and prose. Other text, and text that
+/// would not shrink by a tenth, comes back as it was.
 ///
 /// The one text that grows is one that [`expand`] would change: it gets a short first line.
 pub fn compress(text: &str, level: Level) -> Cow<'_, str> {
@@ -64,20 +59,22 @@ pub fn compress(text: &str, level: Level) -> Cow<'_, str> {
 
 /// [`compress`], keeping what `question` mentions.
 pub fn compress_for<'a>(text: &'a str, level: Level, question: &str) -> Cow<'a, str> {
-    let goal = Goal { level, question };
-    let is_worth_trying = (MIN_BYTES..MAX_BYTES / 8).contains(&text.len());
-    let compressed =
-        is_worth_trying.then(|| json::compress(text, goal).unwrap_or_else(|| text::compress(text, goal))).flatten();
-    match compressed {
-        Some(compressed) => compressed.into(),
-        None if text.starts_with(VERBATIM) || text::after_heading(text).is_some() || json::may_expand(text) => {
+    match compress_result(text, Goal::new(level).asking(question)) {
+        Some(compressed) => compressed.text.into(),
+        None if text.starts_with(VERBATIM) || text::may_expand(text) || json::may_expand(text) => {
             format!("{VERBATIM}{text}").into()
         }
         None => text.into(),
     }
 }
 
-/// Undoes [`Level::Lossless`]: JSON comes back minified, and other text as it was.
+/// Compresses a tool's result. `None` if it is best left as it is.
+pub fn compress_result(text: &str, goal: Goal<'_>) -> Option<Compressed> {
+    let is_worth_trying = (MIN_BYTES..MAX_BYTES / 8).contains(&text.len());
+    is_worth_trying.then(|| json::compress(text, goal).unwrap_or_else(|| text::compress(text, goal)))?
+}
+
+/// Undoes [`Level::Lossless`] and [`Level::Plain`]: JSON comes back minified, and other text as it was.
 pub fn expand(text: &str) -> Cow<'_, str> {
     match text.strip_prefix(VERBATIM) {
         Some(original) => original.into(),
@@ -91,15 +88,21 @@ pub fn is_beyond_expanding(text: &str) -> bool {
     (json::has_table(text) || text::has_heading(text)) && expand(text) == text
 }
 
-impl FromStr for Level {
-    type Err = UnknownLevel;
+impl Compressed {
+    fn reversible(text: String) -> Compressed {
+        Compressed { text, is_lossy: false }
+    }
 
-    fn from_str(name: &str) -> Result<Level, UnknownLevel> {
-        match name {
-            "lossless" => Ok(Level::Lossless),
-            "medium" => Ok(Level::Medium),
-            "strong" => Ok(Level::Strong),
-            _ => Err(UnknownLevel),
-        }
+    fn lossy(text: String) -> Compressed {
+        Compressed { text, is_lossy: true }
+    }
+
+    /// Whether it is a tenth smaller than `old`, in bytes and in tokens.
+    fn improves_on(&self, old: &str) -> bool {
+        let saves_tokens = || {
+            let (old, new) = (estimate::tokens(old), estimate::tokens(&self.text));
+            10 * new < 9 * old && (!self.is_lossy || new + MIN_LOSSY_SAVING <= old)
+        };
+        10 * self.text.len() < 9 * old.len() && saves_tokens()
     }
 }

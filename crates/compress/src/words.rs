@@ -1,12 +1,17 @@
 //! What the words of a line say about its worth.
 
-use foldhash::HashSet;
+use std::borrow::Cow;
+use std::sync::LazyLock;
 
-const FAILURES: [&str; 20] = [
+use aho_corasick::AhoCorasick;
+use foldhash::{HashMap, HashSet};
+
+const FAILURES: [&str; 23] = [
     "abort",
     "aborted",
     "assert",
     "assertion",
+    "crash",
     "crashed",
     "critical",
     "denied",
@@ -21,8 +26,10 @@ const FAILURES: [&str; 20] = [
     "panic",
     "panicked",
     "refused",
+    "severe",
     "timeout",
     "traceback",
+    "unhealthy",
 ];
 const DOUBTS: [&str; 8] = ["cannot", "expected", "invalid", "missing", "unable", "unexpected", "warn", "warning"];
 const SUCCESSES: [&str; 5] = ["ok", "PASS", "PASSED", "SKIPPED", "XFAIL"];
@@ -64,29 +71,107 @@ pub(crate) fn severity(line: &str) -> f32 {
     if passes && severity < 3.0 { 0.0 } else { severity }
 }
 
+/// Whether a value tells of a failure or a warning, even within a name such as `payment_failed`.
+pub(crate) fn tells_of_trouble(value: &str) -> bool {
+    static TROUBLE: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+        AhoCorasick::builder().ascii_case_insensitive(true).build(FAILURES.iter().chain(&["warn"])).ok()
+    });
+    TROUBLE.as_ref().is_some_and(|trouble| trouble.is_match(value))
+}
+
 /// The first word of failure in a line, and the next two that are no numbers.
 pub(crate) fn complaint(line: &str) -> Vec<&str> {
     let is_failure = |word: &&str| severity(word) > 0.0;
-    words(line)
-        .skip_while(|word| !is_failure(word))
-        .filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
-        .take(3)
-        .collect()
+    words(line).skip_while(|word| !is_failure(word)).filter(|word| !has_digit(word)).take(3).collect()
 }
 
-/// For each line, how well it answers a question: each of its words counts for more, the fewer lines have it.
-pub(crate) fn relevance<'a>(lines: impl Iterator<Item = &'a str>, question: &str) -> Vec<f32> {
-    let is_telling = |word: &String| word.len() >= 3 && !FILLERS.split(' ').any(|filler| filler == word);
-    let asked: HashSet<String> = words(question).map(str::to_lowercase).filter(is_telling).collect();
+/// What a question mentions.
+pub(crate) struct Asked {
+    /// In lower case, as are the sets.
+    text: String,
+    /// Its words, without the fillers.
+    words: HashSet<String>,
+    /// What stands between its spaces, such as `v1.2` or `a.js`.
+    values: HashSet<String>,
+    /// Its words that can only be names, such as `load_all` or `j531`.
+    names: HashSet<String>,
+}
+
+impl Asked {
+    pub(crate) fn new(question: &str) -> Asked {
+        let text = question.to_lowercase();
+        let is_telling = |word: &&str| (word.len() >= 3 || has_digit(word)) && !is_filler(word);
+        let is_name = |word: &&str| {
+            let is_camel =
+                word.as_bytes().windows(2).any(|two| two[0].is_ascii_lowercase() && two[1].is_ascii_uppercase());
+            word.len() >= 3 && (has_digit(word) || word.contains('_') || is_camel)
+        };
+        let values = text.split_whitespace().map(|value| value.trim_matches(|c: char| !c.is_alphanumeric()));
+        Asked {
+            words: words(&text).filter(is_telling).map(str::to_owned).collect(),
+            values: values.filter(|value| !value.is_empty() && !is_filler(value)).map(str::to_owned).collect(),
+            names: words(question).filter(is_name).map(str::to_lowercase).collect(),
+            text,
+        }
+    }
+
+    pub(crate) fn has_word(&self, word: &str) -> bool {
+        self.values.contains(lowered(word).as_ref()) || self.words.contains(lowered(word).as_ref())
+    }
+
+    /// Whether it spells out all of a value.
+    pub(crate) fn has_value(&self, value: &str) -> bool {
+        value.len() <= self.text.len() && {
+            let value = lowered(value);
+            self.values.contains(value.as_ref()) || (value.trim().contains(' ') && self.text.contains(value.as_ref()))
+        }
+    }
+
+    /// Whether it has a name that some line holds, and only a few do.
+    pub(crate) fn singles_out(&self, lines: &[&str]) -> bool {
+        const FEW: usize = 3;
+        !self.names.is_empty()
+            && counted(&found(&self.names, lines.iter().copied())).values().any(|&count| count <= FEW)
+    }
+
+    /// For each line, how well it answers: each word counts for more, the fewer lines have it.
+    pub(crate) fn relevance<'a>(&self, lines: impl Iterator<Item = &'a str>) -> Vec<f32> {
+        let found = found(&self.words, lines);
+        let counts = counted(&found);
+        found.iter().map(|words| words.iter().map(|word| 1.0 / counts[word] as f32).sum()).collect()
+    }
+}
+
+/// The wanted words of each line, each once.
+fn found<'w, 'a>(wanted: &'w HashSet<String>, lines: impl Iterator<Item = &'a str>) -> Vec<Vec<&'w str>> {
     let found_in = |line: &str| {
-        let lower = if asked.is_empty() { String::new() } else { line.to_lowercase() };
-        let mut found: Vec<&str> = words(&lower).filter_map(|word| asked.get(word)).map(String::as_str).collect();
+        let lower = lowered(if wanted.is_empty() { "" } else { line });
+        let mut found: Vec<&str> = words(&lower).filter_map(|word| wanted.get(word)).map(String::as_str).collect();
         found.sort_unstable();
         found.dedup();
         found
     };
-    let found: Vec<Vec<&str>> = lines.map(found_in).collect();
-    let mut counts: foldhash::HashMap<&str, f32> = foldhash::HashMap::default();
-    found.iter().flatten().for_each(|word| *counts.entry(word).or_default() += 1.0);
-    found.iter().map(|words| words.iter().map(|word| 1.0 / counts[word]).sum()).collect()
+    lines.map(found_in).collect()
+}
+
+fn counted<'w>(found: &[Vec<&'w str>]) -> HashMap<&'w str, usize> {
+    let mut counts = HashMap::default();
+    found.iter().flatten().for_each(|word| *counts.entry(*word).or_default() += 1);
+    counts
+}
+
+fn lowered(text: &str) -> Cow<'_, str> {
+    match text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()) {
+        true => text.to_lowercase().into(),
+        false => text.into(),
+    }
+}
+
+/// The word must be in lower case.
+pub(crate) fn is_filler(word: &str) -> bool {
+    FILLERS.split(' ').any(|filler| filler == word)
+}
+
+pub(crate) fn has_digit(word: &str) -> bool {
+    word.bytes().any(|byte| byte.is_ascii_digit())
 }

@@ -11,10 +11,12 @@ use serde_json::{Value, json};
 use crate::{Server, prompt};
 
 const QUANTISATION: &str = "q8_0";
-const COMPANIONS: [&str; 7] = [
+const COMPANIONS: [&str; 9] = [
+    "1_Pooling/config.json",
     "added_tokens.json",
     "config.json",
     "generation_config.json",
+    "modules.json",
     "special_tokens_map.json",
     "tokenizer.json",
     "tokenizer.model",

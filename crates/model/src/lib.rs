@@ -7,6 +7,7 @@
 //! - An error is retried, and never cached.
 
 mod chat;
+mod embed;
 mod hub;
 mod install;
 mod prompt;
@@ -22,6 +23,7 @@ use pressgauge_wire::{Block, Digest, Part, Reply, Request, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use embed::{DEFAULT_EMBEDDING_MODEL, EmbeddingModel};
 pub use prompt::ToolTemplate;
 pub use provide::Availability;
 pub use server::{Location, Server};
@@ -117,6 +119,11 @@ impl Model {
 
     pub fn identity(&self) -> &Identity {
         &self.identity
+    }
+
+    /// Its name on the server.
+    pub fn tag(&self) -> &str {
+        &self.tag
     }
 
     /// Asks at temperature 0, whatever the request says.

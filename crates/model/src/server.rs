@@ -117,6 +117,11 @@ impl Server {
         Ok(())
     }
 
+    /// Its base URL, with a slash at the end.
+    pub fn url(&self) -> &str {
+        self.url.as_str()
+    }
+
     pub(crate) fn library(&self) -> Ollama {
         Ollama::builder().url(self.url.clone()).reqwest_client(self.client.clone()).build()
     }

@@ -6,18 +6,25 @@ use std::io::Read;
 use axum::http::{HeaderMap, header};
 use pressgauge_wire::MAX_BODY_BYTES;
 
-/// `None` for an unknown encoding, damaged data, or a body that unpacks past the limit.
-pub(crate) fn decoded<'a>(headers: &HeaderMap, body: &'a [u8]) -> Option<Cow<'a, [u8]>> {
-    let encoding = headers.get(header::CONTENT_ENCODING).map_or(Some(""), |value| value.to_str().ok())?;
-    let reader: Box<dyn Read + '_> = match encoding.trim().to_ascii_lowercase().as_str() {
-        "" | "identity" => return Some(body.into()),
-        "gzip" | "x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(body)),
-        "deflate" => Box::new(flate2::read::ZlibDecoder::new(body)),
-        "br" => Box::new(brotli_decompressor::Decompressor::new(body, 1 << 14)),
-        "zstd" => Box::new(zstd::Decoder::new(body).ok()?),
-        _ => return None,
+pub(crate) enum Undecodable {
+    /// The encoding is unknown, or the data is damaged.
+    Unreadable,
+    /// It unpacks past the limit.
+    TooLarge,
+}
+
+pub(crate) fn decoded<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Cow<'a, [u8]>, Undecodable> {
+    let encoding =
+        headers.get(header::CONTENT_ENCODING).map(|value| value.as_bytes().trim_ascii().to_ascii_lowercase());
+    let reader: Box<dyn Read + '_> = match encoding.as_deref().unwrap_or_default() {
+        b"" | b"identity" => return Ok(body.into()),
+        b"gzip" | b"x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(body)),
+        b"deflate" => Box::new(flate2::read::ZlibDecoder::new(body)),
+        b"br" => Box::new(brotli_decompressor::Decompressor::new(body, 1 << 14)),
+        b"zstd" => Box::new(zstd::Decoder::new(body).or(Err(Undecodable::Unreadable))?),
+        _ => return Err(Undecodable::Unreadable),
     };
     let mut decoded = Vec::new();
-    reader.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut decoded).ok()?;
-    (decoded.len() <= MAX_BODY_BYTES).then(|| decoded.into())
+    reader.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut decoded).or(Err(Undecodable::Unreadable))?;
+    if decoded.len() > MAX_BODY_BYTES { Err(Undecodable::TooLarge) } else { Ok(decoded.into()) }
 }

@@ -1,49 +1,35 @@
-use std::str::FromStr;
-use std::sync::Arc;
-use std::time::Duration;
+//! Forwards each request, through whichever rewrite was chosen.
 
-use anyhow::{Context, Result, ensure};
-use axum::Router;
+use std::sync::Arc;
+
+use anyhow::Result;
 use axum::body::Body;
-use axum::extract::{Request, State};
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::http::{Method, StatusCode, request::Parts};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
-use pressgauge_wire::{Dialect, MAX_BODY_BYTES, Refusal};
+use bytes::Bytes;
+use pressgauge_wire::Dialect;
 use tokio::net::TcpListener;
 
-use crate::Rewrite;
+use crate::listen::{CLIENT_TIMEOUT, Refused, accept};
 use crate::record::{Sink, Tap};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// Headers about one connection, which the next one sets for itself.
-const HOP_BY_HOP: [&str; 10] = [
-    "connection",
-    "expect",
-    "host",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
-
-/// The base URL to which requests are forwarded.
-#[derive(Debug, Clone)]
-pub struct Upstream(reqwest::Url);
+use crate::upstream::{Client, end_to_end};
+use crate::{Reference, Rewrite, Settings, Upstream, filter, truncate};
 
 struct Forwarder {
-    upstream: Upstream,
     rewrite: Rewrite,
     sink: Option<Sink>,
-    client: reqwest::Client,
+    client: Client,
 }
 
 /// Forwards every request that arrives at `listener`, until dropped.
 pub async fn serve(listener: TcpListener, upstream: Upstream, rewrite: Rewrite) -> Result<()> {
-    forward_all(listener, upstream, rewrite, None).await
+    match rewrite {
+        Rewrite::Reference(level) => {
+            let settings = Settings { offers_retrieval: false, ..Settings::new(level) };
+            Reference::start(settings, None).serve(listener, upstream).await
+        }
+        rewrite => forward_all(listener, upstream, rewrite, None).await,
+    }
 }
 
 /// Forwards every request unchanged, and hands each exchange to `write` as a line of a recording.
@@ -56,89 +42,44 @@ pub async fn record(
 }
 
 async fn forward_all(listener: TcpListener, upstream: Upstream, rewrite: Rewrite, sink: Option<Sink>) -> Result<()> {
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
-        .tls_built_in_root_certs(upstream.0.scheme() == "https")
-        .connect_timeout(CONNECT_TIMEOUT)
-        .build()?;
-    let app = Router::new().fallback(handle).with_state(Arc::new(Forwarder { upstream, rewrite, sink, client }));
-    // Nagle's algorithm would hold each event of a stream back by 40 ms.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    Ok(axum::serve(listener, app).await?)
+    let forwarder = Arc::new(Forwarder { rewrite, sink, client: Client::new(upstream)? });
+    match accept(listener, CLIENT_TIMEOUT, move |head, body| forwarder.clone().forward(head, body)).await {}
 }
 
-async fn handle(State(forwarder): State<Arc<Forwarder>>, request: Request) -> Response {
-    let dialect = Dialect::at_path(request.uri().path());
-    forwarder.forward(request, dialect).await.unwrap_or_else(|(refusal, message)| {
-        let (status, body) = dialect.unwrap_or_default().refuse(refusal, &message);
-        (
-            StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY),
-            [(header::CONTENT_TYPE, "application/json")],
-            body,
-        )
-            .into_response()
-    })
+/// The dialect of a request that asks a model.
+pub(crate) fn dialect_of(head: &Parts) -> Option<Dialect> {
+    Dialect::at_path(head.uri.path()).filter(|_| head.method == Method::POST)
+}
+
+/// The upstream's reply, passed on as it arrives.
+pub(crate) fn passed_on(reply: reqwest::Response) -> Response {
+    (reply.status(), end_to_end(reply.headers().clone()), Body::from_stream(reply.bytes_stream())).into_response()
 }
 
 impl Forwarder {
-    async fn forward(&self, request: Request, dialect: Option<Dialect>) -> Result<Response, (Refusal, String)> {
-        let failed = |error: anyhow::Error| (Refusal::UpstreamFailed, format!("{error:#}"));
-        let (head, body) = request.into_parts();
-        let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await;
-        let mut body = body.map_err(|error| {
-            (Refusal::TooLarge, format!("cannot read the body (at most {} MiB): {error}", MAX_BODY_BYTES >> 20))
-        })?;
-        let rewrites = head.method == Method::POST && self.rewrite != Rewrite::Passthrough;
-        // A body that we cannot read is the upstream's to judge.
-        if let Some(dialect) = dialect.filter(|_| rewrites)
-            && let Ok(chat) = dialect.read_request(&body)
-            && let Some(rewritten) = self.rewrite.apply(dialect, &body, &chat).await.map_err(failed)?
+    async fn forward(self: Arc<Self>, head: Parts, mut body: Bytes) -> Result<Response, Refused> {
+        if let Some(dialect) = dialect_of(&head)
+            && let Some(rewritten) = self.rewritten(dialect, &body).await?
         {
             body = rewritten.into();
         }
-        let mut tap = self.sink.clone().map(|sink| Tap::new(sink, head.clone(), body.clone()));
-        let mut headers = end_to_end(head.headers);
-        headers.remove(header::CONTENT_LENGTH);
-        let sent =
-            self.client.request(head.method, self.upstream.url_for(&head.uri)).headers(headers).body(body).send().await;
-        tap.iter_mut().for_each(|tap| tap.status = StatusCode::BAD_GATEWAY.as_u16());
-        let reply = sent.map_err(reqwest::Error::without_url).context("cannot reach the upstream").map_err(failed)?;
-        let head = (reply.status(), end_to_end(reply.headers().clone()));
-        let body = match tap {
-            Some(tap) => tap.pass(reply),
-            None => Body::from_stream(reply.bytes_stream()),
-        };
-        Ok((head.0, head.1, body).into_response())
+        let Some(sink) = self.sink.clone() else { return Ok(passed_on(self.client.send(&head, body).await?)) };
+        let mut tap = Tap::new(sink, head.clone(), body.clone());
+        let sent = self.client.send(&head, body).await;
+        tap.status = StatusCode::BAD_GATEWAY.as_u16();
+        let reply = sent?;
+        Ok((reply.status(), end_to_end(reply.headers().clone()), tap.pass(reply)).into_response())
     }
-}
 
-fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
-    for name in HOP_BY_HOP {
-        headers.remove(name);
-    }
-    headers
-}
-
-impl Upstream {
-    fn url_for(&self, uri: &Uri) -> reqwest::Url {
-        let base = self.0.path().trim_end_matches('/');
-        // People give base URLs both with and without the version.
-        let base = if uri.path().starts_with("/v1/") { base.trim_end_matches("/v1") } else { base };
-        let mut url = self.0.clone();
-        url.set_path(&format!("{base}{}", uri.path()));
-        url.set_query(uri.query().or(self.0.query()));
-        url
-    }
-}
-
-impl FromStr for Upstream {
-    type Err = anyhow::Error;
-
-    fn from_str(url: &str) -> Result<Upstream> {
-        const EXAMPLE: &str = "give a URL such as http://127.0.0.1:11434";
-        let url = reqwest::Url::parse(url).context(EXAMPLE)?;
-        ensure!(matches!(url.scheme(), "http" | "https"), EXAMPLE);
-        Ok(Upstream(url))
+    /// `None` to send the body as it is.
+    async fn rewritten(&self, dialect: Dialect, body: &[u8]) -> Result<Option<Vec<u8>>> {
+        // A body that we cannot read is the upstream's to judge.
+        let request = (self.rewrite != Rewrite::Passthrough).then(|| dialect.read_request(body).ok()).flatten();
+        Ok(match (&self.rewrite, request) {
+            (Rewrite::Truncate(percent), Some(request)) => truncate::edits(&request, *percent).apply(body),
+            (Rewrite::Filter(program), Some(request)) => filter::results(&request, program, dialect).await?.apply(body),
+            (Rewrite::FilterRequest(program), Some(_)) => Some(filter::pipe(program, body, dialect).await?),
+            _ => None,
+        })
     }
 }

@@ -4,19 +4,23 @@
 //! - It knows no suite and nothing of the runner.
 //! - Whatever a [`Rewrite`] does not change goes upstream byte for byte, and replies come back as
 //!   they arrive.
+//! - A marker is sent only once its original is in the store.
 //! - It connects to its upstream and nowhere else.
 
 mod encoding;
 mod filter;
 mod forward;
+mod listen;
 mod record;
+mod reference;
 mod truncate;
+mod upstream;
 
-use anyhow::Result;
-use pressgauge_compress::{Level, compress_for};
-use pressgauge_wire::{Dialect, Edits, Part, Request};
+use pressgauge_compress::Level;
 
-pub use forward::{Upstream, record, serve};
+pub use forward::{record, serve};
+pub use reference::{Reference, Settings};
+pub use upstream::Upstream;
 
 /// What a proxy does to each chat request.
 #[derive(Debug, Clone, PartialEq)]
@@ -25,43 +29,10 @@ pub enum Rewrite {
     Passthrough,
     /// Blindly keeps this percentage of the context.
     Truncate(u8),
-    /// Compresses tool results with the reference compressor.
+    /// The reference compressor with no store, so what it leaves out cannot be fetched. [`Reference`] has one.
     Reference(Level),
     /// Pipes each tool result through a program.
     Filter(Vec<String>),
     /// Pipes the whole body through a program.
     FilterRequest(Vec<String>),
-}
-
-impl Rewrite {
-    /// The new body, or `None` to send the old one.
-    async fn apply(&self, dialect: Dialect, body: &[u8], request: &Request) -> Result<Option<Vec<u8>>> {
-        let edits = match self {
-            Rewrite::Passthrough => return Ok(None),
-            Rewrite::Truncate(percent) => truncate::edits(request, *percent),
-            Rewrite::Reference(level) => compress_results(request, *level),
-            Rewrite::Filter(program) => filter::results(request, program, dialect).await?,
-            Rewrite::FilterRequest(program) => return filter::pipe(program, body, dialect).await.map(Some),
-        };
-        Ok(edits.apply(body))
-    }
-}
-
-fn compress_results(request: &Request, level: Level) -> Edits {
-    let mut edits = Edits::default();
-    // Only a question that came before a result may shape it, or later turns would rewrite history.
-    let mut question = "";
-    for block in &request.blocks {
-        match block.part {
-            Part::User => question = &block.text,
-            Part::Result { .. } => {
-                let compressed = compress_for(&block.text, level, question);
-                if compressed.len() < block.text.len() {
-                    edits.replace(block, &compressed);
-                }
-            }
-            _ => {}
-        }
-    }
-    edits
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use axum::body::Body;
-use axum::http::{HeaderMap, Method, request::Parts};
+use axum::http::{HeaderMap, request::Parts};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use pressgauge_wire::{
-    Dialect, Headers, MAX_BODY_BYTES, Recorded, holds_secret, is_secret_name, redact_target, remote_credentials,
+    Headers, MAX_BODY_BYTES, Recorded, holds_secret, is_secret_name, redact_target, remote_credentials,
 };
 use regex::bytes::{NoExpand, Regex};
 
@@ -93,7 +93,7 @@ impl Tap {
 
 impl Drop for Tap {
     fn drop(&mut self) {
-        let dialect = Dialect::at_path(self.head.uri.path()).filter(|_| self.head.method == Method::POST);
+        let dialect = crate::forward::dialect_of(&self.head);
         // Other routes, such as a login, may carry credentials in any form, and are never replayed.
         let [body, reply] = dialect.map(|_| self.bodies()).unwrap_or_default();
         let recorded = Recorded {

@@ -130,7 +130,7 @@ fn typed_column(name: &str, cells: &[&Value]) -> Column {
 }
 
 /// Keeps a spreadsheet from running text as a formula.
-fn inert(text: &str) -> String {
+pub(crate) fn inert(text: &str) -> String {
     let text = crate::render::one_line(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }

@@ -14,6 +14,7 @@ mod frames;
 mod page;
 mod recommendation;
 mod render;
+mod savings;
 mod show;
 mod tables;
 
@@ -24,6 +25,7 @@ use serde_json::json;
 
 pub use page::Page;
 pub use render::printable;
+pub use savings::{Export, savings};
 pub use show::{Length, show};
 
 /// Writes every derived file of a run, and returns the summary for a terminal.

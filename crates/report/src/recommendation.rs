@@ -1,6 +1,7 @@
 //! Whether to turn each proxy on, in words.
 
 use pressgauge_run::{Advice, Analysis, LevelSaving, Need, Recommendation, Source, Stop};
+use pressgauge_stats::Verdict;
 
 use crate::document::Part;
 use crate::figures::{count, list, percent, whole_percent};
@@ -41,8 +42,8 @@ fn stopped(stop: &Stop, levels: &[LevelSaving]) -> String {
     let stronger = if is_last { "" } else { " Stronger levels do not count until it passes." };
     let needs: Vec<String> = stop.needs.iter().map(need).collect();
     let needs = if needs.is_empty() { String::new() } else { format!(" To know, {}.", needs.join("; ")) };
-    format!("The level {level} is {verdict} on {suite}: {reason}.{stronger}{needs}")
-        .replace(" is differs on ", " differs on ")
+    let verb = if *verdict == Verdict::Differs { "" } else { "is " };
+    format!("The level {level} {verb}{verdict} on {suite}: {reason}.{stronger}{needs}")
 }
 
 fn need(need: &Need) -> String {

@@ -31,7 +31,7 @@ pub use judge::{JudgeTask, calibrate};
 pub use passage::{Passage, Received};
 pub use proxy::{ArmPlan, BuiltInSpecs};
 pub use rig::{Remains, Rig};
-pub use timing::{Timing, time};
+pub use timing::{Timing, time, time_on_the_wire};
 
 use crate::journal::Journal;
 use crate::lane::Lane;

@@ -6,6 +6,7 @@ use pressgauge_suites::ScriptedTurn;
 use pressgauge_wire::Dialect;
 
 use crate::lane::Lane;
+use crate::proxy::Proxy;
 use crate::{ArmPlan, Host};
 
 /// One time to a request.
@@ -15,15 +16,17 @@ pub struct Timing {
     pub milliseconds: Vec<f64>,
     /// If not, each is the time through the proxy less the time without it.
     pub is_in_process: bool,
+    /// Of the proxy's processes, where it was timed on the wire on Linux.
+    pub peak_memory_bytes: Option<u64>,
 }
 
 /// Times chat requests with the spec's `bench_command` or, if it has none, on the wire.
 pub async fn time(arm: &ArmPlan, host: &Host, turns: &[ScriptedTurn]) -> Result<Timing> {
     let milliseconds = match &arm.spec.bench_command {
         Some(command) => in_process(arm, host, command, turns).await.context("its `bench_command` failed")?,
-        None => on_the_wire(arm, host, turns).await?,
+        None => time_on_the_wire(arm, host, turns).await?.milliseconds,
     };
-    Ok(Timing { milliseconds, is_in_process: arm.spec.bench_command.is_some() })
+    Ok(Timing { milliseconds, is_in_process: arm.spec.bench_command.is_some(), peak_memory_bytes: None })
 }
 
 async fn in_process(arm: &ArmPlan, host: &Host, command: &[String], turns: &[ScriptedTurn]) -> Result<Vec<f64>> {
@@ -42,7 +45,8 @@ async fn in_process(arm: &ArmPlan, host: &Host, command: &[String], turns: &[Scr
     Ok(times)
 }
 
-async fn on_the_wire(arm: &ArmPlan, host: &Host, turns: &[ScriptedTurn]) -> Result<Vec<f64>> {
+/// Times chat requests through the running proxy.
+pub async fn time_on_the_wire(arm: &ArmPlan, host: &Host, turns: &[ScriptedTurn]) -> Result<Timing> {
     let (settings, log) = (Settings::default(), tempfile::NamedTempFile::new()?);
     let mut direct = Lane::direct(&settings).await?;
     let mut lane = Lane::through(arm, host, &settings, log.path()).await?;
@@ -50,8 +54,9 @@ async fn on_the_wire(arm: &ArmPlan, host: &Host, turns: &[ScriptedTurn]) -> Resu
     for turn in turns {
         added.push(added_milliseconds(&mut lane, &mut direct, Dialect::Chat, turn).await?);
     }
+    let peak_memory_bytes = lane.proxy.as_ref().and_then(Proxy::peak_memory);
     lane.close().await;
-    Ok(added)
+    Ok(Timing { milliseconds: added, is_in_process: false, peak_memory_bytes })
 }
 
 pub(crate) async fn added_milliseconds(

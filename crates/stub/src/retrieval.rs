@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use pressgauge_suites::Sought;
-use pressgauge_wire::{Digest, Part, Request, ToolCall};
+use pressgauge_wire::{Block, Digest, Part, Request, ToolCall};
 use regex::Regex;
 use serde_json::{Map, Value};
 
@@ -80,13 +80,23 @@ impl Retrieval {
         ToolCall { id, name: self.tool.clone(), arguments: Value::Object(arguments).to_string() }
     }
 
+    /// [`Retrieval::call_for`], for all that the marker stands for: with no query, unless the tool requires one.
+    pub fn call_for_all(&self, request: &Request, marker: &str) -> ToolCall {
+        let required =
+            self.schema(request).and_then(|schema| schema["required"].as_array().cloned()).unwrap_or_default();
+        let query_argument =
+            self.query_argument.clone().filter(|argument| required.iter().any(|name| name == argument));
+        Retrieval { query_argument, ..self.clone() }.call_for(request, marker)
+    }
+
     fn first_argument(&self, request: &Request) -> Option<String> {
-        let definition = request
-            .blocks
-            .iter()
-            .find(|block| matches!(&block.part, Part::Definition { tool } if *tool == self.tool))?;
-        let schema = &serde_json::from_str::<Value>(&definition.text).ok()?["parameters"];
+        let schema = self.schema(request)?;
         let required = schema["required"][0].as_str().map(str::to_owned);
         required.or_else(|| schema["properties"].as_object()?.keys().next().cloned())
+    }
+
+    fn schema(&self, request: &Request) -> Option<Value> {
+        let is_its_own = |block: &&Block| matches!(&block.part, Part::Definition { tool } if *tool == self.tool);
+        serde_json::from_str::<Value>(&request.blocks.iter().find(is_its_own)?.text).ok()?.get("parameters").cloned()
     }
 }

@@ -1,6 +1,7 @@
 use std::ops::Range;
 
 use crate::Block;
+use crate::raw::Object;
 
 /// Changes to a request body that leave every other byte as it was.
 ///
@@ -22,6 +23,34 @@ impl Edits {
     /// Removes the whole message or tool definition that holds a block.
     pub fn remove(&mut self, block: &Block) {
         self.removals.extend(block.place.element.clone());
+    }
+
+    /// Sets a field of an object to this JSON.
+    pub(crate) fn set(&mut self, object: &Object<'_>, name: &str, json: String) {
+        match (object.field(name), object.fields().last()) {
+            (Some(old), _) => self.replacements.push((old.span(), json)),
+            (None, Some((_, last))) => {
+                self.replacements.push((last.span().end..last.span().end, format!(",\"{name}\":{json}")))
+            }
+            (None, None) => {}
+        }
+    }
+
+    /// Adds items, of which there must be one at least, to the end of the list in a field.
+    pub(crate) fn append(&mut self, object: &Object<'_>, name: &str, items: &[serde_json::Value]) {
+        let items = items.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+        match object.get(name).filter(|list| !list.json()[1..].trim_start().starts_with(']')) {
+            // A lone text stands for a list of one message.
+            Some(text) if text.json().starts_with('"') => {
+                self.set(object, name, format!("[{{\"role\":\"user\",\"content\":{}}},{items}]", text.json()))
+            }
+            Some(list) => self.replacements.push((list.span().end - 1..list.span().end - 1, format!(",{items}"))),
+            None => self.set(object, name, format!("[{items}]")),
+        }
+    }
+
+    pub(crate) fn remove_element(&mut self, element: &Object<'_>) {
+        self.removals.push(element.node.span());
     }
 
     /// The edited body, or `None` if there is nothing to change.

@@ -2,6 +2,46 @@
 
 use serde_json::Value;
 
+/// Cuts a stream into its events as its bytes arrive.
+#[derive(Debug, Default)]
+pub struct EventSplitter {
+    pending: Vec<u8>,
+    /// How much of it is known to hold no event's end.
+    searched: usize,
+    line_start: usize,
+}
+
+impl EventSplitter {
+    /// The events that are now whole, each with the blank line that ends it.
+    pub fn feed(&mut self, chunk: &[u8]) -> Vec<Vec<u8>> {
+        self.pending.extend_from_slice(chunk);
+        let (mut events, mut start) = (Vec::new(), 0);
+        while let Some(offset) = self.pending[self.searched..].iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
+            let at = self.searched + offset;
+            let end = match self.pending[at..] {
+                // A line feed may follow in the next chunk.
+                [b'\r'] => break,
+                [b'\r', b'\n', ..] => at + 2,
+                _ => at + 1,
+            };
+            if at == self.line_start {
+                events.push(self.pending[start..end].to_vec());
+                start = end;
+            }
+            (self.searched, self.line_start) = (end, end);
+        }
+        self.pending.drain(..start);
+        self.searched = self.pending.len() - usize::from(self.pending.ends_with(b"\r"));
+        self.line_start -= start;
+        events
+    }
+
+    /// The bytes that belong to no whole event yet.
+    pub fn rest(&self) -> &[u8] {
+        &self.pending
+    }
+}
+
 /// An event that names itself, as Responses and Anthropic streams do.
 pub(crate) fn named(data: &Value) -> String {
     format!("event: {}\ndata: {data}\n\n", data["type"].as_str().unwrap_or("message"))

@@ -18,10 +18,11 @@ mod reply;
 mod request;
 mod tokens;
 
-pub use dialect::{Dialect, Refusal};
+pub use dialect::{Dialect, Outline, Refusal, Relay, RoomForTool};
 pub use diff::{Comparison, Layer, ParameterChange, compare};
 pub use digest::Digest;
 pub use edit::Edits;
+pub use events::EventSplitter;
 pub use raw::minify;
 pub use recorded::{Recorded, RecordedBody};
 pub use redact::{Headers, holds_secret, is_secret_name, redact_target, remote_credentials};

@@ -165,7 +165,7 @@ impl<'a> Prober<'a> {
         let Some(retrieval) = retrieval.filter(|_| !markers.is_empty()) else {
             return vec![Err("the model is offered no tool for it".to_owned()); markers.len()];
         };
-        let calls: Vec<_> = markers.iter().map(|marker| retrieval.call_for(&arrival.request, marker)).collect();
+        let calls: Vec<_> = markers.iter().map(|marker| retrieval.call_for_all(&arrival.request, marker)).collect();
         let script =
             Script::saying(Reply::text(REPLY)).starting_with(vec![Reply { calls: calls.clone(), ..Reply::default() }]);
         let dialect = arrival.case.dialect;

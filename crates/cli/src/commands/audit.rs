@@ -1,27 +1,21 @@
-//! `pressgauge probe` and `pressgauge claims`.
+//! `pressgauge probe`, `pressgauge speed` and `pressgauge claims`.
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use pressgauge_audit::{ClaimsPlan, ClaimsRun, Findings, Probe, ProbePlan};
-use pressgauge_runner::ArmPlan;
+use pressgauge_runner::{ArmPlan, Host};
 
-use crate::args::{Claims, Probing, Sources};
+use crate::args::{Claims, Probing, Sources, Speed};
 use crate::config::new_folder;
 use crate::console::{print, say};
 use crate::{exit_code, shipped};
 
 pub(super) async fn probe(args: &Probing) -> Result<ExitCode> {
     let host = shipped::host(&Sources { offline: args.offline, ..Sources::default() })?;
-    let mut arms = Vec::new();
-    for choice in &args.proxy {
-        arms.extend(host.specs.arms(choice, Path::new(""))?);
-    }
-    // While there is still a network to install from.
-    for arm in &arms {
-        arm.install(&host).await?;
-    }
+    // Installed while there is still a network.
+    let arms = installed(&args.proxy, &host).await?;
     let mut plan = ProbePlan::new(args.out.clone().unwrap_or_else(|| new_folder("probe-")));
     plan.probes.retain(|probe: &Probe| args.only.is_empty() || args.only.contains(probe));
     (plan.dialect, plan.stream, plan.seed) = (args.dialect, args.stream, args.seed);
@@ -64,4 +58,25 @@ pub(super) async fn claims(args: &Claims) -> Result<ExitCode> {
     say(&format!("The plan, the grades and the run are in {}.\n", run.out.display()));
     print(if args.json { serde_json::to_string_pretty(&grading)? + "\n" } else { grading.page().terminal() })?;
     Ok(exit_code(!grading.any_failed()))
+}
+
+pub(super) async fn speed(args: &Speed) -> Result<()> {
+    let host = shipped::host(&Sources { offline: args.offline, ..Sources::default() })?;
+    let speeds =
+        pressgauge_audit::measure_speed(&installed(&args.proxy, &host).await?, &args.tokens, args.runs, &host).await?;
+    print(match args.json {
+        true => format!("{:#}\n", serde_json::json!({"format": 1, "rows": speeds})),
+        false => pressgauge_audit::speed_page(&speeds).terminal(),
+    })
+}
+
+async fn installed(choices: &[String], host: &Host) -> Result<Vec<ArmPlan>> {
+    let mut arms = Vec::new();
+    for choice in choices {
+        arms.extend(host.specs.arms(choice, Path::new(""))?);
+    }
+    for arm in &arms {
+        arm.install(host).await?;
+    }
+    Ok(arms)
 }

@@ -1,7 +1,10 @@
 mod audit;
 mod doctor;
+mod reference;
 mod serve;
+mod stored;
 mod text;
+mod wrap;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -43,8 +46,15 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
         Command::Record { upstream, out, listen } => serve::record(upstream, &out, &listen).await?,
         Command::Stub(args) => serve::stub(args).await?,
         Command::Proxy(args) => serve::proxy(args).await?,
+        Command::Wrap(args) => return wrap::run(args).await,
+        Command::Mcp { level, compressing } => reference::mcp(level, &compressing).await?,
+        Command::Savings(args) => stored::savings(&args)?,
+        Command::Originals { action, store } => stored::originals(action, &store)?,
+        Command::Speed(args) => audit::speed(&args).await?,
         Command::Tokens { file, tokenizer } => text::tokens(file.as_deref(), tokenizer)?,
-        Command::Compress { file, level } => text::compress(file.as_deref(), level)?,
+        Command::Compress { file, level, question } => {
+            text::compress(file.as_deref(), level, &question.unwrap_or_default())?
+        }
         Command::Bench { requests, level } => text::bench(&requests, level)?,
         Command::Expand { file } => text::expand(file.as_deref())?,
     }

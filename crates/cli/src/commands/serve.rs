@@ -24,7 +24,7 @@ pub(super) async fn proxy(args: args::Proxy) -> Result<()> {
         None if args.passthrough => Rewrite::Passthrough,
         None if args.filter => Rewrite::Filter(args.program),
         None if args.filter_request => Rewrite::FilterRequest(args.program),
-        None => Rewrite::Reference(args.level.unwrap_or_default()),
+        None => return super::reference::proxy(args).await,
     };
     pressgauge_proxy::serve(listen(&args.listen).await?, args.upstream, rewrite).await
 }
@@ -46,7 +46,7 @@ pub(super) async fn record(upstream: Upstream, out: &Path, address: &Listen) -> 
     pressgauge_proxy::record(listener, upstream, write).await
 }
 
-async fn listen(address: &Listen) -> Result<TcpListener> {
+pub(super) async fn listen(address: &Listen) -> Result<TcpListener> {
     let address = SocketAddr::new(address.host, address.port);
     let listener = TcpListener::bind(address)
         .await

@@ -16,13 +16,13 @@ pub(super) fn tokens(file: Option<&Path>, tokenizer: Tokenizer) -> Result<()> {
     print(format!("{}\n", tokenizer.count(&text)))
 }
 
-pub(super) fn compress(file: Option<&Path>, level: Level) -> Result<()> {
+pub(super) fn compress(file: Option<&Path>, level: Level, question: &str) -> Result<()> {
     let bytes = read(file)?;
     let Ok(text) = std::str::from_utf8(&bytes) else {
         say("This is not UTF-8 text, so it is left as it is.");
         return print(bytes);
     };
-    let compressed = pressgauge_compress::compress(text, level);
+    let compressed = pressgauge_compress::compress_for(text, level, question);
     let [before, after] = [text, &compressed].map(|text| Tokenizer::default().count(text));
     print(compressed.as_bytes())?;
     say(&format!(
@@ -53,7 +53,9 @@ pub(super) fn expand(file: Option<&Path>) -> Result<()> {
     let bytes = read(file)?;
     match std::str::from_utf8(&bytes) {
         Ok(text) if pressgauge_compress::is_beyond_expanding(text) => {
-            say("This text is lossy, cut off or changed, so it is left as it is. Only whole lossless output expands.");
+            say(
+                "This text is lossy, cut off or changed, so it is left as it is. Only whole output of plain and lossless expands.",
+            );
             print(text)
         }
         Ok(text) => print(pressgauge_compress::expand(text).as_bytes()),

@@ -136,3 +136,10 @@ fn sound_proxies_fail_no_probe() {
         }
     }
 }
+
+#[test]
+fn the_strongest_level_of_the_reference_passes_every_probe() {
+    for finding in findings(&Workbench::new(), "--proxy reference:strong") {
+        assert_eq!(finding["status"], if was_watched(&finding) { "passed" } else { "skipped" }, "{finding:#}");
+    }
+}

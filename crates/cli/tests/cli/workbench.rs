@@ -27,6 +27,17 @@ pub(crate) struct Server {
     pub(crate) url: String,
 }
 
+impl From<&mut Command> for Server {
+    fn from(command: &mut Command) -> Server {
+        let mut process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut greeting = String::new();
+        BufReader::new(process.stderr.as_mut().unwrap()).read_line(&mut greeting).unwrap();
+        let server = Server { process, url: greeting.trim().replace("Listening on ", "") };
+        assert!(server.url.starts_with("http://"), "{greeting}");
+        server
+    }
+}
+
 impl Drop for Server {
     fn drop(&mut self) {
         self.process.kill().and_then(|()| self.process.wait()).unwrap();
@@ -69,6 +80,10 @@ impl Workbench {
             .env_remove("PRESSGAUGE_DATA");
         command
             .env("PRESSGAUGE_CACHE", self.path("cache"))
+            .env("PRESSGAUGE_STORE", self.path("store.sqlite"))
+            .env_remove("OPENAI_BASE_URL")
+            .env_remove("OPENAI_API_BASE")
+            .env_remove("ANTHROPIC_BASE_URL")
             .env("OLLAMA_HOST", &self.ollama.address)
             .env("OPENAI_API_KEY", "hunter2");
         command
@@ -80,12 +95,7 @@ impl Workbench {
 
     /// Starts a command that listens, and waits until it does.
     pub(crate) fn serve(&self, words: &str) -> Server {
-        let mut process = self.command(words).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut greeting = String::new();
-        BufReader::new(process.stderr.as_mut().unwrap()).read_line(&mut greeting).unwrap();
-        let server = Server { process, url: greeting.trim().replace("Listening on ", "") };
-        assert!(server.url.starts_with("http://"), "{greeting}");
-        server
+        Server::from(&mut self.command(words))
     }
 
     /// Evaluates into the folder `run`, which must succeed.

@@ -4,6 +4,7 @@
 mod clients;
 mod compressors;
 mod ollama;
+mod reference;
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -59,8 +60,13 @@ struct Stub {
 
 impl Stub {
     fn start(folder: &Path, words: &str) -> Stub {
-        let mut process =
-            Command::new(BINARY).args(words.split(' ')).current_dir(folder).stderr(Stdio::piped()).spawn().unwrap();
+        let mut process = Command::new(BINARY)
+            .args(words.split(' '))
+            .current_dir(folder)
+            .env("PRESSGAUGE_STORE", "store.sqlite")
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let greeting = BufReader::new(process.stderr.take().unwrap()).lines().next().unwrap().unwrap();
         Stub { process, url: greeting.replace("Listening on ", "") }
     }

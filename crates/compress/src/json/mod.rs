@@ -15,35 +15,45 @@
 //!
 //! A cell is JSON, or a string without its quotes where that cannot be misread. An empty cell is a
 //! missing key. A line that starts with a space is a rule: something that is stated once.
+//!
+//! At `plain`, and where a lossy level keeps only a few, records stay JSON, one to a line.
 
 mod columns;
+mod listing;
 mod parse;
 mod passages;
 mod read;
 mod rules;
 mod select;
+mod summary;
 mod tree;
 mod write;
 
 use std::borrow::Cow;
 
+pub(crate) use self::listing::{Listing, narrow, records};
 pub(crate) use self::parse::Parser;
 pub(crate) use self::tree::{Json, Style};
 pub(crate) use self::write::Writer;
-use crate::Goal;
+use crate::{Compressed, Goal};
 
 const HEADING: &str = " rows: ";
 const LOSSY_HEADING: &str = " unremarkable ones left out: ";
+/// The same, for records that are written as JSON.
+const LOSSY_RECORDS: &str = " records; left out: ";
 /// Opens JSON that was the content of a string.
 const EMBEDDED: &str = "json(";
 
 /// `None` for text that is not JSON, and `Some(None)` for JSON that is best left alone.
-pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Option<String>> {
+pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Option<Compressed>> {
     let unescaped = without_needless_escapes(text);
     let json = Parser::json(&unescaped).whole()?;
     let mut writer = Writer::new(goal, text.len() / 2);
     writer.value(&json);
-    Some(Some(writer.out).filter(|out| out.len() < text.len() - text.len() / 10))
+    let compressed = Compressed { text: writer.out, is_lossy: writer.is_lossy };
+    // Estimating the tokens takes a good part of the whole time, and is needed only in a close case.
+    let is_far_smaller = 2 * compressed.text.len() < text.len();
+    Some((is_far_smaller || compressed.improves_on(text)).then_some(compressed))
 }
 
 /// `None` unless the text is JSON with a table in it.
@@ -64,8 +74,10 @@ fn is_more_than_json(text: &str) -> bool {
 }
 
 pub(crate) fn has_table(text: &str) -> bool {
-    let is_heading =
-        |rest: &str| read::is_heading(rest) || rest.lines().next().is_some_and(|line| line.contains(LOSSY_HEADING));
+    let is_heading = |rest: &str| {
+        read::is_heading(rest)
+            || rest.lines().next().is_some_and(|line| line.contains(LOSSY_HEADING) || line.contains(LOSSY_RECORDS))
+    };
     text.split(['[', '{']).skip(1).any(is_heading) && Parser::json(text).whole().is_none()
 }
 

@@ -67,7 +67,7 @@ pub(super) fn find<'t, 'a>(columns: &[Column<'t, 'a>], may_split_values: bool) -
         }
         rules[index] = derived.unwrap_or(Rule::None);
     }
-    if rules.iter().all(|rule| matches!(rule, Rule::Always(_))) {
+    if !rules.is_empty() && rules.iter().all(|rule| matches!(rule, Rule::Always(_))) {
         rules[0] = Rule::None;
     }
     // The other rules use whole texts, which passages are put back into first.

@@ -1,28 +1,13 @@
 //! Chooses the records that a lossy level keeps. It looks at values and their statistics, never at
 //! the names of fields.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::columns::Cell;
 use super::tree::Json;
+use crate::words::{self, Asked};
 use crate::{Goal, Level};
 
-const TROUBLE: [&str; 14] = [
-    "abort",
-    "critical",
-    "crash",
-    "denied",
-    "error",
-    "exception",
-    "fail",
-    "fatal",
-    "panic",
-    "refused",
-    "severe",
-    "timeout",
-    "unhealthy",
-    "warn",
-];
 /// Longer text is prose, where such words are a topic and not a state.
 const MAX_STATE_BYTES: usize = 200;
 /// But they are a state even there, if the text opens with them.
@@ -37,71 +22,94 @@ pub(super) fn rows_to_keep<'t, 'a: 't>(
     goal: Goal<'_>,
 ) -> Vec<usize> {
     let budget = match goal.level {
-        Level::Lossless => rows,
-        Level::Medium => (rows * 2 / 5).max(15),
+        Level::Lossless | Level::Plain => rows,
+        Level::Medium | Level::Prose => (rows * 2 / 5).max(15),
         Level::Strong => (rows / 10).max(5),
     };
     if rows <= budget {
         return (0..rows).collect();
     }
-    let question = goal.question.to_lowercase();
-    let mut keep = vec![false; rows];
+    let (asked, mut worths) = (Asked::new(goal.question), vec![Worth::Ordinary; rows]);
     for cells in columns {
-        remarkable(cells, &question).into_iter().chain(extremes(cells)).for_each(|row| keep[row] = true);
+        weigh_values(cells, &asked, &mut worths);
+        weigh_numbers(cells, &mut worths);
     }
-    let ordinary: Vec<usize> = (0..rows).filter(|&row| !keep[row]).collect();
+    // Where the question names records, `strong` keeps little else. The ranges stand for the extremes.
+    if goal.level == Level::Strong && worths.contains(&Worth::AskedFor) {
+        return (0..rows).filter(|&row| worths[row] >= Worth::Remarkable).collect();
+    }
+    let ordinary: Vec<usize> = (0..rows).filter(|&row| worths[row] == Worth::Ordinary).collect();
     // However many stand out, a few ordinary ones show what they stand out from.
     let samples = budget.saturating_sub(rows - ordinary.len()).max(2).min(ordinary.len());
     for sample in 0..samples {
-        keep[ordinary[sample * (ordinary.len() - 1) / (samples - 1).max(1)]] = true;
+        worths[ordinary[sample * (ordinary.len() - 1) / (samples - 1).max(1)]] = Worth::Telling;
     }
-    (0..rows).filter(|&row| keep[row]).collect()
+    (0..rows).filter(|&row| worths[row] > Worth::Ordinary).collect()
 }
 
-/// The rows whose cell tells of trouble, is rare in kind or in value, or is named by the question.
-fn remarkable(cells: &[Option<&Json<'_>>], question: &str) -> Vec<usize> {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Worth {
+    Ordinary,
+    /// An extreme, or a sample.
+    Telling,
+    /// It tells of trouble, or is rare or far from the others.
+    Remarkable,
+    AskedFor,
+}
+
+fn weigh_values(cells: &[Cell<'_, '_>], asked: &Asked, worths: &mut [Worth]) {
     let rare = (cells.len() / 20).max(1);
-    let mut values: HashMap<Option<&Json<'_>>, usize> = HashMap::default();
+    let (mut places, mut values) = (HashMap::<Cell<'_, '_>, usize>::default(), Vec::new());
+    let mut place_of = |cell| {
+        let place = *places.entry(cell).or_insert(values.len());
+        values.extend((place == values.len()).then_some((cell, 0)));
+        values[place].1 += 1;
+        place
+    };
+    let rows: Vec<usize> = cells.iter().map(|cell| place_of(*cell)).collect();
     let mut kinds: HashMap<&str, usize> = HashMap::default();
-    for cell in cells {
-        *values.entry(*cell).or_default() += 1;
-        *kinds.entry(kind(*cell)).or_default() += 1;
-    }
-    let rare_rows: usize = values.values().filter(|&&count| count <= rare).sum();
+    values.iter().for_each(|(cell, count)| *kinds.entry(kind(*cell)).or_default() += count);
+    let rare_rows: usize = values.iter().map(|(_, count)| *count).filter(|&count| count <= rare).sum();
     let is_categorical = rare_rows * 5 <= cells.len();
-    let asked: HashSet<&str> =
-        question.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).collect();
-    let is_asked_for = |cell: Option<&Json<'_>>| match cell.and_then(Json::scalar) {
-        Some(text) if !question.is_empty() && !text.is_empty() => {
-            let text = text.to_lowercase();
-            asked.contains(text.as_str()) || (text.contains(' ') && question.contains(&text))
+    let weigh = |&(cell, count): &(Cell<'_, '_>, usize)| {
+        let is_minority = count * 2 <= cells.len();
+        if is_minority && cell.and_then(Json::scalar).is_some_and(|value| asked.has_value(value)) {
+            Worth::AskedFor
+        } else if (is_categorical && count <= rare)
+            || (kinds.len() > 1 && kinds[kind(cell)] <= rare)
+            || (is_minority && cell.is_some_and(tells_of_trouble))
+        {
+            Worth::Remarkable
+        } else {
+            Worth::Ordinary
         }
-        _ => false,
     };
-    let stands_out = |cell: Option<&Json<'_>>| {
-        let count = values[&cell];
-        kinds[kind(cell)] <= rare
-            || (is_categorical && count <= rare)
-            || (count * 2 <= cells.len() && (cell.is_some_and(tells_of_trouble) || is_asked_for(cell)))
-    };
-    (0..cells.len()).filter(|&row| stands_out(cells[row])).collect()
+    let weighed: Vec<Worth> = values.iter().map(weigh).collect();
+    worths.iter_mut().zip(rows).for_each(|(worth, place)| *worth = weighed[place].max(*worth));
 }
 
-/// The rows with the least and the greatest number, and those far from the median.
-fn extremes(cells: &[Option<&Json<'_>>]) -> Vec<usize> {
-    let number = |(row, cell): (usize, &Option<&Json<'_>>)| match cell {
+/// Finds the least and the greatest number, and those far from the median.
+fn weigh_numbers(cells: &[Cell<'_, '_>], worths: &mut [Worth]) {
+    let number = |(row, cell): (usize, &Cell<'_, '_>)| match cell {
         Some(Json::Literal(literal)) => Some((literal.parse::<f64>().ok()?, row)),
         _ => None,
     };
-    let mut numbers: Vec<(f64, usize)> = cells.iter().enumerate().filter_map(number).collect();
-    numbers.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (Some(&least), Some(&greatest)) = (numbers.first(), numbers.last()) else { return Vec::new() };
-    let median = numbers[numbers.len() / 2].0;
-    let mut deviations: Vec<f64> = numbers.iter().map(|(number, _)| (number - median).abs()).collect();
-    deviations.sort_by(f64::total_cmp);
-    let reach = OUTLIER_DISTANCE * deviations[deviations.len() / 2];
-    let outliers = numbers.into_iter().filter(|(number, _)| reach > 0.0 && (number - median).abs() > reach);
-    outliers.chain([least, greatest].into_iter().filter(|_| least.0 < greatest.0)).map(|(_, row)| row).collect()
+    let numbers: Vec<(f64, usize)> = cells.iter().enumerate().filter_map(number).collect();
+    let by_size = |one: &&(f64, usize), other: &&(f64, usize)| one.0.total_cmp(&other.0);
+    let (Some(least), Some(greatest)) = (numbers.iter().min_by(by_size), numbers.iter().max_by(by_size)) else {
+        return;
+    };
+    let median = |measure: &dyn Fn(f64) -> f64| {
+        let mut measures: Vec<f64> = numbers.iter().map(|(number, _)| measure(*number)).collect();
+        *measures.select_nth_unstable_by(numbers.len() / 2, f64::total_cmp).1
+    };
+    let middle = median(&|number| number);
+    let reach = OUTLIER_DISTANCE * median(&|number| (number - middle).abs());
+    let outliers = numbers.iter().filter(|(number, _)| reach > 0.0 && (number - middle).abs() > reach);
+    let extremes = [least, greatest].into_iter().filter(|_| least.0 < greatest.0);
+    for ((_, row), worth) in outliers.map(|at| (at, Worth::Remarkable)).chain(extremes.map(|at| (at, Worth::Telling))) {
+        worths[*row] = worth.max(worths[*row]);
+    }
 }
 
 fn kind<'a>(cell: Option<&Json<'a>>) -> &'a str {
@@ -120,8 +128,7 @@ fn tells_of_trouble(value: &Json<'_>) -> bool {
     match value {
         Json::String(text) => {
             let looked_at = if text.len() <= MAX_STATE_BYTES { text.len() } else { OPENING_BYTES };
-            let text = text[..text.floor_char_boundary(looked_at)].to_ascii_lowercase();
-            TROUBLE.iter().any(|word| text.contains(word))
+            words::tells_of_trouble(&text[..text.floor_char_boundary(looked_at)])
         }
         Json::Array(items) => items.iter().any(tells_of_trouble),
         Json::Object(fields) => fields.iter().any(|(_, value)| tells_of_trouble(value)),

@@ -7,24 +7,40 @@ use super::parse::Parser;
 use super::read::{ALWAYS, KEY_COLUMN, LOOKUP, PASSAGE, USUALLY};
 use super::rules::{self, Formula, Piece, Rule};
 use super::tree::{Json, Style, escaped, unescaped};
-use super::{EMBEDDED, HEADING, LOSSY_HEADING, select};
+use super::{EMBEDDED, HEADING, LOSSY_HEADING, LOSSY_RECORDS, select, summary};
 use crate::{Goal, Level, MIN_BYTES};
 
 const MIN_ROWS: usize = 3;
 /// An object with fewer fields is more likely a record than a collection of them.
-const MIN_KEYED_ROWS: usize = 6;
+pub(super) const MIN_KEYED_ROWS: usize = 6;
 const MAX_STRINGS_AROUND: usize = 2;
+/// Up to this size, the records that a lossy level keeps stay JSON, which is read better than a table.
+const MAX_PLAIN_BYTES: usize = 1200;
+/// A string with no line break is worth shortening only from this size.
+const MIN_PROSE_BYTES: usize = 2400;
+/// About what it takes to say that rows were left out.
+const NOTICE_BYTES: usize = 60;
 
 pub(crate) struct Writer<'g> {
     pub(crate) out: String,
+    pub(crate) is_lossy: bool,
     goal: Goal<'g>,
+    /// Whether what is being written is inside a record.
+    is_in_record: bool,
     /// How many strings hold what is being written.
     strings_around: usize,
 }
 
+/// The rows to write, of so many, and what is said of the others.
+struct Choice {
+    rows: usize,
+    kept: Vec<usize>,
+    summary: String,
+}
+
 impl<'g> Writer<'g> {
     pub(crate) fn new(goal: Goal<'g>, capacity: usize) -> Writer<'g> {
-        Writer { out: String::with_capacity(capacity), goal, strings_around: 0 }
+        Writer { out: String::with_capacity(capacity), is_lossy: false, goal, is_in_record: false, strings_around: 0 }
     }
 
     pub(crate) fn value(&mut self, json: &Json<'_>) {
@@ -50,13 +66,12 @@ impl<'g> Writer<'g> {
         self.out.push(close);
     }
 
-    /// Writes a string that holds JSON or, at a lossy level, a log. `false` if it holds neither.
+    /// Writes a string that holds JSON or, at a lossy level, a long text. `false` if it holds neither.
     fn inner_content(&mut self, written: &str) -> bool {
-        let (is_json, is_lossy) = (written.starts_with(['[', '{']), self.goal.level != Level::Lossless);
-        if written.len() < MIN_BYTES
-            || self.strings_around >= MAX_STRINGS_AROUND
-            || !(is_json || is_lossy && written.contains("\\n"))
-        {
+        let is_json = written.starts_with(['[', '{']) && self.goal.level != Level::Plain;
+        let is_lossy =
+            !self.goal.level.is_reversible() && (written.len() >= MIN_PROSE_BYTES || written.contains("\\n"));
+        if written.len() < MIN_BYTES || self.strings_around >= MAX_STRINGS_AROUND || !(is_json || is_lossy) {
             return false;
         }
         let Some(text) = unescaped(written) else { return false };
@@ -68,44 +83,97 @@ impl<'g> Writer<'g> {
             self.strings_around -= 1;
             return true;
         }
-        let shortened = is_lossy.then(|| crate::text::shorten(&text, self.goal)).flatten();
-        shortened.map(|shortened| self.out.extend(["\"", &escaped(&shortened), "\""])).is_some()
+        // The texts of many records would each be sent to the embedder.
+        let goal = Goal { embedder: self.goal.embedder.filter(|_| !self.is_in_record), ..self.goal };
+        let shortened = is_lossy.then(|| crate::text::shorten(&text, goal)).flatten();
+        self.is_lossy |= shortened.is_some();
+        shortened.map(|shortened| self.out.extend(["\"", &escaped(&shortened.text), "\""])).is_some()
     }
 
     fn list_as_table(&mut self, items: &[&Json<'_>]) -> bool {
-        let records: Option<Vec<Cell<'_, '_>>> =
-            items.iter().map(|item| matches!(item, Json::Object(_)).then_some(Some(*item))).collect();
-        records.and_then(|records| tabulate(&records, &[])).map(|columns| self.table(['[', ']'], &columns)).is_some()
+        self.records(&[], items)
     }
 
     fn object_as_table(&mut self, fields: &[(&str, Json<'_>)]) -> bool {
-        let records: Option<Vec<Cell<'_, '_>>> =
-            fields.iter().map(|(_, value)| matches!(value, Json::Object(_)).then_some(Some(value))).collect();
-        let Some(columns) = records.and_then(|records| tabulate(&records, &[])) else { return false };
-        let keys: Vec<Json<'_>> = fields.iter().map(|(key, _)| Json::String((*key).into())).collect();
-        let key_column = Column { path: Vec::new(), cells: keys.iter().map(Some).collect(), lookup_key: None };
-        self.table(['{', '}'], &std::iter::once(key_column).chain(columns).collect::<Vec<_>>());
+        let (keys, records): (Vec<Json<'_>>, Vec<&Json<'_>>) =
+            fields.iter().map(|(key, value)| (Json::String((*key).into()), value)).unzip();
+        self.records(&keys, &records)
+    }
+
+    /// Writes a list or, given `keys`, an object. `false` if its values are not records of one kind.
+    fn records(&mut self, keys: &[Json<'_>], records: &[&Json<'_>]) -> bool {
+        let brackets = if keys.is_empty() { ['[', ']'] } else { ['{', '}'] };
+        let is_plain = self.goal.level == Level::Plain;
+        if !records.iter().all(|record| matches!(record, Json::Object(_))) || (is_plain && self.is_in_record) {
+            return false;
+        }
+        let cells: Vec<Cell<'_, '_>> = records.iter().copied().map(Some).collect();
+        let Some(mut columns) = (if is_plain { Some(Vec::new()) } else { tabulate(&cells, &[]) }) else { return false };
+        if !keys.is_empty() && !is_plain {
+            columns.insert(0, Column { path: Vec::new(), cells: keys.iter().map(Some).collect(), lookup_key: None });
+        }
+        let rules = rules::find(&columns, self.goal.level == Level::Lossless);
+        let shown: Vec<usize> = (0..columns.len()).filter(|&index| !matches!(rules[index], Rule::Always(_))).collect();
+        let choice = self.choose(&shown.iter().map(|&index| &columns[index]).collect::<Vec<_>>(), records.len());
+        let is_short = || {
+            choice.kept.iter().try_fold(MAX_PLAIN_BYTES, |left, &row| left.checked_sub(records[row].weight())).is_some()
+        };
+        let was_in_record = std::mem::replace(&mut self.is_in_record, true);
+        self.out.push(brackets[0]);
+        match is_plain || (!self.goal.level.is_reversible() && !was_in_record && is_short()) {
+            true => self.lines(keys, records, &choice),
+            false => self.table(&columns, &rules, &shown, &choice),
+        }
+        self.out.extend(['\n', brackets[1]]);
+        self.is_in_record = was_in_record;
         true
     }
 
-    fn table(&mut self, [open, close]: [char; 2], columns: &[Column<'_, '_>]) {
-        let rules = rules::find(columns, self.goal.level == Level::Lossless);
-        let shown: Vec<usize> = (0..columns.len()).filter(|&index| !matches!(rules[index], Rule::Always(_))).collect();
-        let rows = columns[0].cells.len();
-        let kept = select::rows_to_keep(shown.iter().map(|&index| columns[index].cells.as_slice()), rows, self.goal);
+    fn choose(&mut self, columns: &[&Column<'_, '_>], rows: usize) -> Choice {
+        let kept = select::rows_to_keep(columns.iter().map(|column| column.cells.as_slice()), rows, self.goal);
+        let left_out: Vec<usize> =
+            (0..rows).filter(|row| kept.len() < rows && kept.binary_search(row).is_err()).collect();
+        let summary = summary::of(
+            columns.iter().filter(|_| !left_out.is_empty()).map(|column| (name(column), column.cells.as_slice())),
+            &left_out,
+        );
+        let cells = left_out.iter().flat_map(|&row| columns.iter().filter_map(move |column| column.cells[row]));
+        let pays = cells.map(Json::weight).try_fold(summary.len() + NOTICE_BYTES, usize::checked_sub).is_none();
+        self.is_lossy |= pays;
+        match pays {
+            true => Choice { rows, kept, summary },
+            false => Choice { rows, kept: (0..rows).collect(), summary: String::new() },
+        }
+    }
+
+    fn lines(&mut self, keys: &[Json<'_>], records: &[&Json<'_>], Choice { rows, kept, summary }: &Choice) {
+        if kept.len() < *rows {
+            let (left_out, with) = (rows - kept.len(), if summary.is_empty() { "" } else { ", with " });
+            let _ = write!(self.out, "{} of {rows}{LOSSY_RECORDS}{left_out}{with}{summary}", kept.len());
+        }
+        for (place, &row) in kept.iter().enumerate() {
+            self.out.push_str(if place == 0 { "\n" } else { ",\n" });
+            self.out.extend(keys.get(row).and_then(Json::scalar).into_iter().flat_map(|key| ["\"", key, "\":"]));
+            self.value(records[row]);
+        }
+    }
+
+    fn table(&mut self, columns: &[Column<'_, '_>], rules: &[Rule<'_, '_>], shown: &[usize], choice: &Choice) {
+        let Choice { rows, kept, summary } = choice;
         let _ = match rows - kept.len() {
-            0 => write!(self.out, "{open}{rows}{HEADING}"),
-            left_out => write!(self.out, "{open}{} of {rows} rows, {left_out}{LOSSY_HEADING}", kept.len()),
+            0 => write!(self.out, "{rows}{HEADING}"),
+            left_out => write!(self.out, "{} of {rows} rows, {left_out}{LOSSY_HEADING}", kept.len()),
         };
         self.out.push_str(&shown.iter().map(|&index| name(&columns[index])).collect::<Vec<_>>().join(","));
-        for (index, (column, rule)) in columns.iter().zip(&rules).enumerate() {
+        self.out.extend((!summary.is_empty()).then(|| format!("\n those left out have {summary}")));
+        for (index, (column, rule)) in columns.iter().zip(rules).enumerate() {
             self.rule(columns, index, rule);
             if let Some(key) = column.lookup_key {
-                self.lookup(column, key, &kept);
+                self.lookup(column, key, kept);
             }
         }
-        for row in kept {
-            for &index in &shown {
+        for &row in kept {
+            for &index in shown {
                 self.out.push(if index == shown[0] { '\n' } else { ',' });
                 match (columns[index].cells[row], &rules[index], columns[index].lookup_key) {
                     (None, ..) => {}
@@ -127,7 +195,6 @@ impl<'g> Writer<'g> {
                 }
             }
         }
-        self.out.extend(['\n', close]);
     }
 
     fn rule(&mut self, columns: &[Column<'_, '_>], index: usize, rule: &Rule<'_, '_>) {
@@ -179,6 +246,14 @@ impl<'g> Writer<'g> {
             Json::String(text) if can_go_bare(text) => self.out.push_str(text),
             other => self.value(other),
         }
+    }
+}
+
+/// A scalar as a cell would hold it.
+pub(super) fn bare(value: &Json<'_>) -> String {
+    match value {
+        Json::String(text) if can_go_bare(text) => text.to_string(),
+        other => other.written(Style::Minified),
     }
 }
 

@@ -10,6 +10,7 @@ const LINES: &str = "json_lines(";
 pub(super) struct Block {
     pub(super) written: String,
     pub(super) lines: usize,
+    pub(super) is_lossy: bool,
 }
 
 /// The block at the start of `text`, or else the number of bytes in which none can start.
@@ -31,7 +32,7 @@ pub(super) fn at(text: &str, goal: Goal<'_>) -> Result<Block, usize> {
     writer.out = format!("{opening}{style})");
     writer.value(&json);
     match end >= MIN_BYTES && 10 * writer.out.len() < 9 * end {
-        true => Ok(Block { written: writer.out, lines: text[..end].split('\n').count() }),
+        true => Ok(Block { is_lossy: writer.is_lossy, written: writer.out, lines: text[..end].split('\n').count() }),
         false => Err(end),
     }
 }

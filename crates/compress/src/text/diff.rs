@@ -22,7 +22,7 @@ enum Line {
 pub(super) fn shorten(text: &str, level: Level) -> Option<String> {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let kinds = classify(&lines);
-    let reach = usize::from(level == Level::Medium);
+    let reach = usize::from(level != Level::Strong);
     let (mut out, mut start) = (String::new(), 0_usize);
     let (mut context_left_out, mut generated_left_out) = (0, 0);
     for part in kinds.chunk_by(|one, other| (*one == Line::Other) == (*other == Line::Other)) {

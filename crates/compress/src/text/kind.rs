@@ -17,10 +17,12 @@ pub(super) enum Kind {
     Log,
     /// A path to a line.
     Paths,
+    /// Rows of values, or a diff that cannot be followed: every line may matter as it is.
+    Table,
 }
 
 impl Kind {
-    /// `None` for source code, prose and tables, whose every line may matter as it is.
+    /// `None` for source code, prose, and text too short to tell.
     pub(super) fn of(lines: &[&str]) -> Option<Kind> {
         let is_diff_start = |three: &[&str]| {
             three[0].starts_with("--- ") && three[1].starts_with("+++ ") && three[2].starts_with("@@ -")
@@ -30,7 +32,7 @@ impl Kind {
         }
         // A part of a diff, or the diff of a merge.
         if lines.iter().any(|line| line.starts_with("@@ -") || line.starts_with("@@@ -")) {
-            return None;
+            return Some(Kind::Table);
         }
         let step = lines.len().div_ceil(LINES_LOOKED_AT).max(1);
         let sample: Vec<&str> = lines
@@ -42,8 +44,11 @@ impl Kind {
         let share = |is_so: &dyn Fn(&str) -> bool| {
             sample.iter().filter(|line| is_so(line)).count() as f32 / sample.len() as f32
         };
-        if sample.len() < MIN_LINES || share(&|line| line.starts_with('{') && line.ends_with('}')) > 0.9 {
+        if sample.len() < MIN_LINES {
             return None;
+        }
+        if share(&|line| line.starts_with('{') && line.ends_with('}')) > 0.9 {
+            return Some(Kind::Table);
         }
         if share(&|line| Hit::of(line).is_some()) > 0.8 {
             return Some(Kind::Search);
@@ -57,13 +62,16 @@ impl Kind {
         let columns = separators(sample[0]);
         // A log's time may have a comma before its milliseconds.
         let is_table = columns > usize::from(has_time(sample[0])) && share(&|line| separators(line) == columns) > 0.8;
-        if share(&has_time) > 0.5 && !is_table {
+        if is_table {
+            return Some(Kind::Table);
+        }
+        if share(&has_time) > 0.5 {
             return Some(Kind::Log);
         }
         let is_prose = |line: &str| {
             (line.split(' ').count() > 10 && line.ends_with(['.', '?'])) || line.ends_with(['。', '？', '！'])
         };
-        if is_table || share(&looks_like_code) > 0.25 || share(&is_prose) > 0.3 {
+        if share(&looks_like_code) > 0.25 || share(&is_prose) > 0.3 {
             return None;
         }
         let signatures = Signatures::of(&sample);

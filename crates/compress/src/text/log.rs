@@ -1,12 +1,12 @@
 //! Logs and the output of builds and tests: keeps failures with what surrounds them, rare lines and the end.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use foldhash::HashMap;
 
 use super::patterns::Signatures;
-use super::{LOSSY_HEADING, best_within, budget};
+use super::{LOSSY_HEADING, best_within, budget_for, gap};
+use crate::words::Asked;
 use crate::{Goal, estimate, words};
 
 const MAX_LINE_BYTES: usize = 600;
@@ -22,9 +22,8 @@ const GAP_COST: usize = 5;
 pub(super) fn shorten(raw: &[&str], goal: Goal<'_>) -> Option<String> {
     let lines: Vec<Cow<'_, str>> = raw.iter().map(|line| without_terminal_codes(line)).collect();
     let messages: Vec<&str> = lines.iter().map(|line| without_time(line)).collect();
-    let scores = scores(&messages, goal.question);
-    let total = lines.iter().map(|line| estimate::tokens(line)).sum();
-    (total > budget(total, goal.level)).then_some(())?;
+    let (total, asked) = (lines.iter().map(|line| estimate::tokens(line)).sum(), Asked::new(goal.question));
+    let budget = Some(budget_for(&messages, total, goal.level, &asked)).filter(|budget| total > *budget)?;
     let mut is_kept = vec![false; lines.len()];
     let cost = |at: usize| {
         let has_neighbour =
@@ -32,7 +31,7 @@ pub(super) fn shorten(raw: &[&str], goal: Goal<'_>) -> Option<String> {
         is_kept[at] = true;
         estimate::tokens(&abridged(&lines[at])) + if has_neighbour { 1 } else { GAP_COST }
     };
-    let kept = best_within(&scores, budget(total, goal.level), cost);
+    let kept = best_within(&scores(&messages, &asked), budget, cost);
 
     let has_codes = lines.iter().zip(raw).any(|(line, raw)| line.len() < raw.len());
     let codes = if has_codes { ", with colour codes and overwritten progress" } else { "" };
@@ -40,7 +39,7 @@ pub(super) fn shorten(raw: &[&str], goal: Goal<'_>) -> Option<String> {
     let mut next = 0;
     for at in kept.into_iter().chain([lines.len()]) {
         if at > next {
-            let _ = write!(out, "\n[… {} lines]", at - next);
+            out.extend(["\n", &gap(next..at)]);
         }
         lines.get(at).into_iter().for_each(|line| out.extend(["\n", &abridged(line)]));
         next = at + 1;
@@ -48,8 +47,8 @@ pub(super) fn shorten(raw: &[&str], goal: Goal<'_>) -> Option<String> {
     Some(out)
 }
 
-fn scores(messages: &[&str], question: &str) -> Vec<f32> {
-    let (signatures, relevance) = (Signatures::of(messages), words::relevance(messages.iter().copied(), question));
+fn scores(messages: &[&str], asked: &Asked) -> Vec<f32> {
+    let (signatures, relevance) = (Signatures::of(messages), asked.relevance(messages.iter().copied()));
     let count = messages.len() as f32;
     // A rare line stands out only where most lines are routine.
     let routine = (0..messages.len()).filter(|&at| signatures.count(at) >= 8).count() as f32 / count;

@@ -1,47 +1,68 @@
 //! Text that is not JSON: tells what it is, and picks the method.
 
 mod blocks;
+mod code;
 mod diff;
+mod hits;
 mod kind;
 mod log;
 mod patterns;
 mod prefixes;
+mod prose;
 mod reversible;
 mod search;
+pub(crate) mod sentences;
+
+use std::ops::Range;
 
 use self::kind::Kind;
-pub(crate) use self::reversible::{after_heading, expand};
-use crate::{Goal, Level, estimate};
+use crate::words::Asked;
+use crate::{Compressed, Goal, Level};
 
 /// Opens the line that says what a lossy method left out.
-const LOSSY_HEADING: &str = "[left out: ";
+pub(crate) const LOSSY_HEADING: &str = "[left out: ";
 
 /// `None` where no method saves a tenth.
-pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<String> {
-    let lossless = reversible::write(text, goal).filter(|written| saves_enough(text, written));
-    let lossy = (goal.level != Level::Lossless).then(|| shorten(text, goal)).flatten();
+pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Compressed> {
+    let by_file = (goal.level != Level::Plain).then(|| hits::write(text)).flatten().map(Compressed::reversible);
+    let whole = by_file.or_else(|| reversible::write(text, goal)).filter(|written| written.improves_on(text));
+    let lossy = (!goal.level.is_reversible()).then(|| shorten(text, goal)).flatten();
     // Leaving something out must be worth more than a tenth too.
-    lossy.filter(|lossy| lossless.as_ref().is_none_or(|lossless| saves_enough(lossless, lossy))).or(lossless)
+    lossy.filter(|lossy| whole.as_ref().is_none_or(|whole| lossy.improves_on(&whole.text))).or(whole)
 }
 
-/// Leaves out lines of a log, of search results or of a diff, and says so.
-pub(crate) fn shorten(text: &str, goal: Goal<'_>) -> Option<String> {
+/// Leaves out lines or sentences, and says so.
+pub(crate) fn shorten(text: &str, goal: Goal<'_>) -> Option<Compressed> {
     let lines: Vec<&str> = text.lines().collect();
-    let shortened = match Kind::of(&lines)? {
-        Kind::Diff => diff::shorten(text, goal.level),
-        Kind::Search => search::shorten(&lines, goal),
-        Kind::Log => log::shorten(&lines, goal),
-        Kind::Paths => None,
+    let shortened = match Kind::of(&lines) {
+        Some(Kind::Diff) => diff::shorten(text, goal.level),
+        Some(Kind::Search) => search::shorten(&lines, goal),
+        Some(Kind::Log) => log::shorten(&lines, goal),
+        Some(Kind::Paths | Kind::Table) => None,
+        None => code::shorten(&lines, goal).or_else(|| prose::shorten(text, goal)),
     };
-    shortened.filter(|shortened| saves_enough(text, shortened))
+    shortened.map(Compressed::lossy).filter(|shortened| shortened.improves_on(text))
+}
+
+/// `None` unless the text is what a reversible method gives.
+pub(crate) fn expand(text: &str) -> Option<String> {
+    hits::expand(text).or_else(|| reversible::expand(text))
+}
+
+pub(crate) fn may_expand(text: &str) -> bool {
+    text.starts_with(hits::HEADING) || reversible::after_heading(text).is_some()
 }
 
 pub(crate) fn has_heading(text: &str) -> bool {
     text.starts_with(LOSSY_HEADING) || text.starts_with(reversible::HEADING)
 }
 
-fn saves_enough(old: &str, new: &str) -> bool {
-    10 * new.len() < 9 * old.len() && 10 * estimate::tokens(new) < 9 * estimate::tokens(old)
+/// Stands for lines that were left out, by the numbers with which they can be asked for.
+fn gap(lines: Range<usize>) -> String {
+    match lines.len() {
+        1 => format!("[… line {}]", lines.end),
+        _ => format!("[… lines {}-{}]", lines.start + 1, lines.end),
+    }
 }
 
 /// The indices of the best items that fit a budget, in order. `cost` is asked in order of merit.
@@ -62,4 +83,9 @@ fn best_within(scores: &[f32], mut budget: usize, mut cost: impl FnMut(usize) ->
 fn budget(tokens: usize, level: Level) -> usize {
     let (factor, share, least) = if level == Level::Strong { (7, 5, 200) } else { (19, 2, 600) };
     (factor * tokens.isqrt()).min(tokens / share).max(least)
+}
+
+/// [`budget`] for these lines. Where the question singles out a few, `strong` keeps little else.
+fn budget_for(lines: &[&str], tokens: usize, level: Level, asked: &Asked) -> usize {
+    budget(tokens, level) / if level == Level::Strong && asked.singles_out(lines) { 5 } else { 1 }
 }

@@ -7,6 +7,8 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use crate::words::has_digit;
+
 const MIN_OCCURRENCES: usize = 4;
 
 pub(super) struct Signatures {
@@ -77,8 +79,4 @@ impl Signatures {
         }
         shared
     }
-}
-
-fn has_digit(word: &str) -> bool {
-    word.bytes().any(|byte| byte.is_ascii_digit())
 }

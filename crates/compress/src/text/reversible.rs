@@ -15,7 +15,7 @@ use std::fmt::Write;
 use super::kind::Kind;
 use super::patterns::Signatures;
 use super::{blocks, prefixes};
-use crate::{Goal, MAX_BYTES, estimate};
+use crate::{Compressed, Goal, Level, MAX_BYTES, estimate};
 
 pub(super) const HEADING: &str = "[shortened: ";
 const PREFIXES: [char; 2] = ['»', '›'];
@@ -36,9 +36,15 @@ const LEGEND: [(&[char], &str); 5] = [
 const PATTERN_COST: usize = 3;
 
 /// `None` if nothing was stated once.
-pub(super) fn write(text: &str, goal: Goal<'_>) -> Option<String> {
+pub(super) fn write(text: &str, goal: Goal<'_>) -> Option<Compressed> {
     let lines: Vec<&str> = text.split('\n').collect();
-    let mut writer = Writer { out: String::with_capacity(text.len() / 2), prefixes: ["", ""], patterns: 0 };
+    let mut writer = Writer {
+        out: String::with_capacity(text.len() / 2),
+        prefixes: ["", ""],
+        patterns: 0,
+        is_plain: goal.level == Level::Plain,
+    };
+    let mut is_lossy = false;
     let (mut at, mut written, mut checked) = (0, 0, 0);
     while let Some(line) = lines.get(at) {
         let start = line.as_ptr().addr() - text.as_ptr().addr();
@@ -49,6 +55,7 @@ pub(super) fn write(text: &str, goal: Goal<'_>) -> Option<String> {
             Some(Ok(block)) => {
                 writer.lines(&lines[written..at]);
                 let _ = write!(writer.out, "\n{BLOCK}{}", block.written);
+                is_lossy |= block.is_lossy;
                 at += block.lines - 1;
                 written = at + 1;
             }
@@ -60,7 +67,8 @@ pub(super) fn write(text: &str, goal: Goal<'_>) -> Option<String> {
     writer.lines(&lines[written..]);
     let is_used = |marks: &[char]| marks.iter().any(|mark| writer.out.contains(&format!("\n{mark}")));
     let legend: Vec<&str> = LEGEND.iter().filter(|(marks, _)| is_used(marks)).map(|(_, meaning)| *meaning).collect();
-    (!legend.is_empty()).then(|| format!("{HEADING}{}]{}", legend.join("; "), writer.out))
+    (!legend.is_empty())
+        .then(|| Compressed { text: format!("{HEADING}{}]{}", legend.join("; "), writer.out), is_lossy })
 }
 
 /// Each line is written with the break before it.
@@ -68,13 +76,16 @@ struct Writer<'a> {
     out: String,
     prefixes: [&'a str; 2],
     patterns: usize,
+    /// Whether the lines of a log stay whole.
+    is_plain: bool,
 }
 
 impl<'a> Writer<'a> {
     fn lines(&mut self, all: &[&'a str]) {
-        let kind = Kind::of(all).filter(|kind| *kind != Kind::Diff);
+        let kind = Kind::of(all).filter(|kind| !matches!(kind, Kind::Diff | Kind::Table));
         let runs: Vec<&[&str]> = all.chunk_by(|one, other| kind.is_some() && one == other && one.len() > 3).collect();
         let lines: Vec<&str> = runs.iter().map(|run| run[0]).collect();
+        let kind = kind.filter(|kind| !self.is_plain || *kind != Kind::Log);
         let ends = match kind {
             Some(Kind::Search) => prefixes::of_search(&lines),
             Some(_) => prefixes::of_log(&lines),
@@ -136,7 +147,7 @@ impl<'a> Writer<'a> {
 }
 
 /// The text from its first line break on, if it opens with a legend.
-pub(crate) fn after_heading(text: &str) -> Option<&str> {
+pub(super) fn after_heading(text: &str) -> Option<&str> {
     let (legend, rest) = text.strip_prefix(HEADING).and_then(|text| Some(text.split_at(text.find('\n')?)))?;
     legend
         .strip_suffix(']')?
@@ -146,7 +157,7 @@ pub(crate) fn after_heading(text: &str) -> Option<&str> {
 }
 
 /// `None` unless the text is what [`write`] gives.
-pub(crate) fn expand(text: &str) -> Option<String> {
+pub(super) fn expand(text: &str) -> Option<String> {
     let mut rest = after_heading(text)?;
     let (mut out, mut last_start) = (String::new(), 0);
     let (mut prefixes, mut patterns) = (["", ""], Vec::new());

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use super::patterns::Signatures;
-use super::{LOSSY_HEADING, best_within, budget};
+use super::{LOSSY_HEADING, best_within, budget_for};
+use crate::words::Asked;
 use crate::{Goal, estimate, words};
 
 const MAX_PATH_BYTES: usize = 400;
@@ -40,7 +41,8 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
     let (lines, paths) = by_file(lines);
     let texts: Vec<&str> =
         lines.iter().zip(&paths).map(|(line, path)| &line[path.len() + usize::from(!path.is_empty())..]).collect();
-    let (relevance, signatures) = (words::relevance(lines.iter().copied(), goal.question), Signatures::of(&texts));
+    let asked = Asked::new(goal.question);
+    let (relevance, signatures) = (asked.relevance(lines.iter().copied()), Signatures::of(&texts));
     let (mut seen, mut in_file) = (vec![0.0; signatures.group_count()], 0.0);
     let score = |at: usize| {
         // Every file and every kind of line gets a hit before any gets many.
@@ -52,10 +54,8 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
             + (1.0 + 0.2 * words::severity(texts[at])) / (in_file * f32::sqrt(seen[signatures.group(at)]))
     };
     let scores: Vec<f32> = (0..lines.len()).map(score).collect();
-    let total = lines.iter().map(|line| estimate::tokens(line)).sum();
-    let kept = best_within(&scores, budget(total, goal.level), |at| {
-        estimate::tokens(super::log::abridged(texts[at]).as_ref()) + 4
-    });
+    let budget = budget_for(&lines, lines.iter().map(|line| estimate::tokens(line)).sum(), goal.level, &asked);
+    let kept = best_within(&scores, budget, |at| estimate::tokens(super::log::abridged(texts[at]).as_ref()) + 4);
 
     let mut out = format!("{LOSSY_HEADING}{} of {} lines of search results]", lines.len() - kept.len(), lines.len());
     let (mut unseen, mut start, mut kept) = (Vec::new(), 0, kept.into_iter().peekable());
@@ -72,9 +72,10 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
         shown.into_iter().for_each(|at| out.extend(["\n", &super::log::abridged(texts[at])]));
     }
     if !unseen.is_empty() {
-        let named = unseen.len().min(MAX_FILES_NAMED).min(budget(total, goal.level) / 60);
+        let named = unseen.len().min(MAX_FILES_NAMED).min(budget / 60);
         let more = if named < unseen.len() { " …" } else { "" };
-        let _ = write!(out, "\n[{} more files: {}{more}]", unseen.len(), unseen[..named].join(", "));
+        let names = if named > 0 { format!(": {}{more}", unseen[..named].join(", ")) } else { String::new() };
+        let _ = write!(out, "\n[{} more files{names}]", unseen.len());
     }
     Some(out)
 }

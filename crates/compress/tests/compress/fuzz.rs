@@ -1,6 +1,6 @@
 //! Mutation fuzzing of every parser. For a longer run, set `PROPTEST_CASES` and `PROPTEST_RNG_SEED`.
 
-use pressgauge_compress::{Level, compress, expand};
+use pressgauge_compress::{Level, Wanted, compress, compress_for, excerpt, expand};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde::de::IgnoredAny;
@@ -25,6 +25,8 @@ fn corpus() -> Vec<String> {
         }),
         lines(&|at| format!("src/server/handlers/part{}.rs:{at}:    load(item{at});", at / 8)),
         lines(&|at| format!("src/server/handlers/group{}/part{at}.rs", at / 8)),
+        lines(&|at| format!("def step{at}(job):\n    job.run(\"the step {at} of many\")\n    return job.result(1, 2)")),
+        lines(&|at| format!("Dr. Who{at} met the team. It was a long meeting (é)!")),
         format!("--- a/q.sql\n+++ b/q.sql\n@@ -1,81 +1,81 @@\n{context}-select 0\n+select 1\n{context}"),
     ];
     let outputs: Vec<String> = inputs.iter().map(|input| compress(input, Level::Lossless).into_owned()).collect();
@@ -71,9 +73,17 @@ proptest! {
     }
 
     #[test]
+    fn any_part_of_a_mutant_can_be_asked_for(text in mutant(), range in "[0-9. -]{0,4}", field in "(id|owner|result|[.,]){0,3}", query in "(7|job|id| ){0,3}") {
+        let mut wanted = Wanted::default();
+        (wanted.range, wanted.field, wanted.query) = (&range, &field, &query);
+        let part = excerpt(&text, wanted);
+        prop_assert!(!part.is_empty() && part.len() < 2 * text.len() + 200);
+    }
+
+    #[test]
     fn a_mutant_does_not_grow_at_a_lossy_level(text in mutant()) {
         for level in [Level::Medium, Level::Strong] {
-            let compressed = compress(&text, level);
+            let compressed = compress_for(&text, level, "What did step7 or Who7 do?");
             let body = compressed.strip_prefix("[verbatim]\n").unwrap_or(&compressed);
             prop_assert!(crate::tokens(body) <= crate::tokens(&text), "{}", compressed);
         }

@@ -1,4 +1,4 @@
-use pressgauge_compress::{Level, compress, compress_for, expand};
+use pressgauge_compress::{Goal, Level, compress, compress_for, compress_result, expand, is_beyond_expanding};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -86,26 +86,63 @@ fn records_that_are_all_alike_keep_a_column() {
 }
 
 #[test]
-fn lossy_levels_say_what_they_leave_out() {
-    for (level, kept) in [(Level::Medium, 40), (Level::Strong, 10)] {
-        let json = records("");
-        let compressed = compress(&json, level);
-        assert!(
-            compressed.starts_with(&format!("[{kept} of 100 rows, {} unremarkable ones left out: ", 100 - kept)),
-            "{compressed}"
-        );
-        assert_eq!(compressed.lines().filter(|line| line.starts_with(|c: char| c.is_ascii_digit())).count(), kept);
+fn plain_is_json_with_a_record_to_a_line() {
+    let json = format!(
+        "{:#}",
+        json!({"items": Value::from_iter((0..5).map(|id| json!({"id": id, "tags": [{"a": null}, {"a": ""}, {}]})))})
+    );
+    insta::assert_snapshot!(compress(&json, Level::Plain), @r#"
+    {"items":[
+    {"id":0,"tags":[{"a":null},{"a":""},{}]},
+    {"id":1,"tags":[{"a":null},{"a":""},{}]},
+    {"id":2,"tags":[{"a":null},{"a":""},{}]},
+    {"id":3,"tags":[{"a":null},{"a":""},{}]},
+    {"id":4,"tags":[{"a":null},{"a":""},{}]}
+    ]}
+    "#);
+}
+
+#[test]
+fn lossy_levels_give_the_count_and_the_ranges_of_what_they_leave_out() {
+    let json = records("");
+    let medium = compress(&json, Level::Medium);
+    assert_eq!(medium.lines().filter(|line| line.starts_with(|c: char| c.is_ascii_digit())).count(), 40);
+    insta::assert_snapshot!(medium.lines().take(4).collect::<Vec<_>>().join("\n"), @r#"
+    [40 of 100 rows, 60 unremarkable ones left out: id,note,size
+     those left out have id 2 to 96; size 100 to 119
+     each has state="ok" @1
+    0,note 0,100
+    "#);
+    insta::assert_snapshot!(compress_for(&json, Level::Strong, "What is the size of 57?"), @r#"
+    [1 of 100 records; left out: 99, with id 0 to 99; size 100 to 119
+    {"id":57,"state":"ok","note":"note 57","size":119}
+    ]
+    "#);
+    assert!(is_beyond_expanding(&medium) && is_beyond_expanding(&compress(&json, Level::Strong)));
+}
+
+#[test]
+fn a_result_is_lossy_exactly_if_it_does_not_come_back() {
+    let in_text = format!("Found:\n{}\n", records("").replace(' ', ""));
+    let few = format!("{:#}", Value::from_iter((0..12).map(|id| json!({"id": id, "state": "open"}))));
+    for (text, is_lossy) in [(records(""), true), (in_text, true), (few, false)] {
+        let compressed = compress_result(&text, Goal::new(Level::Medium)).unwrap();
+        let whole =
+            serde_json::from_str::<Value>(&expand(&compressed.text)).is_ok() || expand(&compressed.text) == text;
+        assert_eq!((compressed.is_lossy, whole), (is_lossy, !is_lossy), "{}", compressed.text);
     }
 }
 
 #[test]
 fn lossy_levels_keep_what_stands_out() {
-    let keeps_57 = |odd: &str, question: &str| compress_for(&records(odd), Level::Strong, question).contains("\n57,");
+    let keeps_57 =
+        |odd: &str, question: &str| compress_for(&records(odd), Level::Strong, question).contains("{\"id\":57,");
     assert!(!keeps_57("", ""));
     assert!(keeps_57("", "What is the size of 57?"));
     for odd in [
         r#""state": "ok", "note": "disk read failed", "size": 110"#,
         &format!(r#""state": "ok", "note": "Fatal: {}", "size": 110"#, "and so on ".repeat(30)),
+        r#""state": "ok", "note": "CrashLoopBackOff", "size": 110"#,
         r#""state": "paused", "note": "note 57", "size": 110"#,
         r#""state": "ok", "note": null, "size": 110"#,
         r#""state": "ok", "size": 110"#,
@@ -200,7 +237,8 @@ proptest! {
     fn lossless_comes_back_as_it_was_written(json in json()) {
         // The padding makes even a small value worth compressing.
         let padded = format!("{json}{}", " ".repeat(json.len() * 2 + 200));
-        prop_assert_eq!(expand(&compress(&padded, Level::Lossless)).into_owned(), json);
+        prop_assert_eq!(&expand(&compress(&padded, Level::Lossless)).into_owned(), &json);
+        prop_assert_eq!(compress(&padded, Level::Plain).replace('\n', ""), json);
     }
 
     #[test]
@@ -208,7 +246,10 @@ proptest! {
         for text in [json.clone(), json!([json]).to_string(), format!("Here:\n{json}\n")] {
             let compressed = compress(&text, Level::Lossless);
             prop_assert_eq!(&expand(&compressed), &text);
-            prop_assert!(crate::tokens(&compressed) <= crate::tokens(&text), "{}", compressed);
+            for level in [Level::Lossless, Level::Plain, Level::Medium, Level::Strong] {
+                let compressed = compress(&text, level);
+                prop_assert!(crate::tokens(&compressed) <= crate::tokens(&text), "{}", compressed);
+            }
         }
     }
 

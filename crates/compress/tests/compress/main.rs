@@ -1,5 +1,8 @@
+mod code;
+mod excerpt;
 mod fuzz;
 mod json;
+mod prose;
 mod text;
 
 use proptest::prelude::ProptestConfig;

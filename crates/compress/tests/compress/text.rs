@@ -34,11 +34,47 @@ fn a_log_states_its_prefixes_patterns_and_repeats_once() {
 #[test]
 fn search_results_are_grouped_by_path() {
     let hits = hits();
-    let compressed = compress(&hits, Level::Lossless);
+    let compressed = compress(&hits, Level::Plain);
     assert!(
         compressed.contains("\n»./crates/server/src/handlers/\n›part0.rs:\n10:    load(item0);\n11:"),
         "{compressed}"
     );
+    assert_eq!(expand(&compressed), hits);
+}
+
+#[test]
+fn lossless_search_results_state_a_repeated_text_and_indent_once() {
+    let file = |name: &str| {
+        let hits = [
+            ":7:    raise Unsupported(what, why)",
+            "-8-",
+            ":9:    return None",
+            ":40:    raise Unsupported(what, why)",
+        ];
+        hits.map(|hit| format!("src/server/handlers/{name}{hit}\n")).concat() + "--\n"
+    };
+    let hits = ["api.py", "cli.py", "2fa.py"].map(file).concat();
+    let compressed = compress(&hits, Level::Lossless);
+    insta::assert_snapshot!(compressed, @r#"
+    [shortened: hits by folder (») and file. A space after the line numbers repeats the indent above, and §n text n]
+    »src/server/handlers/
+    api.py
+    7,40:    §1=raise Unsupported(what, why)
+    8-
+    9:    return None
+    ¦--
+    cli.py
+    7,40 §1
+    8-
+    9:    return None
+    ¦--
+    ›2fa.py
+    7,40 §1
+    8-
+    9:    return None
+    ¦--
+    ¦
+    "#);
     assert_eq!(expand(&compressed), hits);
 }
 
@@ -63,7 +99,8 @@ fn a_shortened_log_keeps_what_stands_out_and_counts_the_rest() {
                 "{compressed}"
             );
             let gap = |line: &str| {
-                line.strip_prefix("[… ").map_or(1, |rest| rest.trim_end_matches(" lines]").parse().unwrap())
+                let ends = line.strip_prefix("[… lines ").and_then(|rest| rest.trim_end_matches(']').split_once('-'));
+                ends.map_or(1, |(first, last)| last.parse::<usize>().unwrap() + 1 - first.parse::<usize>().unwrap())
             };
             assert_eq!(compressed.lines().skip(1).map(gap).sum::<usize>(), log.lines().count());
         }
@@ -100,11 +137,9 @@ fn a_shortened_diff_keeps_every_change_that_a_person_made() {
 }
 
 #[test]
-fn code_prose_and_tables_are_left_alone() {
+fn tables_and_text_with_nothing_to_fold_are_left_alone() {
     let texts = [
-        include_str!("text.rs").to_owned(),
-        include_str!("../../../../LICENSE-APACHE").to_owned(),
-        (0..99).map(|at| format!("{at}:def f{at}(job):\n{at}:    job.run()\n{at}:    return {at}\n")).collect(),
+        (0..99).map(|at| format!("{at},Doe,The order was sent on time and arrived whole.\n")).collect(),
         (0..99).map(|at| format!("2025-03-04 10:00:{:02},{at},in use\n", at % 60)).collect(),
         (0..500).map(|at| format!("\"Doe, J{at}\",a good score\n")).collect(),
         (0..500).map(|at| format!("#define KEY_{at} {at} /* a key */\n")).collect(),
@@ -122,7 +157,7 @@ fn code_prose_and_tables_are_left_alone() {
 
 /// Lines that share much, and are rich in the marks of the format.
 fn lines() -> impl Strategy<Value = String> {
-    let start = prop_oneof![4 => "10:00:0[01] the (same|other) long message of the program ", 2 => r"src/deep/(er/)?[ab]\.rs(:1:|-2-)", 1 => ""];
+    let start = prop_oneof![4 => "10:00:0[01] the (same|other) long message of the program ", 2 => r"src/deep/(er/)?[ab1é]\.rs(:[0-3]{1,2}:|-[12]-)", 1 => ""];
     let line = (start, r#"([»›§×¤¦ =1a\r]|\[1\]|\{"a":1\}|json\(\)){0,4}"#, 1..4_usize)
         .prop_map(|(start, rest, times)| format!("{start}{rest}\n").repeat(times));
     (prop::collection::vec(line, 0..60), any::<bool>()).prop_map(|(mut lines, is_sorted)| {
@@ -138,8 +173,9 @@ proptest! {
     fn any_lines_come_back_and_never_cost_tokens(text in lines()) {
         let compressed = compress(&text, Level::Lossless);
         prop_assert_eq!(&expand(&compressed), &text);
+        prop_assert_eq!(&expand(&compress(&text, Level::Plain)).into_owned(), &text);
         prop_assert_eq!(expand(&compress(&compressed, Level::Lossless)).into_owned(), compressed.to_string());
-        for level in [Level::Lossless, Level::Medium, Level::Strong] {
+        for level in [Level::Plain, Level::Lossless, Level::Medium, Level::Strong] {
             prop_assert!(tokens(&compress(&text, level)) <= tokens(&text));
         }
     }

@@ -24,5 +24,5 @@ pub(crate) fn one_line(text: &str) -> String {
 
 /// Names and verdicts read from the left, and numbers from the right.
 fn is_left_aligned(heading: &str) -> bool {
-    matches!(heading, "proxy" | "verdict")
+    matches!(heading, "proxy" | "verdict" | "day" | "source" | "ref")
 }

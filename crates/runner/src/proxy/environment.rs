@@ -61,7 +61,12 @@ pub(super) fn prefix(arm: &ArmPlan, host: &Host) -> PathBuf {
 
 impl<'a> Environment<'a> {
     pub(super) fn new(arm: &'a ArmPlan, host: &Host, workdir: &'a Path) -> Environment<'a> {
-        let paths = [("{self}", host.program.as_path()), ("{prefix}", &prefix(arm, host)), ("{workdir}", workdir)];
+        let paths = [
+            ("{self}", host.program.as_path()),
+            ("{prefix}", &prefix(arm, host)),
+            ("{workdir}", workdir),
+            ("{cache}", &host.cache.path("")),
+        ];
         Environment { arm, workdir, values: paths.map(|(name, path)| (name, path.display().to_string())).into() }
     }
 

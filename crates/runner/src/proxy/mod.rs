@@ -126,6 +126,15 @@ pub(crate) fn refuse_name_clashes(arms: &[ArmPlan]) -> Result<()> {
 }
 
 impl ArmPlan {
+    /// Whether it is a program that is started for each request.
+    pub fn is_filter(&self) -> bool {
+        self.spec.is_filter()
+    }
+
+    pub fn has_bench_command(&self) -> bool {
+        self.spec.bench_command.is_some()
+    }
+
     pub fn arm(&self) -> Arm {
         Arm { proxy: self.spec.name.clone(), level: self.level.name.clone() }
     }

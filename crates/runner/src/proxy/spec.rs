@@ -98,6 +98,10 @@ pub(crate) enum Way<'a> {
 }
 
 impl Spec {
+    pub(crate) fn is_filter(&self) -> bool {
+        self.filter.is_some() || self.filter_request.is_some()
+    }
+
     /// `origin` names the file in an error.
     pub(crate) fn parse(text: &str, origin: &str, built_in: &BuiltInSpecs) -> Result<Spec> {
         let mut spec: Spec = pressgauge_input::parse_toml(text, origin)?;

@@ -2,7 +2,9 @@
 
 mod anthropic;
 mod chat;
+mod outline;
 mod reader;
+mod relay;
 mod responses;
 
 use std::fmt;
@@ -11,6 +13,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+pub use self::outline::{Outline, RoomForTool};
+pub use self::relay::Relay;
 use crate::raw::Object;
 use crate::{Block, Error, Part, Reply, Request, Usage, events};
 
@@ -36,6 +40,8 @@ pub enum Refusal {
     NotFound,
     TooLarge,
     UpstreamFailed,
+    /// The client was too slow in sending its request.
+    TimedOut,
 }
 
 /// What a reply says about itself, beside the answer.
@@ -171,6 +177,7 @@ impl Dialect {
             Refusal::NotFound => (404, "unknown_url", "not_found_error"),
             Refusal::TooLarge => (413, "request_too_large", "request_too_large"),
             Refusal::UpstreamFailed => (502, "upstream_failed", "api_error"),
+            Refusal::TimedOut => (408, "request_timeout", "timeout_error"),
         };
         let openai_type = if status < 500 { "invalid_request_error" } else { "server_error" };
         let body = match self {

@@ -8,8 +8,12 @@ use crate::raw::{Node, Object};
 use crate::request::Place;
 use crate::{Block, Error, Part, Request, Settings};
 
+/// Documents within documents that are nested deeper count as attachments, so that no body can overflow the stack.
+const MAX_NESTING: usize = 8;
+
 #[derive(Default)]
 pub(super) struct Reader {
+    nesting: usize,
     blocks: Vec<Block>,
     element: Option<Range<usize>>,
 }
@@ -29,11 +33,13 @@ impl Reader {
     /// Reads content given as a string or as a list of typed parts.
     pub(super) fn content(&mut self, part: &Part, content: Option<Node<'_>>) {
         let count = self.blocks.len();
+        self.nesting += 1;
         match content.map(|content| (content, content.items())) {
             Some((_, Some(items))) => items.into_iter().for_each(|item| self.content_part(part, item)),
             Some((content, None)) => self.text(part.clone(), Some(content)),
             None => {}
         }
+        self.nesting -= 1;
         // A result with no text still answers its call.
         if matches!(part, Part::Result { .. })
             && self.blocks[count..].iter().all(|block| block.part == Part::Attachment)
@@ -47,6 +53,7 @@ impl Reader {
         match object.string("type").as_str() {
             "text" | "input_text" | "output_text" => self.text(part.clone(), object.get("text")),
             "refusal" => self.text(part.clone(), object.get("refusal")),
+            _ if self.nesting > MAX_NESTING => self.attachment(&object),
             "search_result" => self.content(part, object.get("content")),
             "document" => {
                 match object.get("source").and_then(Node::object).map(|source| (source.string("type"), source)) {

@@ -1,7 +1,9 @@
 mod dialects;
 mod diff;
 mod edits;
+mod outline;
 mod redaction;
+mod relay;
 mod tokens;
 
 use pressgauge_wire::{Block, Part, Request, Settings, ToolCall};

@@ -1,6 +1,7 @@
 //! The command line. Parsing it has no side effects.
 
-use std::net::IpAddr;
+mod serving;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -15,8 +16,10 @@ use pressgauge_runner::JudgeTask;
 use pressgauge_suites::Order;
 use pressgauge_wire::{Dialect, Tokenizer};
 
+pub(crate) use self::serving::{Compressing, Listen, Originals, Proxy, Proxying, Savings, StoreFile, Stub, Wrap};
+
 const DIALECTS: [&str; 3] = ["chat", "responses", "anthropic"];
-const LEVELS: [&str; 3] = ["lossless", "medium", "strong"];
+const LEVELS: [&str; 5] = ["plain", "lossless", "medium", "strong", "prose"];
 
 /// Measures how many tokens a context compressor really removes, and whether the answers survive.
 #[derive(Parser)]
@@ -52,6 +55,8 @@ pub(crate) enum Command {
     Probe(Probing),
     /// Grade a vendor's claims against a plan that is fixed in advance
     Claims(Claims),
+    /// Time proxies side by side, in process and on the wire
+    Speed(Speed),
     /// Forward requests unchanged and write them to a file, which `eval --suite` replays
     Record {
         /// The base URL to forward to
@@ -67,6 +72,25 @@ pub(crate) enum Command {
     Stub(Stub),
     /// Run the reference compression proxy
     Proxy(Proxy),
+    /// Run a command with the reference proxy in front of its model, and print the saving
+    Wrap(Wrap),
+    /// Offer compress, retrieve and stats to an MCP client, on stdin and stdout
+    Mcp {
+        /// How much may be left out, where a call does not say
+        #[arg(long, default_value = "medium", value_parser = one_of::<Level>(&LEVELS))]
+        level: Level,
+        #[command(flatten)]
+        compressing: Compressing,
+    },
+    /// Show what the reference proxy has saved, by day and by tool, net of retrieval
+    Savings(Savings),
+    /// List or purge the originals that the reference proxy has stored
+    Originals {
+        #[command(subcommand)]
+        action: Option<Originals>,
+        #[command(flatten)]
+        store: StoreFile,
+    },
     /// Say what is present, what is missing, and the cure
     Doctor(ModelCheck),
     /// Measure how well a model judges free-text answers, and print the result as JSON
@@ -92,6 +116,9 @@ pub(crate) enum Command {
         /// How much may be left out
         #[arg(long, default_value = "lossless", value_parser = one_of::<Level>(&LEVELS))]
         level: Level,
+        /// Keep what this mentions
+        #[arg(long, value_name = "TEXT")]
+        question: Option<String>,
     },
     /// Time the reference compressor in process, and print the milliseconds for each request as JSON
     Bench {
@@ -218,6 +245,25 @@ pub(crate) struct Claims {
     pub(crate) sources: Sources,
 }
 
+#[derive(Args)]
+pub(crate) struct Speed {
+    /// A proxy, at one level or at each; repeatable. The others are compared with the first
+    #[arg(long, required = true, value_name = "NAME[:LEVEL]|FILE")]
+    pub(crate) proxy: Vec<String>,
+    /// The size of the tool results; repeatable
+    #[arg(long, value_name = "N", default_values = ["10000", "100000"])]
+    pub(crate) tokens: Vec<NonZeroUsize>,
+    /// The requests to time at each size
+    #[arg(long, value_name = "N", default_value = "30")]
+    pub(crate) runs: NonZeroUsize,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Download nothing
+    #[arg(long)]
+    pub(crate) offline: bool,
+}
+
 /// Where data comes from.
 #[derive(Args, Default)]
 pub(crate) struct Sources {
@@ -238,66 +284,14 @@ pub(crate) struct ModelCheck {
     pub(crate) sources: Sources,
 }
 
-#[derive(Args)]
-pub(crate) struct Listen {
-    /// The address to listen on
-    #[arg(long, default_value = "127.0.0.1")]
-    pub(crate) host: IpAddr,
-    /// The port to listen on; 0 picks a free one
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub(crate) port: u16,
-}
-
-#[derive(Args)]
-pub(crate) struct Stub {
-    #[command(flatten)]
-    pub(crate) listen: Listen,
-    /// Add each exchange to this file as a line of JSON [default: stdout]
-    #[arg(long, value_name = "FILE")]
-    pub(crate) out: Option<PathBuf>,
-    /// The canned reply
-    #[arg(long, value_name = "TEXT", default_value = "OK")]
-    pub(crate) reply: String,
-    /// JSON Lines of replies, given in turn before any other
-    #[arg(long, value_name = "FILE")]
-    pub(crate) script: Option<PathBuf>,
-    /// Reply live from this model
-    #[arg(long, value_name = "NAME", conflicts_with = "reply")]
-    pub(crate) model: Option<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct Proxy {
-    /// The base URL to forward to
-    #[arg(long, value_name = "URL")]
-    pub(crate) upstream: Upstream,
-    #[command(flatten)]
-    pub(crate) listen: Listen,
-    /// How much may be left out [default: lossless]
-    #[arg(long, group = "rewrite", value_parser = one_of::<Level>(&LEVELS))]
-    pub(crate) level: Option<Level>,
-    /// Change nothing, as a control
-    #[arg(long, group = "rewrite")]
-    pub(crate) passthrough: bool,
-    /// Blindly keep this percentage of the context, as a control
-    #[arg(long, group = "rewrite", value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(0..=100))]
-    pub(crate) truncate: Option<u8>,
-    /// Pipe each tool result through PROGRAM
-    #[arg(long, group = "rewrite", group = "piped", requires = "program")]
-    pub(crate) filter: bool,
-    /// Pipe each request body through PROGRAM
-    #[arg(long, group = "rewrite", group = "piped", requires = "program")]
-    pub(crate) filter_request: bool,
-    /// The filter, with its arguments
-    #[arg(last = true, requires = "piped")]
-    pub(crate) program: Vec<String>,
-}
-
 impl Command {
     /// Whether it has a child to stop, or an exchange to write down, when it is interrupted.
     pub(crate) fn must_tidy_up(&self) -> bool {
         use Command::*;
-        matches!(self, Eval(_) | Probe(_) | Claims(_) | Stub(_) | Doctor(_) | Calibrate { .. } | Record { .. })
+        matches!(
+            self,
+            Eval(_) | Probe(_) | Claims(_) | Speed(_) | Stub(_) | Doctor(_) | Calibrate { .. } | Record { .. }
+        )
     }
 }
 

@@ -1,0 +1,95 @@
+//! Starts the reference compressor as a proxy or as an MCP server.
+
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use anyhow::Result;
+use pressgauge_compress::{Embedder, Level};
+use pressgauge_model::{EmbeddingModel, Server};
+use pressgauge_proxy::{Reference, Settings};
+use pressgauge_store::{Limits, Store};
+use tokio::runtime::Handle;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::args::{self, Compressing, Proxying, Sources};
+use crate::console::say;
+use crate::shipped;
+
+pub(super) async fn proxy(args: args::Proxy) -> Result<()> {
+    let reference = start_proxy(args.level.unwrap_or(Level::Plain), &args.proxying).await?;
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::select! {
+        ended = reference.clone().serve(super::serve::listen(&args.listen).await?, args.upstream) => ended?,
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+    }
+    say_saving(&reference).await;
+    Ok(())
+}
+
+pub(super) async fn mcp(level: Level, args: &Compressing) -> Result<()> {
+    let reference = start(Settings::new(level), args).await?;
+    reference.clone().serve_mcp().await?;
+    reference.saved().await;
+    Ok(())
+}
+
+pub(super) async fn start_proxy(level: Level, args: &Proxying) -> Result<Arc<Reference>> {
+    let mut settings = Settings::new(level);
+    settings.offers_retrieval = !args.no_retrieval;
+    settings.client_timeout = Duration::from_secs(args.client_timeout.into());
+    start(settings, &args.compressing).await
+}
+
+pub(super) async fn say_saving(reference: &Reference) {
+    let tally = reference.saved().await;
+    let (tokens, about) = (tally.total(), if tally.estimated > 0 { "about " } else { "" });
+    let share = 100.0 * tokens.saved() as f64 / tokens.before.max(1) as f64;
+    say(&match tally.requests {
+        0 => "pressgauge saved nothing: no request to a model went through it.".to_owned(),
+        requests => format!(
+            "pressgauge saved {about}{} of {} input tokens ({share:.1}%) in {requests} requests, net of retrieval.",
+            tokens.saved(),
+            tokens.before
+        ),
+    });
+}
+
+async fn start(mut settings: Settings, args: &Compressing) -> Result<Arc<Reference>> {
+    let mut limits = Limits::default();
+    (limits.time_to_live, limits.max_bytes) =
+        (Duration::from_secs(args.ttl.into()), u64::from(args.max_store) * 1_000_000);
+    let store = match Store::open(&super::stored::path(&args.store)?, limits) {
+        Ok(store) => Some(store),
+        Err(error) if Store::is_out_of_room(&error) => {
+            say(&format!("{error:#}. Nothing is left out and no history is kept, until you make room and restart."));
+            None
+        }
+        Err(error) => anyhow::bail!("{error:#}; name another file with --store"),
+    };
+    if let Some(name) = &args.embeddings {
+        let host = shipped::host(&Sources::default())?;
+        let model =
+            EmbeddingModel::open(Server::start(host.find_ollama()?, &host.cache).await?, name, &host.cache).await?;
+        settings.embedder = Some(Box::new(Blocking { model, runtime: Handle::current(), has_failed: Once::new() }));
+    }
+    settings.warn = say;
+    Ok(Reference::start(settings, store))
+}
+
+/// An embedding model for the compressor, which cannot await.
+struct Blocking {
+    model: EmbeddingModel,
+    runtime: Handle,
+    has_failed: Once,
+}
+
+impl Embedder for Blocking {
+    fn embed(&self, texts: &[&str]) -> Option<Vec<Vec<f32>>> {
+        let warn = |error: anyhow::Error| {
+            self.has_failed
+                .call_once(|| say(&format!("Embedding failed, so sentences are chosen by their words: {error:#}")))
+        };
+        self.runtime.block_on(self.model.embed(texts)).map_err(warn).ok()
+    }
+}

@@ -1,0 +1,150 @@
+//! Source code: folds the bodies of functions, but for those that the question names.
+
+use std::ops::{ControlFlow, Range};
+
+use tree_sitter::{Language, Node, ParseOptions, Parser, Tree};
+
+use super::{LOSSY_HEADING, budget, gap};
+use crate::words::Asked;
+use crate::{Goal, Level, estimate};
+
+/// A tree takes some forty times the memory of its text.
+const MAX_BYTES: usize = 16 << 20;
+/// The parser reports progress every hundred steps. Sound code takes a few steps to a byte, and text
+/// in the wrong grammar may take any number.
+const BYTES_TO_A_REPORT: usize = 20;
+/// A body with a word that no more than three lines have is what the question is about.
+const NAMED: f32 = 0.33;
+const FUNCTIONS: [&str; 9] = [
+    "arrow_function",
+    "constructor_declaration",
+    "function_declaration",
+    "function_definition",
+    "function_expression",
+    "function_item",
+    "generator_function_declaration",
+    "method_declaration",
+    "method_definition",
+];
+
+/// A grammar, and how lines in its language open.
+type Grammar = (fn() -> Language, &'static [&'static str]);
+
+const GRAMMARS: [Grammar; 6] = [
+    (|| tree_sitter_python::LANGUAGE.into(), &["def ", "async def ", "elif ", "except ", "from "]),
+    (|| tree_sitter_rust::LANGUAGE.into(), &["fn ", "pub ", "pub(", "async fn ", "impl", "use ", "let mut ", "#["]),
+    (|| tree_sitter_go::LANGUAGE.into(), &["func ", "if err ", "defer ", "package "]),
+    (|| tree_sitter_java::LANGUAGE.into(), &["public ", "private ", "protected ", "import java", "@Override"]),
+    (|| tree_sitter_c::LANGUAGE.into(), &["#include", "#define", "#if", "static ", "int ", "void ", "typedef "]),
+    // It reads JavaScript too.
+    (
+        || tree_sitter_typescript::LANGUAGE_TSX.into(),
+        &["function ", "async function ", "export ", "const ", "var ", "this."],
+    ),
+];
+
+struct Body {
+    lines: Range<usize>,
+    tokens: usize,
+}
+
+pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
+    let total = lines.iter().map(|line| estimate::tokens(line)).sum();
+    let mut excess = usize::checked_sub(total, budget(total, goal.level))?;
+    let code = without_numbers(lines);
+    let source = code.join("\n") + "\n";
+    let (tree, asked) = (likeliest_tree(&code, &source)?, Asked::new(goal.question));
+    let relevance = asked.relevance(code.iter().copied());
+    let least_tokens = if goal.level == Level::Strong { 12 } else { 40 };
+    let foldable = |function: Node<'_>| {
+        let name = function.child_by_field_name("name").and_then(|name| source.get(name.byte_range()));
+        let body = body_lines(function).filter(|body| !body.is_empty() && body.end <= lines.len())?;
+        let is_named = name.is_some_and(|name| asked.has_word(name))
+            || relevance[function.start_position().row..body.end].iter().any(|score| *score >= NAMED);
+        let tokens = lines[body.clone()].iter().map(|line| estimate::tokens(line)).sum();
+        (!is_named && tokens >= least_tokens).then_some(Body { lines: body, tokens })
+    };
+    let mut bodies: Vec<Body> = functions(&tree).into_iter().filter_map(foldable).collect();
+    bodies.sort_by_key(|body| std::cmp::Reverse(body.tokens));
+    bodies.retain(|body| {
+        let left = excess.saturating_sub(body.tokens);
+        std::mem::replace(&mut excess, left) > 0
+    });
+    bodies.sort_by_key(|body| body.lines.start);
+
+    let left_out: usize = bodies.iter().map(|body| body.lines.len()).sum();
+    let mut out = format!("{LOSSY_HEADING}{left_out} of {} lines, in the bodies of functions]", lines.len());
+    let mut next = 0;
+    for body in bodies {
+        lines.get(next..body.lines.start)?.iter().for_each(|line| out.extend(["\n", line]));
+        next = body.lines.end;
+        out.extend([" ", &if goal.level == Level::Strong { "…".to_owned() } else { gap(body.lines) }]);
+    }
+    lines[next..].iter().for_each(|line| out.extend(["\n", line]));
+    Some(out)
+}
+
+/// A viewer may number the lines, and put others around them.
+fn without_numbers<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    fn unnumbered(line: &str) -> Option<&str> {
+        let numbered = line.trim_start().strip_prefix(|c: char| c.is_ascii_digit())?;
+        let rest = numbered.trim_start_matches(|c: char| c.is_ascii_digit());
+        rest.strip_prefix([':', '|', '→', '\t']).or(rest.is_empty().then_some(rest))
+    }
+    match 5 * lines.iter().filter_map(|line| unnumbered(line)).count() > 4 * lines.len() {
+        true => lines.iter().map(|line| unnumbered(line).unwrap_or_default()).collect(),
+        false => lines.to_vec(),
+    }
+}
+
+/// Languages share many openings, so where the likeliest grammar finds an error, the next is tried too.
+fn likeliest_tree(lines: &[&str], source: &str) -> Option<Tree> {
+    let signs = |openings: &[&str]| {
+        lines.iter().filter(|line| openings.iter().any(|opening| line.trim_start().starts_with(opening))).count()
+    };
+    let mut ranked = GRAMMARS.map(|(language, openings)| (signs(openings), language));
+    ranked.sort_by_key(|(signs, _)| std::cmp::Reverse(*signs));
+    let is_likely = |(signs, _): &&(usize, _)| 100 * signs >= lines.len() && source.len() <= MAX_BYTES;
+    let mut trees = ranked.iter().take(2).filter(is_likely).filter_map(|(_, language)| parse(&language(), source));
+    let first = trees.next()?;
+    let second = first.root_node().has_error().then(|| trees.next()).flatten();
+    let sound_bytes = |tree: &Tree| functions(tree).iter().map(|function| function.byte_range().len()).sum::<usize>();
+    second.into_iter().chain([first]).max_by_key(sound_bytes)
+}
+
+fn parse(language: &Language, source: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(language).ok()?;
+    let mut reports = 0..100 + source.len() / BYTES_TO_A_REPORT;
+    let mut go_on = |_: &_| reports.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
+    let mut read = |at: usize, _| source.as_bytes().get(at..).unwrap_or_default();
+    parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut go_on)))
+}
+
+/// The outermost functions that were parsed without an error, in order.
+fn functions(tree: &Tree) -> Vec<Node<'_>> {
+    let (mut found, mut cursor) = (Vec::new(), tree.walk());
+    loop {
+        let node = cursor.node();
+        let is_function = FUNCTIONS.contains(&node.kind()) && !node.has_error();
+        found.extend(is_function.then_some(node));
+        if !is_function && cursor.goto_first_child() {
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return found;
+            }
+        }
+    }
+}
+
+/// The lines between a body's braces, or under a signature's colon.
+fn body_lines(function: Node<'_>) -> Option<Range<usize>> {
+    let body = function.child_by_field_name("body")?;
+    if body.child(0)?.kind() == "{" {
+        return Some(body.start_position().row + 1..body.end_position().row);
+    }
+    let colon = function.children(&mut function.walk()).filter(|child| child.kind() == ":").last()?;
+    Some(colon.end_position().row + 1..body.end_position().row + 1)
+}

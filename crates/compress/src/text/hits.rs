@@ -1,0 +1,164 @@
+//! Search results in their smallest form that gives back every byte:
+//!
+//! ```text
+//! [shortened: hits by folder (») and file. …]
+//! »src/server/
+//! api.py
+//! 12,40:    §1=raise NotImplementedError
+//! 31 return None
+//! cli.py
+//! 7 §1
+//! ```
+
+use std::fmt::Write;
+
+use foldhash::HashMap;
+
+use super::kind::Kind;
+use super::prefixes;
+use super::search::Hit;
+use crate::{MAX_BYTES, estimate};
+
+pub(super) const HEADING: &str =
+    "[shortened: hits by folder (») and file. A space after the line numbers repeats the indent above, and §n text n]";
+const FOLDER: char = '»';
+/// Stands before a file's name that could be misread.
+const FILE: char = '›';
+const TEXT: char = '§';
+const WHOLE: char = '¦';
+/// In tokens: what the number of a text costs, each time.
+const NUMBER_COST: usize = 2;
+
+/// The lines of one file that say the same.
+struct Group<'a> {
+    numbers: Vec<u64>,
+    /// `:` or `-`, and the indent.
+    opening: &'a str,
+    text: &'a str,
+}
+
+enum Part<'a> {
+    /// With the length of its folder.
+    File(&'a str, usize, Vec<Group<'a>>),
+    Other(&'a str),
+}
+
+/// `None` for text that is not search results.
+pub(super) fn write(text: &str) -> Option<String> {
+    let lines: Vec<&str> = text.split('\n').collect();
+    (Kind::of(&lines) == Some(Kind::Search)).then_some(())?;
+    let parts = parts(&lines);
+    let mut uses: HashMap<&str, usize> = HashMap::default();
+    for part in &parts {
+        if let Part::File(_, _, groups) = part {
+            groups.iter().for_each(|group| *uses.entry(group.text).or_default() += 1);
+        }
+    }
+    let (mut out, mut numbered) = (HEADING.to_owned(), HashMap::<&str, usize>::default());
+    let (mut folder, mut opening) = ("", ":");
+    for part in &parts {
+        let (path, groups) = match part {
+            Part::File(path, folder_length, groups) => (path.split_at(*folder_length), groups),
+            Part::Other(line) => {
+                let _ = write!(out, "\n{WHOLE}{line}");
+                continue;
+            }
+        };
+        if std::mem::replace(&mut folder, path.0) != path.0 {
+            let _ = write!(out, "\n{FOLDER}{folder}");
+        }
+        out.push('\n');
+        out.extend((!path.1.starts_with(|c: char| c.is_ascii() && !c.is_ascii_digit())).then_some(FILE));
+        out.push_str(path.1);
+        for group in groups {
+            let numbers: Vec<String> = group.numbers.iter().map(u64::to_string).collect();
+            let is_alike = std::mem::replace(&mut opening, group.opening) == group.opening;
+            let _ = write!(out, "\n{}{}", numbers.join(","), if is_alike { " " } else { opening });
+            let (uses, next) = (uses[group.text], numbered.len() + 1);
+            let _ = match numbered.get(group.text) {
+                Some(number) => write!(out, "{TEXT}{number}"),
+                None if uses > 1 && (uses - 1) * estimate::tokens(group.text) > (uses + 1) * NUMBER_COST => {
+                    numbered.insert(group.text, next);
+                    write!(out, "{TEXT}{next}={}", group.text)
+                }
+                None => write!(out, "{}", group.text),
+            };
+        }
+    }
+    Some(out)
+}
+
+/// A file's part lasts while its line numbers rise, so that sorting by them restores the order.
+fn parts<'a>(lines: &[&'a str]) -> Vec<Part<'a>> {
+    let (mut parts, mut places, mut last) = (Vec::new(), HashMap::default(), 0);
+    for (line, ends) in lines.iter().zip(prefixes::of_search(lines)) {
+        let Some(((path, number, opening, text), [folder, _])) = split(line).zip(ends) else {
+            parts.push(Part::Other(line));
+            continue;
+        };
+        if !matches!(parts.last(), Some(Part::File(known, ..)) if *known == path && last < number) {
+            parts.push(Part::File(path, folder.min(path.len()), Vec::new()));
+            places = HashMap::default();
+        }
+        if let Some(Part::File(_, _, groups)) = parts.last_mut() {
+            let place = *places.entry((opening, text)).or_insert(groups.len());
+            groups.extend((place == groups.len()).then(|| Group { numbers: Vec::new(), opening, text }));
+            groups[place].numbers.push(number);
+        }
+        last = number;
+    }
+    parts
+}
+
+/// A hit's path, line number, opening and text.
+fn split(line: &str) -> Option<(&str, u64, &str, &str)> {
+    let marked = Hit::of(line)?.path;
+    let (digits, rest) = leading(&line[marked.len()..], |c| c.is_ascii_digit());
+    let (opening, text) = opening_and_text(rest)?;
+    (!digits.starts_with('0') && !text.starts_with(TEXT)).then_some(())?;
+    Some((&marked[..marked.len() - 1], digits.parse().ok()?, opening, text))
+}
+
+fn opening_and_text(rest: &str) -> Option<(&str, &str)> {
+    let text = rest.strip_prefix([':', '-'])?.trim_start_matches([' ', '\t']);
+    Some(rest.split_at(rest.len() - text.len()))
+}
+
+fn leading(text: &str, belongs: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !belongs(c)).unwrap_or(text.len()))
+}
+
+/// `None` unless the text is what [`write`] gives.
+pub(super) fn expand(text: &str) -> Option<String> {
+    let mut lines = text.strip_prefix(HEADING)?.strip_prefix('\n')?.split('\n').peekable();
+    let (mut out, mut texts, mut folder, mut opening) = (String::new(), Vec::new(), "", ":");
+    while let Some(line) = lines.next() {
+        if let Some(whole) = line.strip_prefix(WHOLE) {
+            out.extend(["\n", whole]);
+            continue;
+        }
+        if let Some(new) = line.strip_prefix(FOLDER) {
+            folder = new;
+            continue;
+        }
+        let (file, mut hits) = (line.strip_prefix(FILE).unwrap_or(line), Vec::new());
+        while let Some(group) = lines.next_if(|line| line.starts_with(|c: char| c.is_ascii_digit())) {
+            let (numbers, rest) = leading(group, |c| c.is_ascii_digit() || c == ',');
+            let mut text;
+            (opening, text) = rest.strip_prefix(' ').map(|text| (opening, text)).or_else(|| opening_and_text(rest))?;
+            if let Some((number, rest)) = text.strip_prefix(TEXT).map(|rest| leading(rest, |c| c.is_ascii_digit())) {
+                texts.extend(rest.strip_prefix('='));
+                text = texts.get(number.parse::<usize>().ok()?.checked_sub(1)?)?;
+            }
+            for number in numbers.split(',') {
+                hits.push((number.parse::<u64>().ok()?, opening, text));
+            }
+        }
+        hits.sort_unstable();
+        for (number, opening, text) in hits {
+            let _ = write!(out, "\n{folder}{file}{}{number}{opening}{text}", &opening[..1]);
+            (out.len() < MAX_BYTES).then_some(())?;
+        }
+    }
+    out.strip_prefix('\n').map(str::to_owned)
+}

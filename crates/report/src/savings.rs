@@ -1,0 +1,93 @@
+//! The reference proxy's history, by day and by source.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use polars::prelude::{CsvWriter, DataFrame, SerWriter};
+use pressgauge_store::{Day, Tally, Tokens};
+use serde_json::{Value, json};
+
+use crate::Page;
+use crate::figures::{count, percent};
+use crate::frames::{column, inert};
+
+type Figure = fn(Tokens) -> i64;
+
+const FIELDS: [(&str, Figure); 4] = [
+    ("tokens_before", |tokens| tokens.before),
+    ("tokens_after", |tokens| tokens.after),
+    ("tokens_retrieval", |tokens| tokens.retrieval),
+    ("tokens_saved", Tokens::saved),
+];
+const KEY: &str = "Input tokens in o200k_base: sent by the client, forwarded, and in the further exchanges that fetched what was \
+    left out. saved is net of those. Days are in UTC.";
+
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Export {
+    Terminal,
+    Json,
+    Csv,
+}
+
+pub fn savings(history: &BTreeMap<Day, Tally>, export: Export) -> Result<String> {
+    let mut all = Tally::default();
+    history.values().for_each(|tally| all += tally);
+    match export {
+        Export::Terminal => Ok(page(history, &all).terminal()),
+        Export::Json => {
+            let days: Vec<Value> = history.iter().map(|(day, tally)| as_json(json!({"day": day}), tally)).collect();
+            Ok(format!("{:#}\n", json!({"format": 1, "total": as_json(json!({}), &all), "days": days})))
+        }
+        Export::Csv => csv(history),
+    }
+}
+
+fn page(history: &BTreeMap<Day, Tally>, all: &Tally) -> Page {
+    let cells = |name: &str, requests: Option<i64>, tokens: Tokens| -> Vec<String> {
+        let share =
+            if tokens.before > 0 { percent(tokens.saved() as f64 / tokens.before as f64) } else { "-".to_owned() };
+        let figures = requests.into_iter().chain(FIELDS.map(|(_, figure)| figure(tokens))).map(count);
+        [name.to_owned()].into_iter().chain(figures).chain([share]).collect()
+    };
+    let mut page = Page::titled("Savings".to_owned());
+    let days = history.iter().map(|(day, tally)| (day.as_str(), tally)).chain([("all", all)]);
+    let rows = days.map(|(day, tally)| cells(day, Some(tally.requests), tally.total()));
+    page.table(&["day", "requests", "before", "after", "retrieval", "saved", "share"], rows);
+    let mut sources: Vec<_> = all.sources.iter().collect();
+    sources.sort_by_key(|(_, tokens)| std::cmp::Reverse(tokens.saved()));
+    let rows = sources.into_iter().map(|(source, tokens)| cells(source, None, *tokens));
+    page.table(&["source", "before", "after", "retrieval", "saved", "share"], rows);
+    page.paragraph(match all.estimated {
+        0 => KEY.to_owned(),
+        estimated => format!(
+            "{KEY} Of these requests, {} came faster than they could be counted, and are estimated.",
+            count(estimated)
+        ),
+    });
+    page
+}
+
+fn as_json(mut object: Value, tally: &Tally) -> Value {
+    let with_figures = |mut object: Value, tokens: Tokens| {
+        FIELDS.iter().for_each(|(name, figure)| object[name] = figure(tokens).into());
+        object
+    };
+    (object["requests"], object["estimated_requests"]) = (tally.requests.into(), tally.estimated.into());
+    object = with_figures(object, tally.total());
+    object["sources"] =
+        tally.sources.iter().map(|(source, tokens)| with_figures(json!({"source": source}), *tokens)).collect();
+    object
+}
+
+fn csv(history: &BTreeMap<Day, Tally>) -> Result<String> {
+    let rows: Vec<(&Day, &String, Tokens)> = history
+        .iter()
+        .flat_map(|(day, tally)| tally.sources.iter().map(move |(source, tokens)| (day, source, *tokens)))
+        .collect();
+    let mut columns = vec![column("day", &rows, |row| row.0.clone()), column("source", &rows, |row| inert(row.1))];
+    columns.extend(FIELDS.map(|(name, figure)| column(name, &rows, |row| figure(row.2))));
+    let mut csv = Vec::new();
+    CsvWriter::new(&mut csv).finish(&mut DataFrame::new(rows.len(), columns)?)?;
+    Ok(String::from_utf8(csv)?)
+}

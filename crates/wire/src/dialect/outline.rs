@@ -1,0 +1,105 @@
+//! What a proxy needs of a request beside its blocks: the tools' descriptions, and room for a tool of its own.
+
+use serde_json::{Value, json};
+
+use super::{Dialect, fields};
+use crate::raw::{Node, Object};
+use crate::request::Place;
+use crate::{Block, Edits, Error, Part};
+
+/// Descriptions deeper in a schema are left as they are.
+const MAX_SCHEMA_DEPTH: usize = 16;
+
+/// The top level of a request.
+pub struct Outline<'a> {
+    pub(super) dialect: Dialect,
+    pub(super) root: Object<'a>,
+}
+
+/// Whether a proxy can add a tool, and answer the calls to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RoomForTool {
+    /// The model is free to call it.
+    Free,
+    /// It can stand in the list, but nothing may depend on it: the choice of tool is forced, or the
+    /// provider holds the history.
+    Idle,
+    /// It cannot be added, or a call to it could not be answered.
+    None,
+}
+
+impl Dialect {
+    pub fn outline(self, body: &[u8]) -> Result<Outline<'_>, Error> {
+        Ok(Outline { dialect: self, root: Object::root(body)? })
+    }
+}
+
+impl Outline<'_> {
+    pub fn room_for_tool(&self) -> RoomForTool {
+        let root = &self.root;
+        let is_free = |choice: Node<'_>| {
+            choice.object().map_or_else(|| choice.json() == "\"auto\"", |choice| choice.string("type") == "auto")
+        };
+        if root.parse::<u64>("n").is_some_and(|choices| choices > 1)
+            || root.parse("background") == Some(true)
+            || ["functions", "conversation", "prompt"].iter().any(|field| root.get(field).is_some())
+        {
+            RoomForTool::None
+        } else if root.get("tool_choice").is_none_or(is_free) && root.get("previous_response_id").is_none() {
+            RoomForTool::Free
+        } else {
+            RoomForTool::Idle
+        }
+    }
+
+    /// Adds a [`Block::definition`] after the client's tools.
+    pub fn add_tool(&self, edits: &mut Edits, definition: &Block) {
+        let mut function = fields(serde_json::from_str(&definition.text).unwrap_or_default());
+        let tool: Value = match self.dialect {
+            Dialect::Chat => json!({"type": "function", "function": function}),
+            // Unless told otherwise, this API makes every parameter required.
+            Dialect::Responses => {
+                fields(json!({"type": "function", "strict": false})).into_iter().chain(function).collect()
+            }
+            Dialect::Anthropic => {
+                let schema = function.shift_remove("parameters");
+                function.into_iter().chain(schema.map(|schema| ("input_schema".to_owned(), schema))).collect()
+            }
+        };
+        edits.append(&self.root, "tools", &[tool]);
+    }
+
+    /// The description of each function and of each of its parameters, for [`Edits::replace`].
+    pub fn descriptions(&self) -> Vec<Block> {
+        let mut blocks = Vec::new();
+        for tool in self.root.objects("tools").unwrap_or_default() {
+            let function = tool.get("function").and_then(Node::object).unwrap_or(tool);
+            let Some(schema) = function.get("parameters").or(function.get("input_schema")) else { continue };
+            let mut found = Vec::from_iter(function.get("description"));
+            describe(schema, 0, &mut found);
+            for (node, (text, is_exact)) in found.into_iter().filter_map(|node| Some((node, node.text()?))) {
+                let place = Place { element: None, string: is_exact.then(|| node.span()) };
+                blocks.push(Block { part: Part::Definition { tool: function.string("name") }, text, place });
+            }
+        }
+        blocks
+    }
+}
+
+/// It follows the keywords that hold schemas, so a parameter named `description`, or a default value, is never taken for one.
+fn describe<'a>(schema: Node<'a>, depth: usize, found: &mut Vec<Node<'a>>) {
+    let Some(schema) = schema.object().filter(|_| depth < MAX_SCHEMA_DEPTH) else { return };
+    for (keyword, value) in schema.fields() {
+        let inner: Vec<Node<'a>> = match keyword {
+            "properties" | "$defs" | "definitions" => {
+                value.object().iter().flat_map(Object::fields).map(|(_, inner)| inner).collect()
+            }
+            "anyOf" | "oneOf" | "allOf" | "prefixItems" => value.items().unwrap_or_default(),
+            "items" | "additionalProperties" => vec![value],
+            _ => Vec::new(),
+        };
+        found.extend((keyword == "description").then_some(value));
+        inner.into_iter().for_each(|inner| describe(inner, depth + 1, found));
+    }
+}
