@@ -11,6 +11,7 @@ mod diff;
 mod digest;
 mod edit;
 mod events;
+mod pieces;
 mod raw;
 mod recorded;
 mod redact;

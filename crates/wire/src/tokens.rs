@@ -1,11 +1,11 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use tiktoken_rs::CoreBPE;
 
+use crate::pieces::Counter;
 use crate::{Block, Digest, Part, Request};
 
 /// The vocabulary in which tokens are counted.
@@ -20,7 +20,7 @@ pub enum Tokenizer {
 
 /// Every arm repeats the same payloads and shots, and hashing them is far cheaper than counting.
 static COUNTS: LazyLock<Mutex<HashMap<(Tokenizer, Digest), u64>>> = LazyLock::new(Mutex::default);
-const MAX_REMEMBERED: usize = 200_000;
+const MAX_REMEMBERED: usize = 50_000;
 
 impl Tokenizer {
     pub fn count(self, text: &str) -> u64 {
@@ -29,7 +29,7 @@ impl Tokenizer {
         if let Some(&count) = counts().get(&key) {
             return count;
         }
-        let count = count_with(self.vocabulary(), text);
+        let count = self.counter().count(text);
         let mut counts = counts();
         if counts.len() >= MAX_REMEMBERED {
             counts.clear();
@@ -69,23 +69,13 @@ impl Tokenizer {
         shared
     }
 
-    fn vocabulary(self) -> &'static CoreBPE {
+    fn counter(self) -> &'static Counter {
+        static O200K: Counter = Counter::new(tiktoken_rs::o200k_base_singleton);
+        static CL100K: Counter = Counter::new(tiktoken_rs::cl100k_base_singleton);
         match self {
-            Tokenizer::O200kBase => tiktoken_rs::o200k_base_singleton(),
-            Tokenizer::Cl100kBase => tiktoken_rs::cl100k_base_singleton(),
+            Tokenizer::O200kBase => &O200K,
+            Tokenizer::Cl100kBase => &CL100K,
         }
-    }
-}
-
-fn count_with(vocabulary: &CoreBPE, text: &str) -> u64 {
-    match vocabulary.count(text, &HashSet::new()) {
-        Ok(count) => count as u64,
-        // The splitting pattern gives up on a run of about a million spaces. Halving the text
-        // costs at most a token at the cut.
-        Err(_) => match text.split_at(text.floor_char_boundary(text.len() / 2)) {
-            ("", _) => text.len() as u64,
-            (front, back) => count_with(vocabulary, front) + count_with(vocabulary, back),
-        },
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) use self::listing::{Listing, narrow, records};
 pub(crate) use self::parse::Parser;
 pub(crate) use self::tree::{Json, Style};
 pub(crate) use self::write::Writer;
-use crate::{Compressed, Goal};
+use crate::{Compressed, Goal, Level};
 
 const HEADING: &str = " rows: ";
 const LOSSY_HEADING: &str = " unremarkable ones left out: ";
@@ -52,7 +52,8 @@ pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Option<Compressed>>
     writer.value(&json);
     let compressed = Compressed { text: writer.out, is_lossy: writer.is_lossy };
     // Estimating the tokens takes a good part of the whole time, and is needed only in a close case.
-    let is_far_smaller = 2 * compressed.text.len() < text.len();
+    let percent = if goal.level == Level::Plain { 80 } else { 50 };
+    let is_far_smaller = 100 * compressed.text.len() < percent * text.len();
     Some((is_far_smaller || compressed.improves_on(text)).then_some(compressed))
 }
 

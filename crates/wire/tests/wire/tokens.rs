@@ -41,3 +41,14 @@ fn minifying_keeps_strings_and_numbers_as_written() {
     assert_eq!(minify(r#"{ "a \" b" : [ 1.50 , "\\" , " " ] }"#).unwrap(), r#"{"a \" b":[1.50,"\\"," "]}"#);
     assert_eq!(minify("not JSON"), None);
 }
+
+proptest::proptest! {
+    #![proptest_config(proptest::prelude::ProptestConfig { cases: 5000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn counting_by_pieces_gives_what_the_tokenizer_gives(text in r#"([a-cA-C019 \n\r\t'"/:_é²٣東\u{301}]|'s|'LL|the|1234|<\|endoftext\|>|\PC){0,30}"#) {
+        for (ours, theirs) in [(Tokenizer::O200kBase, tiktoken_rs::o200k_base_singleton()), (Tokenizer::Cl100kBase, tiktoken_rs::cl100k_base_singleton())] {
+            proptest::prop_assert_eq!(ours.count(&text), theirs.encode_ordinary(&text).len() as u64);
+        }
+    }
+}
