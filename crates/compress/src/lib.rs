@@ -99,10 +99,11 @@ impl Compressed {
 
     /// Whether it is a tenth smaller than `old`, in bytes and in tokens.
     fn improves_on(&self, old: &str) -> bool {
-        let saves_tokens = || {
-            let (old, new) = (estimate::tokens(old), estimate::tokens(&self.text));
-            10 * new < 9 * old && (!self.is_lossy || new + MIN_LOSSY_SAVING <= old)
-        };
-        10 * self.text.len() < 9 * old.len() && saves_tokens()
+        10 * self.text.len() < 9 * old.len() && self.saves_tokens(old)
+    }
+
+    fn saves_tokens(&self, old: &str) -> bool {
+        let (old, new) = (estimate::tokens(old), estimate::tokens(&self.text));
+        10 * new < 9 * old && (!self.is_lossy || new + MIN_LOSSY_SAVING <= old)
     }
 }

@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::crowd::Model;
 use crate::ollama::Ollama;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_pressgauge");
@@ -188,6 +189,12 @@ impl Report {
     pub(crate) fn says(&self, words: &str) -> bool {
         self.stdout.split_whitespace().collect::<Vec<_>>().join(" ").contains(words)
     }
+}
+
+/// Runs a test of the reference proxy, with a model for it to forward to.
+pub(crate) fn with_model(test: impl AsyncFnOnce(&Workbench, Model)) {
+    let bench = Workbench::new();
+    tokio::runtime::Runtime::new().unwrap().block_on(async { test(&bench, Model::start().await).await });
 }
 
 /// Waits up to half a minute.

@@ -2,8 +2,8 @@ use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::crowd::{Model, ask, client, result_of};
-use crate::workbench::{Ran, Workbench, wait_until};
+use crate::crowd::{ask, client, result_of};
+use crate::workbench::{Ran, Workbench, wait_until, with_model};
 
 /// Wraps a script that writes its variables to `urls`, waits up to a minute, and exits 7 on SIGTERM.
 fn wrap(bench: &Workbench, words: &str, variables: &[(&str, &str)]) -> (Child, Vec<String>) {
@@ -20,26 +20,30 @@ fn end(wrapper: Child, signal: Signal) -> (Option<i32>, String) {
     (ended.status.code(), String::from_utf8(ended.stderr).unwrap())
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn the_command_gets_the_proxy_and_its_signals_and_gives_the_exit_code() {
-    let (bench, model) = (Workbench::new(), Model::start().await);
-    let (wrapper, urls) = wrap(&bench, &format!("wrap --upstream {}", model.url), &[]);
-    for (route, url) in [(0, urls[0].strip_suffix("/v1").unwrap()), (2, &urls[1])] {
-        assert_eq!(ask(&client(), url, route, "job", Some(result_of("job"))).await.unwrap(), "job");
-    }
-    let (code, said) = end(wrapper, Signal::TERM);
-    assert_eq!(code, Some(7));
-    insta::assert_snapshot!(said, @"");
+#[test]
+fn the_command_gets_the_proxy_and_its_signals_and_gives_the_exit_code() {
+    with_model(async |bench, model| {
+        let (wrapper, urls) = wrap(bench, &format!("wrap --upstream {}", model.url), &[]);
+        for (route, url) in [(0, urls[0].strip_suffix("/v1").unwrap()), (2, &urls[1])] {
+            assert_eq!(ask(&client(), url, route, "job", Some(result_of("job"))).await.unwrap(), "job");
+        }
+        let (code, said) = end(wrapper, Signal::TERM);
+        assert_eq!(code, Some(7));
+        insta::assert_snapshot!(said, @r#"
+    pressgauge saved 3600 of 8144 input tokens (44.2%) in 2 requests, net of retrieval.
+    "#);
+    });
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn without_an_upstream_only_the_providers_that_are_named_are_wrapped() {
-    let (bench, model) = (Workbench::new(), Model::start().await);
-    let (wrapper, urls) = wrap(&bench, "wrap", &[("ANTHROPIC_BASE_URL", &model.url)]);
-    assert!(urls[0].is_empty() && urls[1] != model.url);
-    assert_eq!(ask(&client(), &urls[1], 2, "job", None).await.unwrap(), "job");
-    assert_eq!(end(wrapper, Signal::HUP).0, Some(129));
+#[test]
+fn without_an_upstream_only_the_providers_that_are_named_are_wrapped() {
+    with_model(async |bench, model| {
+        let (wrapper, urls) = wrap(bench, "wrap", &[("ANTHROPIC_BASE_URL", &model.url)]);
+        assert!(urls[0].is_empty() && urls[1] != model.url);
+        assert_eq!(ask(&client(), &urls[1], 2, "job", None).await.unwrap(), "job");
+        assert_eq!(end(wrapper, Signal::HUP).0, Some(129));
 
-    let Ran { code, stderr, .. } = bench.run("wrap -- true");
-    assert!(code == Some(2) && stderr.contains("no default provider"), "{stderr}");
+        let Ran { code, stderr, .. } = bench.run("wrap -- true");
+        assert!(code == Some(2) && stderr.contains("no default provider"), "{stderr}");
+    });
 }

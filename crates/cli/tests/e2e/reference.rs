@@ -10,6 +10,15 @@ use serde_json::{Value, json};
 
 use crate::{BINARY, Stub, run, script};
 
+/// The imported template takes no tools, and the lossy levels add one.
+const WITH_TOOLS: &str = r#"{{- if .Tools }}<|im_start|>system
+{{ .Tools }}<|im_end|>
+{{ end }}{{- range .Messages }}<|im_start|>{{ if eq .Role "tool" }}user{{ else }}{{ .Role }}{{ end }}
+{{ .Content }}{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls -}}
+{"name":"{{ .Function.Name }}","arguments":{{ .Function.Arguments }}}{{ end }}</tool_call>{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"#;
+
 async fn ollama() -> (Server, Cache) {
     let cache = Cache::new(Cache::default_root().unwrap(), false, Arc::new(Silent));
     (Server::start(Location::find(None, &cache).unwrap(), &cache).await.unwrap(), cache)
@@ -60,16 +69,24 @@ async fn a_real_ollama_answers_through_the_proxy_on_every_route() {
     let (server, cache) = ollama().await;
     let (server, folder) = (Arc::new(server), tempfile::tempdir().unwrap());
     let model = Model::open(server.clone(), DEFAULT_MODEL, None, &cache).await.unwrap();
-    // The imported template takes no tools, and the lossy levels add one.
-    let template = "{{- if .Tools }}<|im_start|>system\n{{ .Tools }}<|im_end|>\n{{ end }}{{- range .Messages }}<|im_start|>\
-        {{ if eq .Role \"tool\" }}user{{ else }}{{ .Role }}{{ end }}\n{{ .Content }}{{ range .ToolCalls }}<tool_call>\
-        {\"name\":\"{{ .Function.Name }}\",\"arguments\":{{ .Function.Arguments }}}</tool_call>{{ end }}<|im_end|>\n{{ end }}<|im_start|>assistant\n";
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    let create = json!({"model": "pressgauge/with-tools", "from": model.tag(), "template": template, "stream": false});
-    client.post(format!("{}api/create", server.url())).json(&create).send().await.unwrap().error_for_status().unwrap();
-
     let proxy = Stub::start(folder.path(), &format!("proxy --level strong --upstream {}", server.url()));
-    run(script("ollama_clients.py").args([&proxy.url, "pressgauge/with-tools"]));
+    // Left to itself, this model copies the call before it. With its first words given, it answers.
+    for (name, opening, expected) in
+        [("pressgauge/calling", "", ""), ("pressgauge/answering", "Its colour is", "crimson")]
+    {
+        let create =
+            json!({"model": name, "from": model.tag(), "template": format!("{WITH_TOOLS}{opening}"), "stream": false});
+        client
+            .post(format!("{}api/create", server.url()))
+            .json(&create)
+            .send()
+            .await
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+        run(script("ollama_clients.py").args([&proxy.url, name, expected]));
+    }
 }
 
 #[tokio::test]

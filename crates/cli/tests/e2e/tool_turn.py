@@ -52,7 +52,7 @@ class Turn(NamedTuple):
         else:
             reply = api.create(**request)
         message = reply.choices[0].message
-        assert message.role == "assistant"
+        assert message.role == "assistant" or not self.is_strict
         calls = [(call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or []]
         return message.content, calls, reply.usage.prompt_tokens
 

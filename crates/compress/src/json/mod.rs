@@ -52,9 +52,10 @@ pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Option<Compressed>>
     writer.value(&json);
     let compressed = Compressed { text: writer.out, is_lossy: writer.is_lossy };
     // Estimating the tokens takes a good part of the whole time, and is needed only in a close case.
-    let percent = if goal.level == Level::Plain { 80 } else { 50 };
-    let is_far_smaller = 100 * compressed.text.len() < percent * text.len();
-    Some((is_far_smaller || compressed.improves_on(text)).then_some(compressed))
+    // `plain` removes only spaces, which cost more tokens than bytes.
+    let (surely, perhaps) = if goal.level == Level::Plain { (80, 95) } else { (50, 90) };
+    let percent = 100 * compressed.text.len() as u64 / text.len() as u64;
+    Some((percent < surely || (percent < perhaps && compressed.saves_tokens(text))).then_some(compressed))
 }
 
 /// `None` unless the text is JSON with a table in it.
