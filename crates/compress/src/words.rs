@@ -127,6 +127,11 @@ impl Asked {
         }
     }
 
+    /// Whether a text holds one of its names.
+    pub(crate) fn is_named_in(&self, text: &str) -> bool {
+        !self.names.is_empty() && words(&lowered(text)).any(|word| self.names.contains(word))
+    }
+
     /// Whether it has a name that some line holds, and only a few do.
     pub(crate) fn singles_out(&self, lines: &[&str]) -> bool {
         const FEW: usize = 3;

@@ -9,9 +9,9 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-/// Members are found by their process group and, where they left it to run as daemons, by this
-/// variable, which they inherit.
-const TAG_VARIABLE: &str = "PRESSGAUGE_CHILD";
+/// Members are found by their process group and, where they left it to run as daemons, by a
+/// variable that they inherit. Each family has its own, so that a family within another belongs to both.
+const TAG_PREFIX: &str = "PRESSGAUGE_CHILD_";
 
 /// Reads the group's number, then waits for its input to close. That happens however we die, even
 /// by `kill -9`, when no code of ours gets to run.
@@ -32,9 +32,9 @@ impl Family {
     pub(crate) fn new() -> Result<Family> {
         static STARTED: AtomicU64 = AtomicU64::new(0);
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let tag = format!("{}-{}-{now}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed));
+        let tag = format!("{TAG_PREFIX}{}_{}_{now}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed));
         let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG, "pressgauge-watchdog", &format!("{TAG_VARIABLE}={tag}")])
+            .args(["-c", WATCHDOG, "pressgauge-watchdog", &format!("{tag}=1")])
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -45,7 +45,8 @@ impl Family {
     }
 
     pub(crate) fn tag(&self, command: &mut Command) {
-        command.env(TAG_VARIABLE, &self.tag);
+        let outer = std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with(TAG_PREFIX));
+        command.envs(outer).env(&self.tag, "1");
     }
 
     pub(crate) fn watch(&mut self, leader: u32) {
@@ -83,7 +84,7 @@ impl Family {
 
     /// Empty where there is no `/proc`.
     fn members(&self) -> Vec<Pid> {
-        let tag = format!("{TAG_VARIABLE}={}", self.tag);
+        let tag = format!("{}=1", self.tag);
         let is_member = |&pid: &Pid| {
             let environment = || std::fs::read(format!("/proc/{}/environ", pid.as_raw_nonzero())).unwrap_or_default();
             self.group.is_some_and(|group| group_of(pid) == Some(group))

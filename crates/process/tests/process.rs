@@ -43,3 +43,25 @@ async fn an_early_end_is_reported_with_the_last_output() {
         shell("echo no such flag >&2; exit 3", folder.path()).wait_until(LIMIT, || async { false }).await.unwrap_err();
     assert_eq!(error.to_string(), "it exited with status 3 before it was ready. Its last output:\n    no such flag");
 }
+
+/// It runs itself as the child, which then starts a family of its own.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_family_within_a_family_ends_with_it() {
+    const AS_CHILD: &str = "TEST_AS_CHILD";
+    if std::env::var_os(AS_CHILD).is_some() {
+        shell("echo $$ > new; mv new pid; exec sleep 60", Path::new(".")).finish(LIMIT).await.unwrap();
+        return;
+    }
+    let (folder, mut command) = (tempfile::tempdir().unwrap(), Command::new(std::env::current_exe().unwrap()));
+    command.arg("a_family_within_a_family").env(AS_CHILD, "1").current_dir(&folder);
+    let mut child = Child::spawn(command, &folder.path().join("outer.log")).unwrap();
+    child.wait_until(LIMIT, || async { folder.path().join("pid").exists() }).await.unwrap();
+    let pid = std::fs::read_to_string(folder.path().join("pid")).unwrap();
+    drop(child);
+    let has_ended = (0..500).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        std::fs::read(format!("/proc/{}/cmdline", pid.trim())).unwrap_or_default().is_empty()
+    });
+    assert!(has_ended);
+}

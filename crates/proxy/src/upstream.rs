@@ -47,7 +47,10 @@ impl Client {
     /// Dropping the future or the response cancels the call.
     pub(crate) async fn send(&self, head: &Parts, body: Bytes) -> Result<reqwest::Response> {
         let mut headers = end_to_end(head.headers.clone());
-        headers.remove(header::CONTENT_LENGTH);
+        // The client library sets it anew, but not for an empty body.
+        if !body.is_empty() {
+            headers.remove(header::CONTENT_LENGTH);
+        }
         let request = self.client.request(head.method.clone(), self.upstream.url_for(&head.uri)).headers(headers);
         request.body(body).send().await.map_err(reqwest::Error::without_url).context("cannot reach the upstream")
     }
@@ -67,7 +70,13 @@ impl Upstream {
         let base = if uri.path().starts_with("/v1/") { base.trim_end_matches("/v1") } else { base };
         let mut url = self.0.clone();
         url.set_path(&format!("{base}{}", uri.path()));
-        url.set_query(uri.query().or(self.0.query()));
+        let given = |pair: &&str| {
+            uri.query()
+                .is_some_and(|query| query.split('&').any(|other| other.split('=').next() == pair.split('=').next()))
+        };
+        let own = self.0.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| !given(pair));
+        let query: Vec<&str> = uri.query().into_iter().chain(own).collect();
+        url.set_query((!query.is_empty()).then(|| query.join("&")).as_deref());
         url
     }
 }

@@ -69,7 +69,7 @@ pub(crate) struct Proxy {
 
 #[derive(Args)]
 pub(crate) struct Wrap {
-    /// The base URL to forward to [default: what OPENAI_BASE_URL and ANTHROPIC_BASE_URL say]
+    /// The one base URL for the calls to both providers [default: OPENAI_BASE_URL and ANTHROPIC_BASE_URL, each for its own]
     #[arg(long, value_name = "URL")]
     pub(crate) upstream: Option<Upstream>,
     /// How much may be left out

@@ -26,8 +26,15 @@ pub(super) async fn run(args: Wrap) -> Result<ExitCode> {
     let (program, arguments) = args.command.split_first().context("name a command after --")?;
     let mut upstreams = Vec::new();
     for (names, path) in PROVIDERS {
-        let upstream = args.upstream.clone().map(Ok).or_else(|| names.iter().find_map(|name| upstream_in(name)));
-        upstreams.extend(upstream.transpose()?.map(|upstream| (upstream, names, path)));
+        // What a variable names is a whole base URL, whatever path it ends in.
+        let in_variable = || names.iter().find_map(|name| upstream_in(name)).map(|upstream| Ok((upstream?, names, "")));
+        upstreams.extend(
+            args.upstream
+                .clone()
+                .map(|upstream| Ok::<_, anyhow::Error>((upstream, names, path)))
+                .or_else(in_variable)
+                .transpose()?,
+        );
     }
     ensure!(
         !upstreams.is_empty(),

@@ -47,3 +47,11 @@ fn without_an_upstream_only_the_providers_that_are_named_are_wrapped() {
         assert!(code == Some(2) && stderr.contains("no default provider"), "{stderr}");
     });
 }
+
+#[test]
+fn a_base_url_in_a_variable_gets_no_version_added() {
+    let bench = Workbench::new();
+    let (wrapper, urls) = wrap(&bench, "wrap", &[("OPENAI_BASE_URL", "http://127.0.0.1:9/v1beta/openai")]);
+    assert!(urls[0].starts_with("http://127.0.0.1:") && urls[0].matches('/').count() == 2, "{urls:?}");
+    end(wrapper, Signal::TERM);
+}

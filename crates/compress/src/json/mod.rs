@@ -38,7 +38,7 @@ pub(crate) use self::write::Writer;
 use crate::{Compressed, Goal, Level};
 
 const HEADING: &str = " rows: ";
-const LOSSY_HEADING: &str = " unremarkable ones left out: ";
+const LOSSY_HEADING: &str = " others left out: ";
 /// The same, for records that are written as JSON.
 const LOSSY_RECORDS: &str = " records; left out: ";
 /// Opens JSON that was the content of a string.

@@ -10,7 +10,7 @@ use crate::{Goal, Level};
 
 /// Longer text is prose, where such words are a topic and not a state.
 const MAX_STATE_BYTES: usize = 200;
-/// But they are a state even there, if the text opens with them.
+/// But they are a state even there, if the text opens with them or uses one as a label.
 const OPENING_BYTES: usize = 24;
 /// In median absolute deviations: about 3.5 standard deviations of a normal distribution.
 const OUTLIER_DISTANCE: f64 = 5.2;
@@ -71,13 +71,20 @@ fn weigh_values(cells: &[Cell<'_, '_>], asked: &Asked, worths: &mut [Worth]) {
     values.iter().for_each(|(cell, count)| *kinds.entry(kind(*cell)).or_default() += count);
     let rare_rows: usize = values.iter().map(|(_, count)| *count).filter(|&count| count <= rare).sum();
     let is_categorical = rare_rows * 5 <= cells.len();
+    let is_named = |cell: Cell<'_, '_>| cell.is_some_and(|cell| any_text(cell, &|text| asked.is_named_in(text)));
+    // A name that most rows hold, such as a year, picks none.
+    let named_rows: usize = values.iter().filter(|(cell, _)| is_named(*cell)).map(|(_, count)| count).sum();
+    let is_singled_out = (1..=cells.len() / 2).contains(&named_rows);
     let weigh = |&(cell, count): &(Cell<'_, '_>, usize)| {
         let is_minority = count * 2 <= cells.len();
-        if is_minority && cell.and_then(Json::scalar).is_some_and(|value| asked.has_value(value)) {
+
+        if (is_minority && cell.and_then(Json::scalar).is_some_and(|value| asked.has_value(value)))
+            || (is_singled_out && is_named(cell))
+        {
             Worth::AskedFor
         } else if (is_categorical && count <= rare)
             || (kinds.len() > 1 && kinds[kind(cell)] <= rare)
-            || (is_minority && cell.is_some_and(tells_of_trouble))
+            || (is_minority && cell.is_some_and(|cell| any_text(cell, &tells_of_trouble)))
         {
             Worth::Remarkable
         } else {
@@ -124,14 +131,19 @@ fn kind<'a>(cell: Option<&Json<'a>>) -> &'a str {
     }
 }
 
-fn tells_of_trouble(value: &Json<'_>) -> bool {
+fn tells_of_trouble(text: &str) -> bool {
+    let opening = || &text[..text.floor_char_boundary(OPENING_BYTES)];
+    words::tells_of_trouble(text)
+        && (text.len() <= MAX_STATE_BYTES
+            || words::tells_of_trouble(opening())
+            || words::severity(&text.replace("\\n", " ")) >= 3.0)
+}
+
+fn any_text(value: &Json<'_>, is_so: &dyn Fn(&str) -> bool) -> bool {
     match value {
-        Json::String(text) => {
-            let looked_at = if text.len() <= MAX_STATE_BYTES { text.len() } else { OPENING_BYTES };
-            words::tells_of_trouble(&text[..text.floor_char_boundary(looked_at)])
-        }
-        Json::Array(items) => items.iter().any(tells_of_trouble),
-        Json::Object(fields) => fields.iter().any(|(_, value)| tells_of_trouble(value)),
+        Json::String(text) => is_so(text),
+        Json::Array(items) => items.iter().any(|item| any_text(item, is_so)),
+        Json::Object(fields) => fields.iter().any(|(_, value)| any_text(value, is_so)),
         Json::Literal(_) => false,
     }
 }

@@ -52,12 +52,12 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
     let total = lines.iter().map(|line| estimate::tokens(line)).sum();
     let mut excess = usize::checked_sub(total, budget(total, goal.level))?;
     let code = without_numbers(lines);
-    let source = code.join("\n") + "\n";
+    let (source, is_numbered) = (code.join("\n") + "\n", code != lines);
     let (tree, asked) = (likeliest_tree(&code, &source)?, Asked::new(goal.question));
     let relevance = asked.relevance(code.iter().copied());
     let least_tokens = if goal.level == Level::Strong { 12 } else { 40 };
     let foldable = |function: Node<'_>| {
-        let name = function.child_by_field_name("name").and_then(|name| source.get(name.byte_range()));
+        let name = name_of(function).and_then(|name| source.get(name.byte_range()));
         let body = body_lines(function).filter(|body| !body.is_empty() && body.end <= lines.len())?;
         let is_named = name.is_some_and(|name| asked.has_word(name))
             || relevance[function.start_position().row..body.end].iter().any(|score| *score >= NAMED);
@@ -78,7 +78,8 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
     for body in bodies {
         lines.get(next..body.lines.start)?.iter().for_each(|line| out.extend(["\n", line]));
         next = body.lines.end;
-        out.extend([" ", &if goal.level == Level::Strong { "…".to_owned() } else { gap(body.lines) }]);
+        // Beside a viewer's own line numbers, ours would mislead.
+        out.extend([" ", &if goal.level == Level::Strong || is_numbered { "…".to_owned() } else { gap(body.lines) }]);
     }
     lines[next..].iter().for_each(|line| out.extend(["\n", line]));
     Some(out)
@@ -137,6 +138,14 @@ fn functions(tree: &Tree) -> Vec<Node<'_>> {
             }
         }
     }
+}
+
+/// C wraps it in declarators, and a function without one has that of what it is assigned to.
+fn name_of(function: Node<'_>) -> Option<Node<'_>> {
+    let declared =
+        || std::iter::successors(Some(function), |node| node.child_by_field_name("declarator")).skip(1).last();
+    let assigned = || ["name", "key", "left"].iter().find_map(|field| function.parent()?.child_by_field_name(field));
+    function.child_by_field_name("name").or_else(declared).or_else(assigned)
 }
 
 /// The lines between a body's braces, or under a signature's colon.

@@ -90,8 +90,14 @@ fn is_generated(name_line: &str, hunks: &[&str]) -> bool {
     is_large && (GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending)) || (is_at_top && says_so()))
 }
 
+/// A comment that says so of its own file, and does not just mention the words.
 fn is_notice(line: &str) -> bool {
+    const OPENINGS: [&str; 7] =
+        ["@generated", "auto", "code generated", "do not edit", "generated", "this file", "this is"];
     let line = line.to_lowercase();
-    !line.starts_with('-')
-        && (line.contains("@generated") || (line.contains("generated") && line.contains("do not edit")))
+    let comment =
+        line.strip_prefix(['+', ' ']).unwrap_or_default().trim_start_matches(['#', '/', '*', ';', '-', '<', '!', ' ']);
+    OPENINGS.iter().any(|opening| comment.starts_with(opening))
+        && !comment.contains('=')
+        && (comment.contains("@generated") || (comment.contains("generated") && comment.contains("do not edit")))
 }

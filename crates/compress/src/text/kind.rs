@@ -27,11 +27,14 @@ impl Kind {
         let is_diff_start = |three: &[&str]| {
             three[0].starts_with("--- ") && three[1].starts_with("+++ ") && three[2].starts_with("@@ -")
         };
-        if lines.windows(3).any(is_diff_start) {
+        // A log may quote a few lines of a diff.
+        let is_mostly_hunks =
+            4 * lines.iter().filter(|line| line.starts_with(['+', '-', ' ', '@'])).count() > lines.len();
+        if is_mostly_hunks && lines.windows(3).any(is_diff_start) {
             return Some(Kind::Diff);
         }
         // A part of a diff, or the diff of a merge.
-        if lines.iter().any(|line| line.starts_with("@@ -") || line.starts_with("@@@ -")) {
+        if is_mostly_hunks && lines.iter().any(|line| line.starts_with("@@ -") || line.starts_with("@@@ -")) {
             return Some(Kind::Table);
         }
         let step = lines.len().div_ceil(LINES_LOOKED_AT).max(1);
@@ -44,7 +47,7 @@ impl Kind {
         let share = |is_so: &dyn Fn(&str) -> bool| {
             sample.iter().filter(|line| is_so(line)).count() as f32 / sample.len() as f32
         };
-        if sample.len() < MIN_LINES {
+        if sample.len() < MIN_LINES || sample[0].starts_with("#!") {
             return None;
         }
         if share(&|line| line.starts_with('{') && line.ends_with('}')) > 0.9 {
@@ -56,14 +59,13 @@ impl Kind {
         if share(&|line| line.contains('/') && !line.contains([' ', ','])) > 0.8 {
             return Some(Kind::Paths);
         }
-        let separators = |line: &str| {
-            line.split('"').step_by(2).map(|unquoted| unquoted.matches([',', '\t', '|']).count()).sum::<usize>()
-        };
-        let columns = separators(sample[0]);
-        // A log's time may have a comma before its milliseconds.
-        let is_table = columns > usize::from(has_time(sample[0])) && share(&|line| separators(line) == columns) > 0.8;
-        if is_table {
+        let is_code = share(&looks_like_code) > 0.25;
+        if is_table(&sample) && (!is_code || share(&has_time) > 0.5) {
             return Some(Kind::Table);
+        }
+        // Markup and statements may be full of times.
+        if share(&|line| (line.starts_with('<') && line.ends_with('>')) || line.ends_with(';')) > 0.5 {
+            return None;
         }
         if share(&has_time) > 0.5 {
             return Some(Kind::Log);
@@ -71,7 +73,7 @@ impl Kind {
         let is_prose = |line: &str| {
             (line.split(' ').count() > 10 && line.ends_with(['.', '?'])) || line.ends_with(['。', '？', '！'])
         };
-        if share(&looks_like_code) > 0.25 || share(&is_prose) > 0.3 {
+        if is_code || share(&is_prose) > 0.3 {
             return None;
         }
         let signatures = Signatures::of(&sample);
@@ -79,6 +81,21 @@ impl Kind {
             > sample.len())
         .then_some(Kind::Log)
     }
+}
+
+fn is_table(sample: &[&str]) -> bool {
+    const LEVELS: [&str; 4] = ["DEBUG", "ERROR", "INFO", "WARN"];
+    let separators = |line: &str| {
+        let cells = line.trim_end_matches(';').split('"').step_by(2);
+        cells.map(|unquoted| unquoted.matches([',', ';', '\t', '|']).count()).sum::<usize>()
+    };
+    let most = |is_so: &dyn Fn(&str) -> bool| 5 * sample.iter().filter(|line| is_so(line)).count() > 4 * sample.len();
+    // A title may stand above it, and a log's time may have a comma before its milliseconds.
+    let middle = sample[sample.len() / 2];
+    let is_log = has_time(sample[0]) && most(&|line| LEVELS.iter().any(|level| line.contains(level)));
+    separators(middle) > usize::from(has_time(sample[0]))
+        && most(&|line| separators(line) == separators(middle))
+        && !is_log
 }
 
 /// Whether a time of day stands near the start.
@@ -108,6 +125,7 @@ fn looks_like_code(line: &str) -> bool {
             .is_some_and(|(name, _)| !name.is_empty() && (!name.contains(' ') || name.contains(" = ")));
     line.ends_with([';', '{', '}', '(', ',', '['])
         || line.ends_with("*/")
+        || ["end", "fi", "done"].contains(&line)
         || is_call
         || is_assignment
         || CODE_OPENINGS.iter().any(|opening| line.starts_with(opening))

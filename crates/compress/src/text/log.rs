@@ -49,7 +49,7 @@ pub(super) fn shorten(raw: &[&str], goal: Goal<'_>) -> Option<String> {
 
 fn scores(messages: &[&str], asked: &Asked) -> Vec<f32> {
     let (signatures, relevance) = (Signatures::of(messages), asked.relevance(messages.iter().copied()));
-    let count = messages.len() as f32;
+    let (count, odd_ones) = (messages.len() as f32, signatures.odd_ones(messages));
     // A rare line stands out only where most lines are routine.
     let routine = (0..messages.len()).filter(|&at| signatures.count(at) >= 8).count() as f32 / count;
     let longest_number = |message: &str| message.split(|c: char| !c.is_ascii_digit()).map(str::len).max().unwrap_or(0);
@@ -72,8 +72,9 @@ fn scores(messages: &[&str], asked: &Asked) -> Vec<f32> {
             *of_its_kind += 1.0;
             severity * (0.6 + 0.4 * position) / (*repeats * alike[group].powf(0.25) * of_its_kind.sqrt())
         });
-        let is_outlier = sizes[&(group, longest_number(message))]
-            <= (signatures.count(at) as f32 / 50.0).max(f32::from(signatures.count(at) >= 8));
+        let is_outlier = odd_ones[at]
+            || sizes[&(group, longest_number(message))]
+                <= (signatures.count(at) as f32 / 50.0).max(f32::from(signatures.count(at) >= 8));
         let rarity = routine.powi(4)
             * if is_outlier { 0.5 } else { 1.0 / (signatures.count(at) as f32).sqrt().min(2.0) / alike[group] };
         let ends = [1.0 / (1 + at) as f32, 2.0 / (count - at as f32).sqrt()];

@@ -25,7 +25,8 @@ pub(crate) const LOSSY_HEADING: &str = "[left out: ";
 /// `None` where no method saves a tenth.
 pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Compressed> {
     let by_file = (goal.level != Level::Plain).then(|| hits::write(text)).flatten().map(Compressed::reversible);
-    let whole = by_file.or_else(|| reversible::write(text, goal)).filter(|written| written.improves_on(text));
+    let improves = |written: &Compressed| written.improves_on(text);
+    let whole = by_file.filter(improves).or_else(|| reversible::write(text, goal).filter(improves));
     let lossy = (!goal.level.is_reversible()).then(|| shorten(text, goal)).flatten();
     // Leaving something out must be worth more than a tenth too.
     lossy.filter(|lossy| whole.as_ref().is_none_or(|whole| lossy.improves_on(&whole.text))).or(whole)
@@ -36,6 +37,7 @@ pub(crate) fn shorten(text: &str, goal: Goal<'_>) -> Option<Compressed> {
     let lines: Vec<&str> = text.lines().collect();
     let shortened = match Kind::of(&lines) {
         Some(Kind::Diff) => diff::shorten(text, goal.level),
+        Some(Kind::Search) if search::are_diagnostics(&lines) => log::shorten(&lines, goal),
         Some(Kind::Search) => search::shorten(&lines, goal),
         Some(Kind::Log) => log::shorten(&lines, goal),
         Some(Kind::Paths | Kind::Table) => None,

@@ -62,6 +62,29 @@ impl Signatures {
         self.counts[self.groups[line]]
     }
 
+    /// For each line, whether it has a rare word in a place where its many fellows have one of a few, as with a status code.
+    pub(super) fn odd_ones(&self, lines: &[&str]) -> Vec<bool> {
+        const MANY_LINES: usize = 50;
+        const FEW_WORDS: usize = 6;
+        const RARE: usize = 2;
+        let mut places: Vec<Vec<Vec<(&str, usize)>>> = vec![Vec::new(); self.counts.len()];
+        for (line, &group) in lines.iter().zip(&self.groups).filter(|(_, group)| self.counts[**group] >= MANY_LINES) {
+            for (place, word) in line.split(' ').enumerate() {
+                let places = &mut places[group];
+                places.resize(places.len().max(place + 1), Vec::new());
+                match places[place].iter().position(|(known, _)| *known == word) {
+                    Some(at) => places[place][at].1 += 1,
+                    None if places[place].len() <= FEW_WORDS => places[place].push((word, 1)),
+                    None => {}
+                }
+            }
+        }
+        let is_rare = |(word, seen): (&str, &Vec<(&str, usize)>)| {
+            seen.len() <= FEW_WORDS && seen.iter().any(|&(known, count)| known == word && count <= RARE)
+        };
+        lines.iter().zip(&self.groups).map(|(line, &group)| line.split(' ').zip(&places[group]).any(is_rare)).collect()
+    }
+
     /// For each group, the words that all its lines have in each place; `None` if they differ in number.
     pub(super) fn shared_words<'a>(&self, lines: &[&'a str]) -> Vec<Option<Vec<Option<&'a str>>>> {
         let mut shared: Vec<Option<Vec<Option<&'a str>>>> = Vec::with_capacity(self.counts.len());

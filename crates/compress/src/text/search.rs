@@ -10,6 +10,8 @@ use crate::{Goal, estimate, words};
 const MAX_PATH_BYTES: usize = 400;
 /// The files that are named although none of their hits is shown.
 const MAX_FILES_NAMED: usize = 40;
+/// Below that of any match.
+const CONTEXT_SCORE: f32 = 1e-9;
 
 /// `path:line:text`, or `path-line-text` for a line of context.
 pub(super) struct Hit<'a> {
@@ -37,6 +39,13 @@ impl Hit<'_> {
     }
 }
 
+/// A compiler's messages look like hits, but it is their severity that counts.
+pub(super) fn are_diagnostics(lines: &[&str]) -> bool {
+    let is_diagnostic =
+        |line: &&&str| [": warning", ": error", ": note", ": fatal error"].iter().any(|label| line.contains(label));
+    2 * lines.iter().filter(is_diagnostic).count() > lines.len()
+}
+
 pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
     let (lines, paths) = by_file(lines);
     let texts: Vec<&str> =
@@ -46,7 +55,11 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
     let (mut seen, mut in_file) = (vec![0.0; signatures.group_count()], 0.0);
     let score = |at: usize| {
         // Every file and every kind of line gets a hit before any gets many.
-        in_file = if at > 0 && paths[at] == paths[at - 1] { in_file + 1.0 } else { 1.0 };
+        let is_context = lines[at][paths[at].len()..].starts_with('-');
+        in_file = if at > 0 && paths[at] == paths[at - 1] { in_file } else { 0.0 } + f32::from(!is_context);
+        if is_context {
+            return relevance[at] + CONTEXT_SCORE;
+        }
         seen[signatures.group(at)] += 1.0;
         let is_a_message = f32::from(paths[at].is_empty());
         10.0 * relevance[at]

@@ -25,6 +25,12 @@ fn bodies_are_folded_but_for_the_one_that_is_named() {
             assert_eq!((folded.matches("step_").count(), folded.matches("finish_").count()), (40, 1), "{folded}");
             assert!(folded.contains("finish_17("));
         }
+        let called = code.clone() + &"step_17(job);\n".repeat(4);
+        assert!(
+            compress_for(&called, Level::Strong, "What does step_17 do?").contains("finish_17("),
+            "{}",
+            &code[..40]
+        );
         assert_eq!(compress(&code, Level::Lossless), code);
     }
 }

@@ -108,7 +108,7 @@ fn lossy_levels_give_the_count_and_the_ranges_of_what_they_leave_out() {
     let medium = compress(&json, Level::Medium);
     assert_eq!(medium.lines().filter(|line| line.starts_with(|c: char| c.is_ascii_digit())).count(), 40);
     insta::assert_snapshot!(medium.lines().take(4).collect::<Vec<_>>().join("\n"), @r#"
-    [40 of 100 rows, 60 unremarkable ones left out: id,note,size
+    [40 of 100 rows, 60 others left out: id,note,size
      those left out have id 2 to 96; size 100 to 119
      each has state="ok" @1
     0,note 0,100
@@ -139,10 +139,15 @@ fn lossy_levels_keep_what_stands_out() {
         |odd: &str, question: &str| compress_for(&records(odd), Level::Strong, question).contains("{\"id\":57,");
     assert!(!keeps_57("", ""));
     assert!(keeps_57("", "What is the size of 57?"));
+    let nested = r#""state": "ok", "note": "order #5061 by ada_l", "size": 110"#;
+    assert!(
+        !keeps_57(nested, "") && keeps_57(nested, "Who placed #5061?") && keeps_57(nested, "What is ada_l's order?")
+    );
     for odd in [
         r#""state": "ok", "note": "disk read failed", "size": 110"#,
         &format!(r#""state": "ok", "note": "Fatal: {}", "size": 110"#, "and so on ".repeat(30)),
         r#""state": "ok", "note": "CrashLoopBackOff", "size": 110"#,
+        &format!(r#""state": "ok", "note": "{}\nFATAL disk full", "size": 110"#, "and so on ".repeat(30)),
         r#""state": "paused", "note": "note 57", "size": 110"#,
         r#""state": "ok", "note": null, "size": 110"#,
         r#""state": "ok", "size": 110"#,

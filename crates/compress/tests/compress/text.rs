@@ -120,6 +120,35 @@ fn shortened_search_results_keep_the_hit_that_is_asked_for() {
 }
 
 #[test]
+fn what_matters_is_found_in_output_that_looks_like_something_else() {
+    let with = |odd: &str, line: &dyn Fn(usize) -> String| {
+        (0..800).map(|at| if at == 431 { odd.to_owned() } else { line(at) } + "\n").collect::<String>()
+    };
+    let request = |at: usize, status: usize| {
+        format!("10.0.0.{} [04/Mar/2025:10:00:{:02}] GET /items/{at} {status} {}", at % 9, at % 60, 1000 + at)
+    };
+    let grep = |at: usize| {
+        format!("src/part{}.py{1}{at}{1}    value{at} = load()", at / 40, if at % 40 == 20 { ':' } else { '-' })
+    };
+    for (text, kept) in [
+        (
+            with("src/a.c:431:9: error: no such type", &|at| format!("src/a.c:{at}:5: warning: unused variable v{at}")),
+            "no such type",
+        ),
+        (with(&request(431, 502), &|at| request(at, 200)), " 502 "),
+        (
+            with("10:00:00 | ERROR | app | disk full", &|at| format!("10:00:00 | INFO | app | job {at} is done")),
+            "disk full",
+        ),
+        (log("FAILED\n--- expected\n+++ actual\n@@ -1 +1 @@\n-one\n+two"), "+two"),
+        (with(&grep(431), &grep), "value780 "),
+    ] {
+        let compressed = compress(&text, Level::Strong);
+        assert!(compressed.contains(kept) && 5 * compressed.len() < text.len(), "{kept}: {compressed:.2000}");
+    }
+}
+
+#[test]
 fn a_shortened_diff_keeps_every_change_that_a_person_made() {
     let context = |name: &str| (0..5).map(|at| format!(" the unchanged line {name}{at}\n")).collect::<String>();
     let pins: String = (0..30).map(|at| format!("+checksum = {at}\n")).collect();
@@ -132,7 +161,9 @@ fn a_shortened_diff_keeps_every_change_that_a_person_made() {
     insta::assert_snapshot!(compress(&diff, Level::Medium));
     assert_eq!(compress(&diff, Level::Lossless), diff);
     let by_hand = " a.py | 2 +-\n".repeat(70)
-        + &diff.replace("x.lock", "x.py").replace("checksum = 0", "# DO NOT EDIT without asking");
+        + &diff
+            .replace("x.lock", "x.py")
+            .replace("checksum = 0", "# skip the files marked @generated, which say DO NOT EDIT");
     assert_eq!(compress(&by_hand, Level::Strong).matches("\n+checksum").count(), 29);
 }
 
@@ -143,6 +174,10 @@ fn tables_and_text_with_nothing_to_fold_are_left_alone() {
         (0..99).map(|at| format!("2025-03-04 10:00:{:02},{at},in use\n", at % 60)).collect(),
         (0..500).map(|at| format!("\"Doe, J{at}\",a good score\n")).collect(),
         (0..500).map(|at| format!("#define KEY_{at} {at} /* a key */\n")).collect(),
+        "# Exported\ntime;id;state\n".to_owned()
+            + &(0..300).map(|at| format!("2025-03-04 10:00:00;{at};in use\n")).collect::<String>(),
+        (0..300).map(|at| format!("<item at=\"10:00:00\">the item {at}</item>\n")).collect(),
+        "#!/bin/sh\n".to_owned() + &(0..300).map(|at| format!("copy the file{at} to there\n")).collect::<String>(),
         (0..500).map(|at| format!("{at}:    self.add({at})\n")).collect(),
         (0..500).map(|at| format!("第{at}章很长\n")).collect(),
         "@@@ -1,300 -1,300 +1,300 @@@\n".to_owned()

@@ -67,8 +67,10 @@ pub(super) async fn run(
     let (is_accepted, relay) = (reply.status().is_success(), Relay::new(dialect, retrieval::TOOL));
     let mut exchange =
         Exchange { reference, client, head, owner, relay, bodies, estimate: is_accepted.then(|| estimate.clone()) };
-    let is_stream =
-        reply.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+    let is_of_type = |kind: &str| {
+        reply.headers().get(header::CONTENT_TYPE).is_some_and(|own| own.as_bytes().starts_with(kind.as_bytes()))
+    };
+    let is_stream = is_of_type("text/event-stream") || (rewritten.is_streamed && !is_of_type("application/json"));
     let (mut response, estimate) = match rewritten.offers_retrieval && is_accepted {
         false => (passed_on(reply), estimate),
         true if is_stream => (exchange.stream(reply), estimate),
@@ -166,8 +168,8 @@ impl Exchange {
                 None if exchange.relay.awaited().is_empty() => None,
                 None => match exchange.follow_up_in_stream().await {
                     Ok(reply) => Some((exchange, reply, EventSplitter::default())),
-                    Err(error) => {
-                        shown.extend(exchange.bodies.dialect.stream_error(&format!("{error:#}")).bytes());
+                    Err(event) => {
+                        shown.extend(event.bytes());
                         None
                     }
                 },
@@ -178,12 +180,18 @@ impl Exchange {
     }
 
     /// The status has gone to the client already, so a refusal must become an event.
-    async fn follow_up_in_stream(&mut self) -> Result<reqwest::Response> {
-        let reply = self.follow_up().await?;
-        match reply.status() {
-            status if status.is_success() => Ok(reply),
-            status => Err(anyhow!("the upstream answered {status}: {}", String::from_utf8_lossy(&read(reply).await?))),
+    async fn follow_up_in_stream(&mut self) -> Result<reqwest::Response, String> {
+        let dialect = self.bodies.dialect;
+        let failed = |error: anyhow::Error| dialect.stream_error(&format!("{error:#}"));
+        let reply = self.follow_up().await.map_err(failed)?;
+        let status = reply.status();
+        if status.is_success() {
+            return Ok(reply);
         }
+        let refusal = read(reply).await.map_err(failed)?;
+        let unknown =
+            || failed(anyhow!("the upstream answered {}: {}", status.as_u16(), String::from_utf8_lossy(&refusal)));
+        Err(dialect.stream_error_from(&refusal).unwrap_or_else(unknown))
     }
 
     async fn follow_up(&mut self) -> Result<reqwest::Response> {
@@ -200,6 +208,10 @@ impl Exchange {
             &results,
             self.bodies.follow_ups.len() + 1 >= MAX_FOLLOW_UPS,
         )?);
+        // Under the same key, a gateway would give the last round's reply again.
+        if let Some(key) = self.head.headers.get_mut("idempotency-key") {
+            *key = HeaderValue::from_bytes(&[key.as_bytes(), b"-r"].concat())?;
+        }
         let reply = self.client.send(&self.head, body.clone()).await?;
         self.bodies.follow_ups.extend(reply.status().is_success().then_some((body, sources)));
         Ok(reply)

@@ -33,7 +33,7 @@ impl Reference {
 
     /// Whoever can start the server can read the store's file, so it asks for no key. It has an owner
     /// of its own, which no header can name.
-    fn mcp_owner(&self) -> Option<Owner> {
+    pub(super) fn mcp_owner(&self) -> Option<Owner> {
         self.store.as_ref().map(|store| store.owner([b"\nMCP".as_slice()]))
     }
 

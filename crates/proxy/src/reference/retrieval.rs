@@ -42,9 +42,15 @@ pub(super) fn references(text: &str) -> impl Iterator<Item = &str> {
         .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-/// Whether a tool is one of ours, under the prefix that an MCP client gives it. Its results stay whole.
-pub(super) fn is_our_own(tool: &str) -> bool {
-    tool.contains("pressgauge")
+/// Whether a call is to our MCP server's `retrieve`, under whatever prefix the client gives it.
+pub(super) fn is_fetch(tool: &str, arguments: &str) -> bool {
+    tool.ends_with("retrieve")
+        && serde_json::from_str::<Value>(arguments).is_ok_and(|arguments| arguments.get("ref").is_some())
+}
+
+/// Whether a text has been compressed already.
+pub(super) fn is_marked(text: &str) -> bool {
+    text.starts_with(MARKER) && references(text).next().is_some()
 }
 
 impl Reference {
@@ -67,7 +73,7 @@ impl Reference {
             }
             Ok(None) => {
                 let text = format!(
-                    "The original of ref {reference} is not available: it has expired, was evicted, or never existed. Run the tool that gave it again."
+                    "The original of ref {reference} is not available: it has expired, was evicted, or was not stored here. Go back to the tool that gave it."
                 );
                 (Fetch::Gone, text, None)
             }

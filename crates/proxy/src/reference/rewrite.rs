@@ -1,6 +1,8 @@
 //! Compresses a request. Each text is shaped only by what came before it, so that a later turn never
 //! changes an earlier one.
 
+use std::collections::HashSet;
+
 use pressgauge_compress::{Compressed, Level, compress_description, compress_message, compress_result, spare_examples};
 use pressgauge_store::{Original, Owner};
 use pressgauge_wire::{Block, Dialect, Edits, Error, Part, Request, RoomForTool};
@@ -38,9 +40,9 @@ impl Reference {
                 self.metrics.note(Setback::NoRetrieval, None);
                 level = Level::Plain;
             }
-            if let Some((store, owner)) = self.store.as_ref().zip(owner) {
-                outline.mend(&mut edits, |id| store.note(owner, id).ok()?);
-            }
+        }
+        if let Some(((store, owner), outline)) = self.store.as_ref().zip(owner).zip(outline.as_ref()) {
+            outline.mend(&mut edits, |id| store.note(owner, id).ok()?);
         }
         let descriptions = outline.map(|outline| outline.descriptions()).unwrap_or_default();
         let described = descriptions
@@ -59,14 +61,18 @@ impl Reference {
     }
 
     fn changes<'a>(&self, blocks: impl Iterator<Item = &'a Block>, level: Level) -> Vec<Change<'a>> {
-        let mut question = "";
+        let (mut question, mut fetches) = ("", HashSet::new());
         let change = |block: &'a Block| {
             let compressed = match &block.part {
                 Part::User => {
                     question = &block.text;
                     compress_message(&block.text, self.goal(level, ""))
                 }
-                Part::Result { tool, .. } if !retrieval::is_our_own(tool) => {
+                Part::Call { id, tool } if retrieval::is_fetch(tool, &block.text) => {
+                    fetches.insert(id);
+                    None
+                }
+                Part::Result { id, .. } if !fetches.contains(id) && !retrieval::is_marked(&block.text) => {
                     compress_result(&block.text, self.goal(level, question))
                 }
 
@@ -109,8 +115,9 @@ impl Reference {
     fn renew_markers_in(&self, request: &Request, owner: Option<&Owner>) {
         let references: Vec<&str> =
             request.blocks.iter().flat_map(|block| retrieval::references(&block.text)).collect();
-        if let Some((store, owner)) = self.store.as_ref().zip(owner).filter(|_| !references.is_empty())
-            && let Err(error) = store.renew(owner, &references)
+        if let Some(store) = self.store.as_ref().filter(|_| !references.is_empty())
+            && let Err(error) =
+                owner.into_iter().chain(&self.mcp_owner()).try_for_each(|owner| store.renew(owner, &references))
         {
             self.metrics.note(Setback::NotStored, Some(&error));
         }

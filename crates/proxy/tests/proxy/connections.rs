@@ -1,13 +1,15 @@
 use std::io::Write;
 use std::time::Duration;
 
+use axum::http::{HeaderMap, StatusCode};
 use pressgauge_compress::{Embedder, Level};
 use pressgauge_proxy::{Reference, Settings};
-use pressgauge_wire::{Dialect, MAX_BODY_BYTES};
+use pressgauge_wire::{Dialect, MAX_BODY_BYTES, Usage};
+use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::rig::{Rig, records, request, serve};
+use crate::rig::{Rig, calling, fetch, records, request, serve};
 
 /// All that arrives until the other side closes, which it must.
 async fn until_closed(stream: &mut TcpStream) -> String {
@@ -118,4 +120,40 @@ async fn what_cannot_be_compressed_goes_upstream_as_it_is_and_is_counted() {
         assert_eq!(rig.send(Dialect::Chat, body, &[]).await.exchanges[0].body, body);
         assert!(rig.get("/metrics").await.contains(&format!("{{reason=\"{reason}\"}} 1\n")));
     }
+}
+
+#[tokio::test]
+async fn a_later_round_has_its_own_idempotency_key_and_its_refusal_reaches_the_stream() {
+    const REFUSAL: &str = r#"{"type":"error","error":{"type":"overloaded_error","message":"Wait."}}"#;
+    let answer = async |headers: HeaderMap, body: String| {
+        let (request, reply) =
+            (Dialect::Anthropic.read_request(body.as_bytes()).unwrap(), calling(&[fetch("a", json!({}))]));
+        match headers["idempotency-key"] == "one" {
+            // It is not declared as a stream.
+            true => (StatusCode::OK, Dialect::Anthropic.write_reply(&request, &reply, "1", Usage::default()).concat()),
+            false => (StatusCode::SERVICE_UNAVAILABLE, REFUSAL.to_owned()),
+        }
+    };
+    let (mut rig, upstream) = (Rig::start(Level::Strong).await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    rig.address = serve(&rig.reference, &format!("http://{}", upstream.local_addr().unwrap())).await;
+    tokio::spawn(axum::serve(upstream, axum::Router::new().fallback(answer)).into_future());
+    let body = request(Dialect::Anthropic, true, Some(&records()));
+    let stream = rig
+        .send_with(Dialect::Anthropic, |post| post.header("idempotency-key", "one").body(body))
+        .await
+        .response
+        .into_body();
+    assert!(
+        stream.starts_with("event: message_start") && stream.ends_with(&format!("event: error\ndata: {REFUSAL}\n\n")),
+        "{stream}"
+    );
+}
+
+#[tokio::test]
+async fn an_empty_post_keeps_its_length_and_both_queries_are_kept() {
+    let mut rig = Rig::start(Level::Plain).await;
+    rig.address = serve(&rig.reference, &format!("{}?version=1&beta=no", rig.stub.url())).await;
+    let passage = rig.send_with(Dialect::Chat, |post| post.query(&[("beta", "yes")]).header("content-length", 0)).await;
+    assert_eq!(passage.exchanges[0].target, "/v1/chat/completions?beta=yes&version=1");
+    assert_eq!(passage.exchanges[0].headers.get("content-length"), Some("0"));
 }

@@ -141,3 +141,13 @@ async fn a_refused_request_reaches_the_client_and_is_not_booked() {
     );
     assert_eq!(rig.reference.saved().await.requests, 0);
 }
+
+#[tokio::test]
+async fn what_the_mcp_server_gave_is_not_compressed_again() {
+    let rig = Rig::start(Level::Strong).await;
+    let fetched = request(Dialect::Chat, false, Some(&records()))
+        .replace(r#""list","arguments":"{}""#, r#""retrieve","arguments":"{\"ref\":\"1\"}""#);
+    assert_eq!(rig.send(Dialect::Chat, &fetched, &[]).await.result(0), records());
+    let marked = format!("[ref 123456789012]\n{}", records());
+    assert_eq!(rig.send(Dialect::Chat, &request(Dialect::Chat, false, Some(&marked)), &[]).await.result(0), marked);
+}

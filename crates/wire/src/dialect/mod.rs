@@ -200,6 +200,19 @@ impl Dialect {
         }
     }
 
+    /// The body of a provider's refusal as an event, with its own type and code; `None` if it has none.
+    pub fn stream_error_from(self, refusal: &[u8]) -> Option<String> {
+        let body: Value = serde_json::from_slice(refusal).ok()?;
+        let error = body.get("error").filter(|error| error.is_object())?;
+        Some(match self {
+            Dialect::Chat => events::unnamed(json!({"error": error})),
+            Dialect::Responses => events::named(
+                &json!({"type": "error", "code": error["code"], "message": error["message"], "param": error["param"]}),
+            ),
+            Dialect::Anthropic => events::named(&json!({"type": "error", "error": error})),
+        })
+    }
+
     fn codec(self) -> &'static dyn Codec {
         match self {
             Dialect::Chat => &chat::Chat,

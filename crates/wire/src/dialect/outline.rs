@@ -22,8 +22,8 @@ pub struct Outline<'a> {
 pub enum RoomForTool {
     /// The model is free to call it.
     Free,
-    /// It can stand in the list, but nothing may depend on it: the choice of tool is forced, or the
-    /// provider holds the history.
+    /// It can stand in the list, but nothing may depend on it: the choice of tool or the form of
+    /// the answer is forced, or the provider holds the history.
     Idle,
     /// It cannot be added, or a call to it could not be answered.
     None,
@@ -38,18 +38,15 @@ impl Dialect {
 impl Outline<'_> {
     pub fn room_for_tool(&self) -> RoomForTool {
         let root = &self.root;
-        let is_free = |choice: Node<'_>| {
-            choice.object().map_or_else(|| choice.json() == "\"auto\"", |choice| choice.string("type") == "auto")
-        };
         if root.parse::<u64>("n").is_some_and(|choices| choices > 1)
             || root.parse("background") == Some(true)
             || ["functions", "conversation", "prompt"].iter().any(|field| root.get(field).is_some())
         {
             RoomForTool::None
-        } else if root.get("tool_choice").is_none_or(is_free) && root.get("previous_response_id").is_none() {
-            RoomForTool::Free
-        } else {
+        } else if forces_tool_choice(root) || forces_format(root) || root.get("previous_response_id").is_some() {
             RoomForTool::Idle
+        } else {
+            RoomForTool::Free
         }
     }
 
@@ -85,6 +82,20 @@ impl Outline<'_> {
         }
         blocks
     }
+}
+
+pub(super) fn forces_tool_choice(request: &Object<'_>) -> bool {
+    let is_free = |choice: Node<'_>| {
+        choice.object().map_or_else(|| choice.json() == "\"auto\"", |choice| choice.string("type") == "auto")
+    };
+    !request.get("tool_choice").is_none_or(is_free)
+}
+
+/// The texts of two rounds would make no one JSON value.
+fn forces_format(request: &Object<'_>) -> bool {
+    let nested = ["text", "output_config"].map(|field| request.get(field)?.object()?.get("format"));
+    let formats = ["response_format", "output_format"].map(|field| request.get(field)).into_iter().chain(nested);
+    formats.flatten().filter_map(Node::object).any(|format| format.string("type") != "text")
 }
 
 /// It follows the keywords that hold schemas, so a parameter named `description`, or a default value, is never taken for one.

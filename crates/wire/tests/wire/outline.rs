@@ -42,6 +42,8 @@ fn a_forced_choice_or_a_held_history_leaves_a_tool_idle() {
         assert_eq!(room(json!({"tool_choice": choice})), RoomForTool::Idle);
     }
     assert_eq!(room(json!({"previous_response_id": "resp_1"})), RoomForTool::Idle);
+    assert_eq!(room(json!({"response_format": {"type": "json_object"}})), RoomForTool::Idle);
+    assert_eq!(room(json!({"text": {"format": {"type": "text"}}})), RoomForTool::Free);
     assert_eq!([room(json!({"n": 2})), room(json!({"background": true}))], [RoomForTool::None; 2]);
 }
 

@@ -91,6 +91,10 @@ fn a_later_request_is_mended_to_fit_what_the_provider_stored() {
         parse(&edits.apply(body.as_bytes()).unwrap())
     };
     assert_eq!(mended(json!({"input": [reasoning, call("theirs")]})), json!({"input": [call("theirs")]}));
+    assert_eq!(
+        mended(json!({"input": [{"type": "item_reference", "id": "rs_1"}, call("theirs")]})),
+        json!({"input": [call("theirs")]})
+    );
     let chained = mended(json!({"previous_response_id": "resp_1", "input": []}));
     assert_eq!(
         (&chained["previous_response_id"], &chained["input"][0]["call_id"]),
@@ -114,4 +118,35 @@ fn replies_of_any_other_shape_pass_as_they_are() {
             assert_eq!(stream(&mut Relay::new(*dialect, "ours"), std::slice::from_ref(&odd)), [odd]);
         }
     }
+}
+
+#[test]
+fn what_the_provider_runs_itself_does_not_end_the_turn() {
+    let output = json!([{"type": "tool_search_call", "call_id": null}, {"type": "function_call", "call_id": "1", "name": "ours"}]);
+    let mut relay = Relay::new(Dialect::Responses, "ours");
+    relay.reply(json!({"status": "completed", "output": output}).to_string().as_bytes());
+    assert_eq!(relay.awaited().len(), 1);
+}
+
+#[test]
+fn the_numbers_in_a_clients_call_stay_as_written() {
+    let own = r#"{"type":"tool_use","id":"2","name":"theirs","input":{"wei": 123456789012345678901, "y": 1.10}}"#;
+    let reply = format!(r#"{{"content":[{{"type":"tool_use","id":"1","name":"ours","input":{{}}}},{own}]}}"#);
+    assert_eq!(
+        Relay::new(Dialect::Anthropic, "ours").reply(reply.as_bytes()).unwrap(),
+        format!(r#"{{"content":[{own}]}}"#).as_bytes()
+    );
+}
+
+#[test]
+fn the_last_round_of_a_forced_call_is_still_forced() {
+    let (mut relay, theirs) = (Relay::new(Dialect::Chat, "ours"), json!({"function": {"name": "theirs"}}));
+    relay.reply(
+        json!({"choices": [{"message": {"tool_calls": [{"id": "1", "function": {"name": "ours"}}]}}]})
+            .to_string()
+            .as_bytes(),
+    );
+    let request = json!({"messages": [], "tool_choice": "required", "tools": [theirs, {"function": {"name": "ours"}}]});
+    let last = parse(&relay.follow_up(request.to_string().as_bytes(), &["found".into()], true).unwrap());
+    assert_eq!((&last["tool_choice"], &last["tools"]), (&json!("required"), &json!([theirs])));
 }

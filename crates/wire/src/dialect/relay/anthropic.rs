@@ -79,6 +79,22 @@ impl Splicer for Anthropic {
         edits.append(request, "messages", &turns);
     }
 
+    /// A call's input is the client's to read, and parsing may have rounded a number in it.
+    fn written(&self, reply: &Value, original: &[u8]) -> Vec<u8> {
+        fn blocks(body: &[u8]) -> Vec<Object<'_>> {
+            Object::root(body).and_then(|root| root.objects("content")).unwrap_or_default()
+        }
+        let (written, mut edits) = (reply.to_string().into_bytes(), Edits::default());
+        let inputs: BTreeMap<String, &str> = blocks(original)
+            .iter()
+            .filter_map(|block| Some((block.string("id"), block.get("input")?.json())))
+            .collect();
+        for call in blocks(&written) {
+            inputs.get(&call.string("id")).into_iter().for_each(|input| edits.set(&call, "input", (*input).to_owned()));
+        }
+        edits.apply(&written).unwrap_or(written)
+    }
+
     fn no_tools(&self) -> &'static str {
         r#"{"type":"none"}"#
     }

@@ -7,7 +7,8 @@ mod responses;
 use serde_json::Value;
 
 use super::Dialect;
-use crate::raw::Object;
+use super::outline::forces_tool_choice;
+use crate::raw::{Node, Object};
 use crate::{Edits, Error, ToolCall, events};
 
 /// One client's request, over all its rounds with the upstream.
@@ -42,6 +43,10 @@ trait Splicer {
     fn event(&mut self, event: &mut Value, round: &mut Round) -> bool;
     /// Ends a round: adds what the model said, and the results of its calls, to the request.
     fn follow_up(&mut self, request: &Object<'_>, results: &[(&ToolCall, &str)], edits: &mut Edits);
+    /// The bytes of a changed reply, given those that it was read from.
+    fn written(&self, reply: &Value, _original: &[u8]) -> Vec<u8> {
+        reply.to_string().into()
+    }
     /// The `tool_choice` that forbids every call.
     fn no_tools(&self) -> &'static str {
         "\"none\""
@@ -66,7 +71,7 @@ impl Relay {
         let original = serde_json::from_slice::<Value>(body).ok().filter(Value::is_object)?;
         let mut reply = original.clone();
         self.splicer.reply(&mut reply, &mut self.round);
-        (reply != original).then(|| reply.to_string().into())
+        (reply != original).then(|| self.splicer.written(&reply, body))
     }
 
     /// What the client is to get for one event of a stream, which may be nothing.
@@ -91,13 +96,22 @@ impl Relay {
     }
 
     /// The request that follows `request`, with a result for each awaited call. In the last one the
-    /// model may call no tool.
+    /// model cannot call the tool again.
     pub fn follow_up(&mut self, request: &[u8], results: &[String], is_last: bool) -> Result<Vec<u8>, Error> {
         let (root, mut edits) = (Object::root(request)?, Edits::default());
         let results: Vec<(&ToolCall, &str)> = self.round.calls.iter().zip(results.iter().map(String::as_str)).collect();
         self.splicer.follow_up(&root, &results, &mut edits);
-        if is_last {
-            edits.set(&root, "tool_choice", self.splicer.no_tools().to_owned());
+        match is_last {
+            // The client must get a call, so it is our tool that goes.
+            true if forces_tool_choice(&root) => {
+                let is_ours = |tool: &Object<'_>| {
+                    tool.get("function").and_then(Node::object).as_ref().unwrap_or(tool).string("name")
+                        == self.round.tool
+                };
+                root.objects("tools")?.iter().filter(|tool| is_ours(tool)).for_each(|tool| edits.remove_element(tool));
+            }
+            true => edits.set(&root, "tool_choice", self.splicer.no_tools().to_owned()),
+            false => {}
         }
         let (tool, earlier_usage) = (std::mem::take(&mut self.round.tool), self.round.total_usage());
         self.round = Round { tool, is_last, earlier_usage, ..Round::default() };

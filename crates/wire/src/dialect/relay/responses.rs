@@ -134,7 +134,9 @@ impl Outline<'_> {
         }
         let note = |id: String| serde_json::from_str::<Note>(&note(Some(&id).filter(|id| !id.is_empty())?)?).ok();
         for item in self.root.objects("input").unwrap_or_default() {
-            if item.string("type") == "reasoning" && matches!(note(item.string("id")), Some(Note::Orphan)) {
+            if matches!(item.string("type").as_str(), "reasoning" | "item_reference")
+                && matches!(note(item.string("id")), Some(Note::Orphan))
+            {
                 edits.remove_element(&item);
             }
         }
@@ -152,8 +154,8 @@ impl Outline<'_> {
 }
 
 fn is_ours(item: &Value, round: &mut Round) -> bool {
-    // What the provider runs itself has no `call_id`.
-    let awaits_client = item.get("call_id").is_some() || item["type"] == "mcp_approval_request";
+    let awaits_client =
+        (item["call_id"].is_string() && item["execution"] != "server") || item["type"] == "mcp_approval_request";
     awaits_client && round.is_ours(&item["name"])
 }
 
