@@ -1,6 +1,7 @@
 //! Repository chores. Whatever a user needs is in the `pressgauge` binary.
 
 mod generate;
+mod install;
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -10,7 +11,8 @@ use std::process::{Command, ExitCode};
 
 const USAGE: &str = "\
 cargo xtask eval [ARGS]          build pressgauge and run `pressgauge eval ARGS`
-cargo xtask generate [--check]   write, or check, the README's results and docs/commands.md";
+cargo xtask generate [--check]   write, or check, the README's results and docs/commands.md
+cargo xtask check-install        install the last commit by --git and from its packages, and try each binary";
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -22,6 +24,7 @@ fn main() -> ExitCode {
         ["eval", ..] => build().and_then(|binary| Err(Command::new(binary).args(&args).exec().into())),
         ["generate"] => build().and_then(|binary| generate::run(&binary, generate::Mode::Write)),
         ["generate", "--check"] => build().and_then(|binary| generate::run(&binary, generate::Mode::Check)),
+        ["check-install"] => install::check(),
         _ => Err(format!("usage:\n{USAGE}").into()),
     };
     done.map_or_else(
@@ -39,22 +42,27 @@ fn root() -> &'static Path {
 
 /// Builds the release binary and returns its path.
 fn build() -> Result<PathBuf> {
-    // This program is TARGET/PROFILE/xtask, wherever the target folder is.
-    let own = std::env::current_exe()?;
-    let target = own.ancestors().nth(2).ok_or("cannot find the target folder")?;
+    run(cargo(&["build", "--release", "--locked", "--package", "pressgauge"])?.current_dir(root()))?;
+    Ok(target_folder()?.join("release/pressgauge"))
+}
+
+fn target_folder() -> Result<PathBuf> {
+    // This program is TARGET/PROFILE/examples/xtask, wherever the target folder is.
+    Ok(std::env::current_exe()?.ancestors().nth(3).ok_or("cannot find the target folder")?.to_owned())
+}
+
+fn cargo(words: &[&str]) -> Result<Command> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo
-        .args(["build", "--release", "--locked", "--package", "pressgauge", "--target-dir"])
-        .arg(target)
-        .current_dir(root());
+    cargo.args(words).arg("--target-dir").arg(target_folder()?);
     // `cargo run` describes xtask in these, and some build scripts rebuild when they change.
     for (name, _) in std::env::vars_os() {
         if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
             cargo.env_remove(name);
         }
     }
-    if !cargo.status()?.success() {
-        return Err("the build failed".into());
-    }
-    Ok(target.join("release/pressgauge"))
+    Ok(cargo)
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    if command.status()?.success() { Ok(()) } else { Err(format!("{} failed", command.get_program().display()).into()) }
 }

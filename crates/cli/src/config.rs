@@ -2,10 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use pressgauge_model::Endpoint;
 use pressgauge_run::{Prices, RetrievalMode, Settings};
-use pressgauge_runner::{Host, ModelPlan, Plan};
+use pressgauge_runner::{Host, ModelPlan, Plan, SuitePlan};
 use pressgauge_suites::{Order, Source};
 use pressgauge_wire::{Dialect, Tokenizer};
 use serde::Deserialize;
@@ -45,6 +47,7 @@ struct Config {
 struct SuiteChoice {
     name: String,
     limit: Option<NonZeroUsize>,
+    per_cluster: Option<NonZeroUsize>,
 }
 
 /// A configuration with its name in errors, and the folder at which its relative paths start.
@@ -59,14 +62,20 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
     let Loaded { config, origin, folder } = load(args.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG)))?;
     let here = Path::new("");
 
+    let sized = |source: Source, choice: Option<&SuiteChoice>| {
+        let limit = args.limit.or(choice.and_then(|choice| choice.limit));
+        let mut suite = SuitePlan::new(source, limit.map(NonZeroUsize::get));
+        suite.per_cluster = choice.and_then(|choice| choice.per_cluster).map(NonZeroUsize::get);
+        suite
+    };
     let mut suites = Vec::new();
     for choice in config.suite.iter().filter(|_| args.suite.is_empty()) {
-        suites.push((Source::find(&choice.name, &folder, &host.data).context(origin.clone())?, choice.limit));
+        suites.push(sized(Source::find(&choice.name, &folder, &host.data).context(origin.clone())?, Some(choice)));
     }
     for name in &args.suite {
-        suites.push((
+        suites.push(sized(
             Source::find(name, here, &host.data)?,
-            config.suite.iter().find(|choice| choice.name == *name).and_then(|choice| choice.limit),
+            config.suite.iter().find(|choice| choice.name == *name),
         ));
     }
     ensure!(!suites.is_empty(), "{origin} names no suite; add a [[suite]] table with a `name`, or pass --suite");
@@ -83,23 +92,47 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
         "{origin} names no proxy; add `proxies = [\"reference\"]` above its tables, or pass --proxy"
     );
 
-    let settings = settings(args, &config, &origin)?;
-    let name = args.model.clone().or(config.model).unwrap_or_else(|| pressgauge_model::DEFAULT_MODEL.to_owned());
-    let model = ModelPlan {
-        name,
-        judge: args.judge_model.clone().or(config.judge_model),
-        window: args.window.or(config.window),
+    let out = args.out.clone().unwrap_or_else(|| new_folder(""));
+    let mut plan = Plan::new(settings(args, &config, &origin)?, suites, arms, out);
+    plan.model = (!args.no_model).then(|| model(args, config)).transpose()?;
+    (plan.lanes, plan.shard, plan.command) = (args.lanes, args.shard, command());
+    Ok(plan)
+}
+
+fn model(args: &Eval, config: Config) -> Result<ModelPlan> {
+    let endpoint = |(number, address): (usize, &String)| {
+        let names = [format!("{}_{number}", Endpoint::KEY_VARIABLE), Endpoint::KEY_VARIABLE.to_owned()];
+        let key = names.iter().find_map(|name| std::env::var(name).ok());
+        Endpoint::new(address, key).with_context(|| format!("--endpoint {}", pressgauge_wire::redact_target(address)))
     };
-    Ok(Plan {
-        settings,
-        suites: suites
-            .into_iter()
-            .map(|(source, limit)| (source, args.limit.or(limit).map(NonZeroUsize::get)))
-            .collect(),
-        arms,
-        model: (!args.no_model).then_some(model),
-        out: args.out.clone().unwrap_or_else(|| new_folder("")),
-    })
+    let mut model = ModelPlan::default();
+    model.name = args.model.clone().or(config.model);
+    model.judge = args.judge_model.clone().or(config.judge_model);
+    model.window = args.window.or(config.window);
+    model.endpoints = (1..).zip(&args.endpoint).map(endpoint).collect::<Result<_>>()?;
+    model.timeout = args.model_timeout.map(|seconds| Duration::from_secs(seconds.get().min(u32::MAX.into())));
+    Ok(model)
+}
+
+/// The arguments, without those that say where a run takes place and do not change its rows.
+fn command() -> Vec<String> {
+    const WITH_VALUE: [&str; 7] =
+        ["--out", "--data-dir", "--endpoint", "--lanes", "--shard", "--model-timeout", "--junit"];
+    const ALONE: [&str; 3] = ["--offline", "--quiet", "-q"];
+    let mut words = std::env::args_os().skip(1).flat_map(|word| {
+        let word = word.to_string_lossy();
+        let parts = if word.starts_with("--") { 2 } else { 1 };
+        word.splitn(parts, '=').map(str::to_owned).collect::<Vec<_>>()
+    });
+    let mut kept = Vec::new();
+    while let Some(word) = words.next() {
+        if WITH_VALUE.contains(&word.as_str()) {
+            words.next();
+        } else if !ALONE.contains(&word.as_str()) {
+            kept.push(word);
+        }
+    }
+    kept
 }
 
 fn load(path: &Path) -> Result<Loaded> {

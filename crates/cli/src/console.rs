@@ -1,6 +1,7 @@
 //! Standard output and standard error.
 
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,20 @@ use pressgauge_report::printable;
 
 const TEMPLATE: &str = "{prefix} [{bar:24}] {percent:>3}%, {left} {wide_msg}";
 /// Where stderr is a log and not a terminal, progress is a line this often.
-const LOG_INTERVAL: Duration = Duration::from_secs(30);
+const LOG_INTERVAL: Duration = Duration::from_secs(60);
+
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn set_quiet(is_quiet: bool) {
+    IS_QUIET.store(is_quiet, Ordering::Relaxed);
+}
+
+/// [`say`], unless the user asked for quiet.
+pub(crate) fn mention(message: &str) {
+    if !IS_QUIET.load(Ordering::Relaxed) {
+        say(message);
+    }
+}
 
 /// Writes a result. A reader that has seen enough, such as `head`, is no error.
 pub(crate) fn print(result: impl AsRef<[u8]>) -> Result<()> {
@@ -44,13 +58,16 @@ impl Bar {
 impl Progress for Bar {
     fn note(&self, message: &str) {
         match &*self.task() {
-            Some(task) => task.bar.suspend(|| say(message)),
-            None => say(message),
+            Some(task) => task.bar.suspend(|| mention(message)),
+            None => mention(message),
         }
     }
 
     fn begin(&self, task: &str, steps: u64) {
         self.end();
+        if IS_QUIET.load(Ordering::Relaxed) {
+            return;
+        }
         let left = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
             let _ = out.write_str(&time_left(state.elapsed(), f64::from(state.fraction())));
         };

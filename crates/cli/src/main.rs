@@ -14,7 +14,6 @@ mod shipped;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::Cli;
@@ -24,7 +23,7 @@ const COULD_NOT_RUN: u8 = 2;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    run(Cli::parse()).await.unwrap_or_else(|error| {
+    run(Cli::from_environment()).await.unwrap_or_else(|error| {
         console::say(&format!("error: {error:#}"));
         ExitCode::from(COULD_NOT_RUN)
     })
@@ -35,6 +34,7 @@ fn exit_code(passed: bool) -> ExitCode {
 }
 
 async fn run(cli: Cli) -> Result<ExitCode> {
+    console::set_quiet(cli.quiet);
     // The others block on stdin, and have no child to stop.
     if !cli.command.must_tidy_up() {
         return commands::run(cli.command).await;

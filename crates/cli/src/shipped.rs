@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 use pressgauge_fetch::Cache;
 use pressgauge_runner::{BuiltInSpecs, Host};
 use pressgauge_suites::Data;
@@ -18,8 +18,13 @@ static CALIBRATIONS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/results/judge")
 
 /// The built-in configurations: each name with its TOML.
 pub(crate) fn configs() -> Vec<(&'static str, &'static str)> {
-    files_in(&CONFIGS)
+    let study = CONFIGS.get_dir("study").into_iter().flat_map(Dir::files);
+    let named = |file: &'static File<'_>| Some((file.path().to_str()?.strip_suffix(".toml")?, file.contents_utf8()?));
+    CONFIGS.files().chain(study).filter_map(named).collect()
 }
+
+/// What `init` writes.
+pub(crate) const TEMPLATE: &str = include_str!("../../../configs/templates/pressgauge.toml");
 
 /// The built-in plans of claims.
 pub(crate) fn plans() -> Vec<(&'static str, &'static str)> {
@@ -31,8 +36,8 @@ pub(crate) fn file_or_built_in(path: &Path, what: &str, built_in: &[(&str, &str)
     let name = path.display().to_string();
     match built_in.iter().find(|(known, _)| *known == name) {
         Some((_, text)) => Ok(text.as_bytes().to_vec()),
-        None if path.exists() || name.contains(['/', '.']) => {
-            std::fs::read(path).with_context(|| format!("cannot read {name}; check the path"))
+        None if path.exists() || (name.contains(['/', '.']) && !name.starts_with("study/")) => {
+            pressgauge_input::read_bytes(path)
         }
         None => Err(pressgauge_input::unknown_name(what, &name, built_in.iter().map(|(name, _)| *name))),
     }

@@ -12,6 +12,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// A mirror may fetch a large file itself before it sends the first byte.
 const READ_TIMEOUT: Duration = Duration::from_secs(300);
 const ATTEMPTS: u32 = 3;
+/// The size in a user's manifest may be a guess.
+const MIN_SIZE_LIMIT: u64 = 256 << 20;
 
 /// A file on the web.
 #[derive(Debug, Clone)]
@@ -30,6 +32,13 @@ pub struct Unreachable {
     pub cause: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{url} {flaw}, so it was not kept; try again, and check for a proxy that rewrites downloads")]
+struct Corrupt {
+    url: String,
+    flaw: String,
+}
+
 impl Cache {
     /// Makes sure that `path` holds the download.
     pub async fn fetch(&self, download: &Download, path: &Path) -> Result<()> {
@@ -44,7 +53,9 @@ impl Cache {
             let saved = self.save(response, download, path).await;
             self.progress.end();
             match saved {
-                Err(error) if error.is::<Unreachable>() && attempt < ATTEMPTS => attempt += 1,
+                Err(error) if (error.is::<Unreachable>() || error.is::<Corrupt>()) && attempt < ATTEMPTS => {
+                    attempt += 1
+                }
                 saved => return saved,
             }
         }
@@ -77,22 +88,23 @@ impl Cache {
 
     async fn save(&self, mut response: reqwest::Response, download: &Download, path: &Path) -> Result<()> {
         let cannot_write = || format!("cannot write {}", path.display());
-        let mut file = temporary_beside(path)?;
-        let mut hasher = Sha256::new();
+        let mut file = temporary_beside(path, crate::SHARED)?;
+        let corrupt = |flaw: String| Corrupt { url: download.url.clone(), flaw };
+        let (mut hasher, mut received) = (Sha256::new(), 0);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.progress.begin(&format!("Downloading {name}"), download.bytes);
         while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&download.url, error))? {
+            received += chunk.len() as u64;
+            if received > download.bytes.saturating_mul(2).max(MIN_SIZE_LIMIT) {
+                bail!(corrupt(format!("goes on far past its {}", crate::size(download.bytes))));
+            }
             hasher.update(&chunk);
             file.write_all(&chunk).with_context(cannot_write)?;
             self.progress.advance(chunk.len() as u64);
         }
         let found = hex::encode(hasher.finalize());
         if let Some(wanted) = download.sha256.as_ref().filter(|wanted| **wanted != found) {
-            bail!(
-                "{} has the SHA-256 {found}, but {wanted} is pinned, so it was not kept; \
-                 try again, and check for a proxy that rewrites downloads",
-                download.url
-            );
+            bail!(corrupt(format!("has the SHA-256 {found}, but {wanted} is pinned")));
         }
         file.persist(path).with_context(cannot_write)?;
         Ok(())

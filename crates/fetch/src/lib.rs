@@ -10,6 +10,7 @@ mod progress;
 
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +19,9 @@ use anyhow::{Context, Result};
 
 pub use download::{Download, Unreachable, sha256_of_file};
 pub use progress::{Progress, Silent, size};
+
+/// Leaves a file's mode to the user's umask.
+const SHARED: u32 = 0o666;
 
 /// The cache folder, and the way to fill it.
 #[derive(Clone)]
@@ -70,18 +74,26 @@ impl Cache {
 
 /// Writes a file so that a reader sees the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    write_with_mode(path, content.as_ref(), SHARED)
+}
+
+/// [`write_atomically`], for a file that only its owner may read.
+pub fn write_privately(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    write_with_mode(path, content.as_ref(), 0o600)
+}
+
+fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     let write = || -> Result<()> {
-        let mut file = temporary_beside(path)?;
-        file.write_all(content.as_ref())?;
+        let mut file = temporary_beside(path, mode)?;
+        file.as_file_mut().write_all(content)?;
         file.persist(path)?;
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn temporary_beside(path: &Path) -> Result<tempfile::NamedTempFile> {
-    // Unlike the default, this leaves the file's mode to the user's umask.
-    let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
+fn temporary_beside(path: &Path, mode: u32) -> Result<tempfile::NamedTempFile> {
+    let create = |path: &Path| File::options().read(true).write(true).create_new(true).mode(mode).open(path);
     Ok(tempfile::Builder::new().prefix(".part-").make_in(create_parent(path)?, create)?)
 }
 

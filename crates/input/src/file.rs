@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
-const GZIP: [u8; 2] = [0x1f, 0x8b];
+use crate::limits::{GZIP, MAX_PIPE_BYTES, at_most, is_past_a_limit, unpacked};
+
 const CHUNK: u64 = 1 << 20;
 
 /// A file that may be gzipped, and in UTF-8, UTF-16 or Windows-1252. Its line ends stay as they are.
@@ -27,12 +27,18 @@ impl TextFile {
         let open = || -> io::Result<TextFile> {
             let mut file = TextFile { path: path.to_owned(), copy: None, encoding: UTF_8, mark_length: 0 };
             if !path.metadata()?.is_file() {
-                io::copy(&mut File::open(path)?, file.copy.insert(NamedTempFile::new()?))?;
+                let mut pipe = at_most(MAX_PIPE_BYTES, "save it as a file first", unpacked(File::open(path)?)?);
+                io::copy(&mut pipe, file.copy.insert(NamedTempFile::new()?))?;
             }
-            (file.encoding, file.mark_length) = find_encoding(file.bytes()?);
+            let mut bytes = file.bytes()?;
+            (file.encoding, file.mark_length) = find_encoding(&mut bytes)?;
+            // One that unpacks without end is refused before any of it fills the memory.
+            if file.copy.is_none() && BufReader::new(File::open(path)?).fill_buf()?.starts_with(&GZIP) {
+                io::copy(&mut bytes, &mut io::sink()).err().filter(is_past_a_limit).map_or(Ok(()), Err)?;
+            }
             Ok(file)
         };
-        open().with_context(|| format!("cannot read {}; check the path", path.display()))
+        open().map_err(|error| crate::cannot_read(path, error))
     }
 
     pub fn path(&self) -> &Path {
@@ -62,7 +68,11 @@ impl TextFile {
     /// too, unless some are damaged.
     pub fn verbatim(&self, max_bytes: usize) -> Result<(String, bool)> {
         let mut bytes = if self.encoding == UTF_8 && self.mark_length > 0 { "\u{feff}".into() } else { Vec::new() };
-        self.reader()?.take(max_bytes as u64 + 1).read_to_end(&mut bytes).with_context(|| self.cannot_read())?;
+        let read = self.reader()?.take(max_bytes as u64 + 1).read_to_end(&mut bytes);
+        read.map_err(|error| match is_past_a_limit(&error) {
+            true => crate::cannot_read(&self.path, error),
+            false => anyhow::Error::from(error).context(self.cannot_read()),
+        })?;
         ensure!(bytes.len() <= max_bytes, "{} is larger than {} MiB; split it", self.path.display(), max_bytes >> 20);
         Ok(match String::from_utf8(bytes) {
             Ok(text) => (text, self.encoding == UTF_8),
@@ -71,8 +81,7 @@ impl TextFile {
     }
 
     fn bytes(&self) -> io::Result<Box<dyn Read>> {
-        let mut file = BufReader::new(File::open(self.copy.as_ref().map_or(self.path.as_path(), NamedTempFile::path))?);
-        Ok(if file.fill_buf()?.starts_with(&GZIP) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
+        unpacked(File::open(self.copy.as_ref().map_or(self.path.as_path(), NamedTempFile::path))?)
     }
 
     fn cannot_read(&self) -> String {
@@ -81,22 +90,24 @@ impl TextFile {
 }
 
 /// Reads until something tells: a mark, UTF-16's zeros, or a character that only UTF-8 has.
-fn find_encoding(mut bytes: impl Read) -> (&'static Encoding, usize) {
+fn find_encoding(mut bytes: impl Read) -> io::Result<(&'static Encoding, usize)> {
     let (mut chunk, mut encoding) = (Vec::new(), UTF_8);
     for index in 0_u64.. {
         let carried = chunk.len();
-        let _ = bytes.by_ref().take(CHUNK).read_to_end(&mut chunk);
+        if let Some(limit) = bytes.by_ref().take(CHUNK).read_to_end(&mut chunk).err().filter(is_past_a_limit) {
+            return Err(limit);
+        }
         if let Some(found) = crate::marked_encoding(&chunk).filter(|_| index == 0) {
-            return found;
+            return Ok(found);
         }
         if chunk.len() == carried {
             // A lone byte at the very end is a letter of Windows-1252, more likely than a cut.
-            return (if carried == 1 { WINDOWS_1252 } else { encoding }, 0);
+            return Ok((if carried == 1 { WINDOWS_1252 } else { encoding }, 0));
         }
         if chunk.is_ascii() {
             chunk.clear();
         } else if crate::has_utf8_letter(&chunk) {
-            return (UTF_8, 0);
+            return Ok((UTF_8, 0));
         } else if let Err(error) = std::str::from_utf8(&chunk) {
             // A character may straddle two chunks.
             let whole = error.error_len().map_or(error.valid_up_to(), |_| chunk.len());
@@ -104,5 +115,5 @@ fn find_encoding(mut bytes: impl Read) -> (&'static Encoding, usize) {
             chunk.drain(..whole);
         }
     }
-    (encoding, 0)
+    Ok((encoding, 0))
 }

@@ -4,8 +4,10 @@
 //! - It knows encodings and TOML, and nothing of what a file means.
 //! - Every error names the file, the place and the cure.
 //! - Only [`TextFile::verbatim`] may read a payload, because only it keeps every byte.
+//! - No input, however long, is held in memory beyond a stated limit.
 
 mod file;
+mod limits;
 
 use std::path::Path;
 
@@ -14,11 +16,21 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use serde::de::DeserializeOwned;
 
 pub use file::TextFile;
+pub use limits::{MAX_RECORD_BYTES, RecordMeter, is_past_a_limit, read_whole, unpacked};
 
 /// Reads a text file in UTF-8, UTF-16 or Windows-1252, and ends its lines with `\n`.
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}; check the path", path.display()))?;
-    decode(&bytes).with_context(|| path.display().to_string())
+    decode(&read_bytes(path)?).with_context(|| path.display().to_string())
+}
+
+/// Reads a file of up to [`MAX_RECORD_BYTES`].
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    std::fs::File::open(path).and_then(read_whole).map_err(|error| cannot_read(path, error))
+}
+
+fn cannot_read(path: &Path, error: std::io::Error) -> anyhow::Error {
+    let cure = if is_past_a_limit(&error) { "" } else { "; check the path" };
+    anyhow::Error::from(error).context(format!("cannot read {}{cure}", path.display()))
 }
 
 /// [`read_text`] for bytes already in memory.

@@ -45,3 +45,31 @@ fn an_unknown_name_gets_a_suggestion_only_if_one_is_near() {
     assert_eq!(error("gsm8"), "there is no suite `gsm8`. Did you mean `gsm8k`? Known: gsm8k, control");
     assert_eq!(error("xyz"), "there is no suite `xyz`. Known: gsm8k, control");
 }
+
+#[test]
+fn a_gzip_file_that_unpacks_without_end_is_refused_at_once() {
+    let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    std::io::Write::write_all(&mut member, "{\"messages\": \"é\"}\n".repeat(1 << 16).as_bytes()).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, member.finish().unwrap().repeat(1000)).unwrap();
+    let error = format!("{:#}", pressgauge_input::TextFile::open(file.path()).err().unwrap());
+    assert!(
+        error.ends_with("it unpacks to over 100 times its size; if that is right, unpack it first with gunzip"),
+        "{error}"
+    );
+}
+
+#[test]
+fn no_record_and_no_whole_file_goes_past_the_limit() {
+    use std::io::{Read, copy, repeat, sink};
+    let (meter, limit) = (pressgauge_input::RecordMeter::default(), pressgauge_input::MAX_RECORD_BYTES);
+    let mut endless = meter.limit(repeat(b'x'));
+    for _ in 0..2 {
+        copy(&mut endless.by_ref().take(limit * 3 / 4), &mut sink()).unwrap();
+        meter.end_record();
+    }
+    let error = copy(&mut endless.take(2 * limit), &mut sink()).unwrap_err();
+    assert!(error.to_string().starts_with("a record is larger than 256 MiB"));
+    let error = pressgauge_input::read_bytes("/dev/zero".as_ref()).unwrap_err();
+    assert_eq!(format!("{error:#}"), "cannot read /dev/zero: it is larger than 256 MiB; split it");
+}

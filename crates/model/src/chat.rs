@@ -1,18 +1,12 @@
 //! One call to `/api/chat`. ollama-rs can neither forbid truncation nor say why a reply ended, so
 //! this is plain HTTP.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Server;
+use crate::{Server, retry};
 
-const ATTEMPTS: u32 = 3;
-const PAUSE: Duration = Duration::from_millis(300);
-/// A full window on a slow processor takes many minutes.
-const TIMEOUT: Duration = Duration::from_secs(1800);
 /// Stands in for a word that is not among the likeliest.
 const LEAST_PROBABILITY: f64 = 1e-9;
 
@@ -31,7 +25,7 @@ pub(crate) struct Completion {
     pub(crate) calls: Vec<Value>,
     pub(crate) capped: bool,
     /// The likeliest first tokens with their log-probabilities, if they were asked for.
-    first_tokens: Vec<(String, f64)>,
+    pub(crate) first_tokens: Vec<(String, f64)>,
 }
 
 impl Completion {
@@ -47,53 +41,30 @@ impl Completion {
 }
 
 pub(crate) async fn complete(server: &Server, body: &Value) -> Result<Outcome> {
-    with_retries(server, || async {
-        match post(server, body).await? {
-            Some(reply) => read(&reply).map(Outcome::Completed),
-            None => Ok(Outcome::Overflow),
-        }
-    })
-    .await
+    Ok(retry::send(server, || server.ask("api/chat", body), read).await?.map_or(Outcome::Overflow, Outcome::Completed))
 }
 
 pub(crate) async fn render(server: &Server, body: &Value) -> Result<Option<String>> {
-    let reply = with_retries(server, || post(server, body)).await?;
+    let reply = retry::send(server, || server.ask("api/chat", body), Ok).await?;
     Ok(reply.and_then(|reply| reply["_debug_info"]["rendered_template"].as_str().map(str::to_owned)))
 }
 
-async fn with_retries<T, F: Future<Output = Result<T>>>(server: &Server, call: impl Fn() -> F) -> Result<T> {
-    for attempt in 1..ATTEMPTS {
-        if let Ok(result) = call().await {
-            return Ok(result);
-        }
-        tokio::time::sleep(PAUSE * attempt).await;
-        server.revive().await?;
-    }
-    call().await
-}
-
-/// `None` if the prompt does not fit.
-async fn post(server: &Server, body: &Value) -> Result<Option<Value>> {
-    let response = server.post("api/chat").timeout(TIMEOUT).json(body).send().await;
-    let response = response.map_err(reqwest::Error::without_url).context("Ollama does not answer")?;
-    let status = response.status();
-    let reply: Value = response.json().await.with_context(|| format!("Ollama answered {status}, and not in JSON"))?;
-    match reply["error"].as_str() {
-        Some(error) if error.contains("exceeds") && error.contains("context") => Ok(None),
-        Some(error) => bail!("Ollama answered {status}: {error}"),
-        None if !status.is_success() => bail!("Ollama answered {status}"),
-        None => Ok(Some(reply)),
-    }
-}
-
-fn read(reply: &Value) -> Result<Completion> {
-    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let token = |token: &Value| Some((token["token"].as_str()?.to_owned(), token["logprob"].as_f64()?));
+fn read(reply: Value) -> Result<Completion> {
     Ok(Completion {
-        text: reply["message"]["content"].as_str().context("Ollama's reply holds no message")?.to_owned(),
-        calls: list(&reply["message"]["tool_calls"]).iter().map(|call| call["function"].clone()).collect(),
+        text: reply["message"]["content"].as_str().context("gave a reply with no message")?.to_owned(),
+        calls: items(&reply["message"]["tool_calls"]).map(|call| call["function"].clone()).collect(),
         // Ollama stops a model that repeats one token, and then leaves `done` false.
         capped: reply["done_reason"] == "length" || reply["done"] == false,
-        first_tokens: list(&reply["logprobs"][0]["top_logprobs"]).iter().filter_map(token).collect(),
+        first_tokens: likeliest(&reply["logprobs"][0]),
     })
+}
+
+/// The rivals of one token, with their log-probabilities.
+pub(crate) fn likeliest(token: &Value) -> Vec<(String, f64)> {
+    let rival = |rival: &Value| Some((rival["token"].as_str()?.to_owned(), rival["logprob"].as_f64()?));
+    items(&token["top_logprobs"]).filter_map(rival).collect()
+}
+
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }

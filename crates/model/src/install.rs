@@ -1,7 +1,9 @@
-//! Installs the pinned conda-forge build of Ollama into the cache, without a package manager.
+//! Installs the pinned build of Ollama into the cache, without a package manager.
 
 use std::env::consts::{ARCH, OS};
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use pressgauge_fetch::{Cache, Download, size};
@@ -17,20 +19,22 @@ const CURE: &str = "install Ollama yourself, point OLLAMA_HOST at one, or use --
 struct Pins {
     version: String,
     channel: String,
+    release: String,
     platform: Vec<Platform>,
 }
 
 #[derive(Deserialize)]
 struct Platform {
     os: String,
-    arch: String,
-    subdir: String,
+    archs: Vec<String>,
+    subdir: Option<String>,
+    program: String,
     packages: Vec<PinnedFile>,
 }
 
 pub(crate) fn status(cache: &Cache) -> Result<Location> {
     let pins = Pins::load()?;
-    let bytes = pins.platform()?.packages.iter().map(|package| package.bytes).sum();
+    let bytes = pins.platform(OS, ARCH)?.packages.iter().map(|package| package.bytes).sum();
     let missing_bytes = if pins.prefix(cache).exists() { 0 } else { bytes };
     Ok(Location::Pinned { version: pins.version, missing_bytes })
 }
@@ -38,18 +42,19 @@ pub(crate) fn status(cache: &Cache) -> Result<Location> {
 /// Returns the path of the program.
 pub(crate) async fn install(cache: &Cache) -> Result<PathBuf> {
     let pins = Pins::load()?;
+    let platform = pins.platform(OS, ARCH)?;
     let _lock = cache.lock("ollama").await?;
     if let Location::Pinned { version, missing_bytes: bytes @ 1.. } = status(cache)? {
         let folder = pins.prefix(cache);
         cache.progress().note(&format!(
             "Downloading Ollama {version} from {} ({}) into {}.",
-            pins.channel,
+            if platform.subdir.is_some() { &pins.channel } else { &pins.release },
             size(bytes),
             folder.display()
         ));
-        pins.unpack(cache).await.with_context(|| format!("cannot install Ollama; {CURE}"))?;
+        pins.unpack(platform, cache).await.with_context(|| format!("cannot install Ollama; {CURE}"))?;
     }
-    Ok(pins.prefix(cache).join("bin/ollama"))
+    Ok(pins.prefix(cache).join(&platform.program))
 }
 
 impl Pins {
@@ -57,19 +62,22 @@ impl Pins {
         pressgauge_input::parse_toml(include_str!("../pins/ollama.toml"), "pins/ollama.toml")
     }
 
-    fn platform(&self) -> Result<&Platform> {
-        let ours = self.platform.iter().find(|platform| platform.os == OS && platform.arch == ARCH);
-        ours.with_context(|| format!("no Ollama was found, and none is pinned for {OS} on {ARCH}; {CURE}"))
+    fn platform(&self, os: &str, arch: &str) -> Result<&Platform> {
+        let is_it = |platform: &&Platform| platform.os == os && platform.archs.iter().any(|known| known == arch);
+        let found = self.platform.iter().find(is_it);
+        found.with_context(|| format!("no Ollama was found, and none is pinned for {os} on {arch}; {CURE}"))
     }
 
     fn prefix(&self, cache: &Cache) -> PathBuf {
         cache.path("ollama").join(&self.version)
     }
 
-    async fn unpack(&self, cache: &Cache) -> Result<()> {
-        let platform = self.platform()?;
+    async fn unpack(&self, platform: &Platform, cache: &Cache) -> Result<()> {
         let channel = Channel::from_name(&self.channel, &ChannelConfig::default_with_root_dir(cache.path("")));
-        let address = channel.platform_url(platform.subdir.parse()?);
+        let address = match &platform.subdir {
+            Some(subdir) => channel.platform_url(subdir.parse()?),
+            None => self.release.parse()?,
+        };
         // The prefix appears whole or not at all.
         let staging = cache.path("ollama/staging");
         let _ = std::fs::remove_dir_all(&staging);
@@ -81,10 +89,43 @@ impl Pins {
             };
             let archive = staging.join(&package.name);
             cache.fetch(&download, &archive).await?;
-            let unpacked = rattler_package_streaming::fs::extract(&archive, &staging.join("prefix"));
-            unpacked.with_context(|| format!("cannot unpack {}", package.name))?;
+            extract(&archive, &staging.join("prefix")).with_context(|| format!("cannot unpack {}", package.name))?;
         }
         std::fs::rename(staging.join("prefix"), self.prefix(cache))?;
         Ok(std::fs::remove_dir_all(staging)?)
+    }
+}
+
+fn extract(archive: &Path, prefix: &Path) -> Result<()> {
+    let unpacked: Box<dyn Read> = match archive.extension().and_then(|extension| extension.to_str()) {
+        Some("tgz") => Box::new(flate2::read::GzDecoder::new(File::open(archive)?)),
+        Some("zst") => Box::new(zstd::Decoder::new(File::open(archive)?)?),
+        _ => return Ok(rattler_package_streaming::fs::extract(archive, prefix).map(drop)?),
+    };
+    Ok(tar::Archive::new(unpacked).unpack(prefix)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn the_archives_of_other_platforms_unpack_to_a_program() {
+        let (pins, folder) = (Pins::load().unwrap(), tempfile::tempdir().unwrap());
+        for (os, arch) in [("macos", "aarch64"), ("macos", "x86_64"), ("linux", "aarch64")] {
+            let platform = pins.platform(os, arch).unwrap();
+            let (archive, prefix) = (folder.path().join(&platform.packages[0].name), folder.path().join(os).join(arch));
+            let file = File::create(&archive).unwrap();
+            let mut packed = tar::Builder::<Box<dyn std::io::Write>>::new(match os {
+                "macos" => Box::new(flate2::write::GzEncoder::new(file, flate2::Compression::fast())),
+                _ => Box::new(zstd::Encoder::new(file, 1).unwrap().auto_finish()),
+            });
+            packed.append_path_with_name("/bin/sh", &platform.program).unwrap();
+            drop(packed);
+            extract(&archive, &prefix).unwrap();
+            assert_ne!(prefix.join(&platform.program).metadata().unwrap().permissions().mode() & 0o100, 0);
+        }
     }
 }

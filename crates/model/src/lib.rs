@@ -1,40 +1,52 @@
-//! Finds or installs Ollama, asks it at temperature 0, and caches the answers.
+//! Finds or installs Ollama, or connects to other servers, asks at temperature 0, and caches the answers.
 //!
 //! Invariants:
 //! - It knows nothing of proxies, arms or suites.
 //! - No prompt is ever cut. One that does not fit is an [`Answer::Overflow`].
-//! - A model is used only after its rendered prompt was seen to hold a tool result.
-//! - An error is retried, and never cached.
+//! - A model is used only after its prompt was seen to hold a tool result, where the server can show that.
+//! - An error is retried, and never cached. An answer is never thrown away.
+//! - A key goes to its own server, and into no message.
 
+mod answers;
 mod chat;
+mod compatible;
 mod embed;
+mod endpoint;
 mod hub;
 mod install;
+mod pace;
 mod prompt;
 mod provide;
+mod retry;
 mod server;
+mod template;
 
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use pressgauge_fetch::Cache;
-use pressgauge_wire::{Block, Digest, Part, Reply, Request, ToolCall};
+use pressgauge_wire::{Digest, Reply, Request};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use embed::{DEFAULT_EMBEDDING_MODEL, EmbeddingModel};
+pub use endpoint::Endpoint;
+pub use pace::Forecast;
 pub use prompt::ToolTemplate;
 pub use provide::Availability;
 pub use server::{Location, Server};
 
+use crate::answers::Answers;
 use crate::chat::Outcome;
+use crate::pace::Pace;
 
 /// The model that runs on any laptop.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
 const DEFAULT_WINDOW: u64 = 8192;
 const DEFAULT_MAX_TOKENS: u64 = 512;
+const OLLAMA: &str = "Ollama";
 
 /// A model that is ready to be asked.
 pub struct Model {
@@ -43,20 +55,32 @@ pub struct Model {
     tag: String,
     identity: Identity,
     can_think: bool,
-    answers: PathBuf,
+    answers: Answers,
+    pace: Pace,
 }
 
 /// Everything but the prompt that an answer depends on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Identity {
     pub name: String,
     /// The repository, revision and quantisation of an imported model; otherwise its digest.
     pub weights: String,
     pub digest: String,
+    /// The kind of server.
+    #[serde(default = "ollama")]
+    pub server: String,
     pub server_version: String,
     pub template: String,
     pub tool_template: ToolTemplate,
     pub options: Value,
+    /// In tokens, where the server sets it and tells it. Ollama's is among the options.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<u64>,
+}
+
+fn ollama() -> String {
+    OLLAMA.to_owned()
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -74,46 +98,26 @@ pub enum Freshness {
 }
 
 impl Model {
-    /// Opens an Ollama model or a Hugging Face repository, downloading it if need be.
-    /// `window` is in tokens, and is cut down to what the model was trained for.
+    /// Opens an Ollama model or a Hugging Face repository, downloading it if need be, or a model that
+    /// another kind of server has. `window` is for Ollama: in tokens, and cut down to what the model was trained for.
     pub async fn open(server: Arc<Server>, name: &str, window: Option<u64>, cache: &Cache) -> Result<Model> {
-        let provided = provide::provide(&server, name, cache).await?;
-        let shown = server.library().show_model_info(provided.tag.clone()).await.map_err(server::explain);
-        let shown = shown.with_context(|| format!("Ollama cannot describe the model {name}"))?;
-        let trained_window = shown
-            .model_info
-            .iter()
-            .find(|(key, _)| key.ends_with(".context_length"))
-            .and_then(|(_, size)| size.as_u64());
-        let window = window.unwrap_or(DEFAULT_WINDOW).min(trained_window.unwrap_or(u64::MAX));
-        let can = |capability: &str| shown.capabilities.iter().any(|known| known == capability);
-        let identity = Identity {
-            name: provided.name,
-            weights: provided.weights,
-            digest: provided.digest,
-            server_version: server.version().to_owned(),
-            template: shown.template.clone(),
-            tool_template: if can("tools") { ToolTemplate::Native } else { ToolTemplate::Ours },
-            // The default penalty on repeats punishes copying from the prompt, even at temperature 0.
-            options: json!({"temperature": 0, "seed": 0, "repeat_penalty": 1.0, "num_ctx": window}),
+        Model::open_or_default(server, Some(name), window, cache).await
+    }
+
+    /// Without a name, it is [`DEFAULT_MODEL`] on Ollama, and elsewhere the one model that the server has.
+    pub async fn open_or_default(
+        server: Arc<Server>,
+        name: Option<&str>,
+        window: Option<u64>,
+        cache: &Cache,
+    ) -> Result<Model> {
+        let ((tag, identity), can_think) = match server.is_ollama() {
+            true => describe(&server, name.unwrap_or(DEFAULT_MODEL), window, cache).await?,
+            false => (compatible::describe(&server, name).await?, false),
         };
-        let mut model = Model {
-            server,
-            tag: provided.tag,
-            identity,
-            can_think: can("thinking"),
-            answers: cache.path("answers/v1"),
-        };
-        if model.identity.tool_template == ToolTemplate::Native
-            && model.renders_tools().await.ok().flatten() != Some(true)
-        {
-            model.identity.tool_template = ToolTemplate::Ours;
-        }
-        if model.renders_tools().await.with_context(|| format!("Ollama cannot run the model {name}"))? == Some(false) {
-            bail!(
-                "the template of {name} drops part of a conversation, so nothing could be measured; choose an instruction-tuned model"
-            );
-        }
+        let (answers, pace) = (Answers::open(cache), Pace::of(&identity, cache));
+        let mut model = Model { server, tag, identity, can_think, answers, pace };
+        model.settle_template().await?;
         Ok(model)
     }
 
@@ -129,7 +133,7 @@ impl Model {
     /// Asks at temperature 0, whatever the request says.
     pub async fn ask(&self, request: &Request, freshness: Freshness) -> Result<Answer> {
         let body = self.body(request);
-        Ok(match self.complete(&body, freshness).await? {
+        Ok(match self.complete(request, &body, freshness).await? {
             Outcome::Overflow => Answer::Overflow,
             Outcome::Completed(completion) => {
                 Answer::Reply(prompt::reply(completion, request, &self.key(&body).short()))
@@ -145,43 +149,20 @@ impl Model {
         body["options"]["num_predict"] = 1.into();
         body["logprobs"] = true.into();
         body["top_logprobs"] = 20.into();
-        let Outcome::Completed(completion) = self.complete(&body, Freshness::Cached).await? else { return Ok(None) };
+        let Outcome::Completed(completion) = self.complete(request, &body, Freshness::Cached).await? else {
+            return Ok(None);
+        };
         Ok(Some(words.map(|word| completion.log_probability(word))))
     }
 
     /// The prompt as the model would read it; `None` if the server cannot show it.
     pub async fn render(&self, request: &Request) -> Result<Option<String>> {
+        if !self.server.is_ollama() {
+            return Ok(None);
+        }
         let mut body = self.body(request);
         body["_debug_render_only"] = true.into();
         chat::render(&self.server, &body).await
-    }
-
-    async fn renders_tools(&self) -> Result<Option<bool>> {
-        let marks = [
-            "mark-definition",
-            "mark-system",
-            "mark-user",
-            "mark-argument",
-            "mark-result",
-            "mark-reply",
-            "mark-question",
-        ];
-        let call = ToolCall {
-            id: "call_0".to_owned(),
-            name: "look".to_owned(),
-            arguments: json!({"at": marks[3]}).to_string(),
-        };
-        let blocks = vec![
-            Block::definition("look", marks[0], &json!({"type": "object", "properties": {"at": {"type": "string"}}})),
-            Block::new(Part::System, marks[1]),
-            Block::new(Part::User, marks[2]),
-            Block::call(&call),
-            Block::result(&call, marks[4]),
-            Block::new(Part::Assistant, marks[5]),
-            Block::new(Part::User, marks[6]),
-        ];
-        let rendered = self.render(&Request { blocks, ..Request::default() }).await?;
-        Ok(rendered.map(|prompt| marks.iter().all(|mark| prompt.contains(mark))))
     }
 
     fn body(&self, request: &Request) -> Value {
@@ -204,21 +185,58 @@ impl Model {
 
     fn key(&self, body: &Value) -> Digest {
         let identity = &self.identity;
-        Digest::of_all([&identity.server_version, &identity.digest, &identity.template, &body.to_string()])
+        let parts = [&identity.server_version, &identity.digest, &identity.template, &body.to_string()];
+        Digest::of_all(parts.into_iter().chain(identity.window.map(|window| window.to_string()).as_ref()))
     }
 
-    async fn complete(&self, body: &Value, freshness: Freshness) -> Result<Outcome> {
-        if freshness == Freshness::Uncached {
-            return chat::complete(&self.server, body).await;
-        }
-        let key = self.key(body).to_string();
-        let path = self.answers.join(&key[..2]).join(format!("{key}.json"));
-        // An entry that cannot be read is asked again and replaced.
-        if let Some(outcome) = std::fs::read(&path).ok().and_then(|stored| serde_json::from_slice(&stored).ok()) {
+    async fn complete(&self, request: &Request, body: &Value, freshness: Freshness) -> Result<Outcome> {
+        let key = (freshness == Freshness::Cached).then(|| self.key(body));
+        if let Some(outcome) = key.and_then(|key| self.answers.get(key)) {
             return Ok(outcome);
         }
-        let outcome = chat::complete(&self.server, body).await?;
-        pressgauge_fetch::write_atomically(&path, serde_json::to_vec(&outcome)?)?;
+        self.answers.check_room()?;
+        let started = Instant::now();
+        let outcome = match self.server.is_ollama() {
+            true => chat::complete(&self.server, body).await?,
+            false => compatible::complete(&self.server, body).await?,
+        };
+        let has_answer = matches!(outcome, Outcome::Completed(_));
+        // Another server may be started again with a larger window, and not say so.
+        if let Some(key) = key.filter(|_| has_answer || self.server.is_ollama()) {
+            self.answers.keep(key, &outcome);
+        }
+        if has_answer {
+            self.pace.learn(request, started.elapsed());
+        }
         Ok(outcome)
     }
+}
+
+/// A model's name on Ollama and its identity, and whether it can think.
+async fn describe(
+    server: &Server,
+    name: &str,
+    window: Option<u64>,
+    cache: &Cache,
+) -> Result<((String, Identity), bool)> {
+    let provided = provide::provide(server, name, cache).await?;
+    let shown = server.library().show_model_info(provided.tag.clone()).await.map_err(server::explain);
+    let shown = shown.with_context(|| format!("Ollama cannot describe the model {name}"))?;
+    let trained_window =
+        shown.model_info.iter().find(|(key, _)| key.ends_with(".context_length")).and_then(|(_, size)| size.as_u64());
+    let window = window.unwrap_or(DEFAULT_WINDOW).min(trained_window.unwrap_or(u64::MAX));
+    let can = |capability: &str| shown.capabilities.iter().any(|known| known == capability);
+    let identity = Identity {
+        name: provided.name,
+        weights: provided.weights,
+        digest: provided.digest,
+        server: ollama(),
+        server_version: server.version().to_owned(),
+        template: shown.template.clone(),
+        tool_template: if can("tools") { ToolTemplate::Native } else { ToolTemplate::Ours },
+        // The default penalty on repeats punishes copying from the prompt, even at temperature 0.
+        options: json!({"temperature": 0, "seed": 0, "repeat_penalty": 1.0, "num_ctx": window}),
+        window: None,
+    };
+    Ok(((provided.tag, identity), can("thinking")))
 }

@@ -1,24 +1,30 @@
-//! An Ollama server: the user's, or one started for this run.
+//! A model server: the user's, or an Ollama that was started for this run.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::PoisonError;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use ollama_rs::Ollama;
 use ollama_rs::error::OllamaError;
 use pressgauge_fetch::Cache;
 use pressgauge_process::{Child, free_port};
 use pressgauge_wire::redact_target;
-use reqwest::Url;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{RequestBuilder, Url};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
-use crate::install;
+use crate::{Endpoint, install, retry};
 
 const DEFAULT_PORT: u16 = 11434;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
+/// A full window on a slow processor takes many minutes.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(1800);
 /// Older servers may ignore `"truncate": false`, and cut long prompts without a word.
 const OLDEST_VERSION: [u32; 3] = [0, 13, 0];
 
@@ -39,11 +45,17 @@ pub enum Location {
 pub struct Server {
     url: Url,
     client: reqwest::Client,
-    version: String,
+    /// `None` if it is not Ollama.
+    version: Option<String>,
     own: Option<OwnServer>,
+    key: Option<String>,
+    answer_timeout: Duration,
+    paused_until: std::sync::Mutex<Instant>,
 }
 
 struct OwnServer {
+    /// How many requests it is to work on at once.
+    lanes: usize,
     program: PathBuf,
     /// Set for the pinned build, which keeps its models and keys in the cache.
     home: Option<PathBuf>,
@@ -64,8 +76,13 @@ impl Location {
 impl Server {
     /// Connects to the server, first installing and starting it if need be.
     pub async fn start(location: Location, cache: &Cache) -> Result<Server> {
+        Server::start_for_lanes(1, location, cache).await
+    }
+
+    /// [`Server::start`]. A server that is started for us works on `lanes` requests at once.
+    pub async fn start_for_lanes(lanes: usize, location: Location, cache: &Cache) -> Result<Server> {
         let own = |program: PathBuf, home: Option<PathBuf>| -> Result<(Url, Option<OwnServer>)> {
-            let own = OwnServer { program, home, log: tempfile::NamedTempFile::new()?, child: Mutex::new(None) };
+            let own = OwnServer { lanes, program, home, log: tempfile::NamedTempFile::new()?, child: Mutex::new(None) };
             Ok((parse_host(&format!("127.0.0.1:{}", free_port()?))?, Some(own)))
         };
         let (url, own) = match location {
@@ -75,42 +92,105 @@ impl Server {
             Location::OnPath(program) => own(program, None)?,
             Location::Pinned { .. } => own(install::install(cache).await?, Some(cache.path("ollama/home")))?,
         };
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_built_in_root_certs(url.scheme() == "https")
-            .connect_timeout(QUERY_TIMEOUT);
-        let mut server = Server { url, client: client.build()?, version: String::new(), own };
-        server.revive().await?;
-        server.version = server.ask_version().await.with_context(|| {
+        let server = Server { own, ..Server::at(url, None)? };
+        server.revive(false).await?;
+        let version = server.ask_version().await.with_context(|| {
             let address = redact_target(server.url.as_str());
             format!("no Ollama answers at {address} (OLLAMA_HOST); start it, or unset OLLAMA_HOST to have one started")
         })?;
-        let numbers: Vec<u32> =
-            server.version.split(['.', '-']).take(3).filter_map(|number| number.parse().ok()).collect();
-        // A build from source calls itself 0.0.0.
-        if numbers.len() == 3 && numbers != [0, 0, 0] && numbers.as_slice() < OLDEST_VERSION.as_slice() {
-            let [major, minor, patch] = OLDEST_VERSION;
-            anyhow::bail!(
-                "Ollama {} may cut long prompts silently; upgrade it to {major}.{minor}.{patch} or later",
-                server.version
-            );
+        server.being_ollama(version)
+    }
+
+    /// Connects to a server of either kind. Ollama is asked in its own API, since its other one cuts long prompts.
+    pub async fn connect(endpoint: &Endpoint) -> Result<Server> {
+        let mut server = Server::at(endpoint.root.clone(), endpoint.key.clone())?;
+        if let Ok(version) = server.ask_version().await {
+            return server.being_ollama(version);
         }
+        // Some base URLs end in another version than `/v1`.
+        let is_versioned =
+            |segment: &str| segment.starts_with('v') && segment[1..].starts_with(|c: char| c.is_ascii_digit());
+        if !server.url.path().split('/').any(is_versioned) {
+            server.url = server.url.join("v1/")?;
+        }
+        let listed = server.query("models").await;
+        listed.context("neither Ollama nor an OpenAI-compatible server answers there; start it, or correct the URL")?;
         Ok(server)
     }
 
-    pub fn version(&self) -> &str {
-        &self.version
+    /// After this long without an answer, it is taken to hang.
+    pub fn with_answer_timeout(self, answer_timeout: Option<Duration>) -> Server {
+        Server { answer_timeout: answer_timeout.unwrap_or(ANSWER_TIMEOUT), ..self }
     }
 
-    /// Starts our own server, unless it is running.
-    pub(crate) async fn revive(&self) -> Result<()> {
+    fn at(url: Url, key: Option<String>) -> Result<Server> {
+        let mut headers = HeaderMap::new();
+        if let Some(key) = &key {
+            let mut value = HeaderValue::try_from(format!("Bearer {key}")).with_context(|| {
+                format!("{} holds a character that no key has; set it again", Endpoint::KEY_VARIABLE)
+            })?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .default_headers(headers)
+            .tls_built_in_root_certs(url.scheme() == "https")
+            .connect_timeout(QUERY_TIMEOUT)
+            .build()?;
+        let paused_until = Instant::now().into();
+        Ok(Server { url, client, version: None, own: None, key, answer_timeout: ANSWER_TIMEOUT, paused_until })
+    }
+
+    fn being_ollama(self, version: String) -> Result<Server> {
+        let numbers: Vec<u32> = version.split(['.', '-']).take(3).filter_map(|number| number.parse().ok()).collect();
+        // A build from source calls itself 0.0.0.
+        if numbers.len() == 3 && numbers != [0, 0, 0] && numbers.as_slice() < OLDEST_VERSION.as_slice() {
+            let [major, minor, patch] = OLDEST_VERSION;
+            bail!("Ollama {version} may cut long prompts silently; upgrade it to {major}.{minor}.{patch} or later");
+        }
+        Ok(Server { version: Some(version), ..self })
+    }
+
+    /// Ollama's version; empty for another kind of server.
+    pub fn version(&self) -> &str {
+        self.version.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_ollama(&self) -> bool {
+        self.version.is_some()
+    }
+
+    /// For messages, which are recorded, so it leaves out the address.
+    pub(crate) fn name(&self) -> &'static str {
+        if self.is_ollama() { crate::OLLAMA } else { "the model server" }
+    }
+
+    pub(crate) fn without_key(&self, text: &str) -> String {
+        self.key.as_ref().map_or_else(|| text.to_owned(), |key| text.replace(key, "[redacted]"))
+    }
+
+    pub(crate) fn pause_for(&self, wait: Duration) {
+        let mut until = self.paused_until.lock().unwrap_or_else(PoisonError::into_inner);
+        *until = (Instant::now() + wait).max(*until);
+    }
+
+    pub(crate) async fn wait_out_pause(&self) {
+        let until = || *self.paused_until.lock().unwrap_or_else(PoisonError::into_inner);
+        while until() > Instant::now() {
+            tokio::time::sleep_until(until()).await;
+        }
+    }
+
+    /// Starts our own server, unless it is running and does not hang.
+    pub(crate) async fn revive(&self, hangs: bool) -> Result<()> {
         let Some(own) = &self.own else { return Ok(()) };
         let mut running = own.child.lock().await;
-        if running.as_mut().is_some_and(|child| child.ending().is_none()) {
+        if !hangs && running.as_mut().is_some_and(|child| child.ending().is_none()) {
             return Ok(());
         }
         *running = None;
-        let mut child = Child::spawn(serve_command(&own.program, own.home.as_deref(), &self.url)?, own.log.path())?;
+        let mut child = Child::spawn(own.command(&self.url)?, own.log.path())?;
         let ready = child.wait_until(START_TIMEOUT, || async { self.ask_version().await.is_ok() }).await;
         ready.with_context(|| format!("Ollama ({}) did not start", own.program.display()))?;
         *running = Some(child);
@@ -126,7 +206,18 @@ impl Server {
         Ollama::builder().url(self.url.clone()).reqwest_client(self.client.clone()).build()
     }
 
-    pub(crate) fn post(&self, path: &str) -> reqwest::RequestBuilder {
+    /// A request that takes the model's time.
+    pub(crate) fn ask(&self, path: &str, body: &Value) -> RequestBuilder {
+        self.post(path).timeout(self.answer_timeout).json(body)
+    }
+
+    /// Reads a document, waiting for a server that is busy or loading.
+    pub(crate) async fn query(&self, path: &str) -> Result<Value> {
+        let url = self.url.join(path)?;
+        Ok(retry::send(self, || self.client.get(url.clone()).timeout(QUERY_TIMEOUT), Ok).await?.unwrap_or_default())
+    }
+
+    pub(crate) fn post(&self, path: &str) -> RequestBuilder {
         self.client.post(format!("{}{path}", self.url))
     }
 
@@ -150,20 +241,23 @@ impl Server {
     }
 
     async fn ask_version(&self) -> Result<String> {
-        let reply: serde_json::Value = self.get("api/version").await?;
+        let reply: Value = self.get("api/version").await?;
         Ok(reply["version"].as_str().context("it gives no version")?.to_owned())
     }
 }
 
-fn serve_command(program: &Path, home: Option<&Path>, url: &Url) -> Result<Command> {
-    let mut command = Command::new(program);
-    // Without OLLAMA_NO_CLOUD the server contacts its makers as it starts.
-    command.arg("serve").env("OLLAMA_HOST", url.authority()).env("OLLAMA_NO_CLOUD", "1");
-    if let Some(home) = home {
-        std::fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))?;
-        command.env("HOME", home);
+impl OwnServer {
+    fn command(&self, url: &Url) -> Result<Command> {
+        let mut command = Command::new(&self.program);
+        // Without OLLAMA_NO_CLOUD the server contacts its makers as it starts.
+        command.arg("serve").env("OLLAMA_HOST", url.authority()).env("OLLAMA_NO_CLOUD", "1");
+        command.envs((self.lanes > 1).then(|| ("OLLAMA_NUM_PARALLEL", self.lanes.to_string())));
+        if let Some(home) = &self.home {
+            std::fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))?;
+            command.env("HOME", home);
+        }
+        Ok(command)
     }
-    Ok(command)
 }
 
 /// Reads an address as Ollama does: the scheme and the port may be left out.

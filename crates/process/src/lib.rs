@@ -7,12 +7,14 @@
 mod family;
 mod network;
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -23,6 +25,7 @@ pub use crate::network::leave_network;
 const POLL: Duration = Duration::from_millis(10);
 const TAIL_BYTES: u64 = 4000;
 const TAIL_LINES: usize = 15;
+const PORTS_REMEMBERED: usize = 512;
 
 /// A running program whose output goes to a log file.
 pub struct Child {
@@ -133,10 +136,20 @@ impl Drop for Child {
     }
 }
 
-/// A loopback port that nothing listens on at this moment.
+/// A loopback port that nothing listens on at this moment, and that no child may be about to take.
 pub fn free_port() -> Result<u16> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot open a port on 127.0.0.1")?;
-    Ok(listener.local_addr()?.port())
+    static RECENT: Mutex<VecDeque<u16>> = Mutex::new(VecDeque::new());
+    let (mut recent, mut passed_over) = (RECENT.lock().unwrap_or_else(PoisonError::into_inner), Vec::new());
+    loop {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot open a port on 127.0.0.1")?;
+        let port = listener.local_addr()?.port();
+        if !recent.contains(&port) {
+            recent.push_front(port);
+            recent.truncate(PORTS_REMEMBERED);
+            return Ok(port);
+        }
+        passed_over.push(listener);
+    }
 }
 
 fn describe(status: ExitStatus) -> String {

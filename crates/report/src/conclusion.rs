@@ -4,11 +4,63 @@ use pressgauge_run::{Analysis, Role, Row};
 use pressgauge_stats::Verdict;
 use pressgauge_suites::CONTROL;
 
-use crate::figures::{grouped, list, whole_percent};
+use crate::figures::{distinct, grouped, list, whole_percent};
+use crate::tables::shown;
+
+/// The rows that a run is about: those under test, and not on the control suite, where there are any.
+pub(crate) fn main_rows(analysis: &Analysis) -> Vec<&Row> {
+    let rows = under_test(analysis);
+    let has_traffic = rows.iter().any(|row| row.suite != CONTROL);
+    rows.into_iter().filter(|row| row.suite != CONTROL || !has_traffic).collect()
+}
+
+fn under_test(analysis: &Analysis) -> Vec<&Row> {
+    let has_any = analysis.rows.iter().any(|row| row.role == Role::UnderTest);
+    analysis.rows.iter().filter(|row| row.role == Role::UnderTest || !has_any).collect()
+}
+
+/// The row that saves most among those that keep the answers or, failing that, the first that was exercised.
+pub(crate) fn leading_row(analysis: &Analysis) -> Option<&Row> {
+    let rows = main_rows(analysis);
+    let saving = |row: &&Row| shown(row).map_or(0.0, |shown| shown.compression);
+    let best = rows.iter().copied().filter(|row| row.verdict.is_safe()).max_by(|a, b| saving(a).total_cmp(&saving(b)));
+    best.or(rows.iter().copied().find(|row| row.verdict != Verdict::NotExercised)).or(rows.first().copied())
+}
+
+/// The whole run in one sentence.
+pub(crate) fn finding(analysis: &Analysis) -> String {
+    let rows: Vec<&Row> = main_rows(analysis).into_iter().filter(|row| row.verdict != Verdict::NotExercised).collect();
+    let Some(leader) = leading_row(analysis).filter(|_| !rows.is_empty()) else {
+        let suites = distinct(main_rows(analysis).iter().map(|row| row.suite.clone()));
+        return match suites.is_empty() {
+            true => conclusion(analysis),
+            false => format!("Nothing was compressed on {}, so nothing was shown about the answers.", list(&suites)),
+        };
+    };
+    let suites = list(&distinct(rows.iter().map(|row| row.suite.clone())));
+    let who = if let [only] = distinct(rows.iter().map(|row| &row.arm))[..] {
+        only.to_string()
+    } else {
+        "the levels tested".to_owned()
+    };
+    let counted = |(verdict, rows): (Verdict, Vec<()>)| format!("{} {verdict}", rows.len());
+    let tally: Vec<String> = grouped(rows.iter().map(|row| (row.verdict, ()))).into_iter().map(counted).collect();
+    let verdicts = match rows[..] {
+        [only] => format!("the verdict is {}", only.verdict),
+        _ => format!("the verdicts are {}", list(&tally)),
+    };
+    if leader.verdict.is_safe() {
+        let others = if rows.len() > 1 { format!("; in all, {verdicts}") } else { String::new() };
+        format!("{} kept the answers on {} while saving {}{others}.", leader.arm, leader.suite, saving(&[leader]))
+    } else if analysis.manifest.model.is_none() {
+        format!("On {suites}, {who} saved {}, and no model was asked whether the answers survive.", saving(&rows))
+    } else {
+        format!("Nothing was shown to keep the answers on {suites}, where {who} saved {}: {verdicts}.", saving(&rows))
+    }
+}
 
 pub(crate) fn conclusion(analysis: &Analysis) -> String {
-    let under_test: Vec<&Row> = analysis.rows.iter().filter(|row| row.role == Role::UnderTest).collect();
-    let rows = if under_test.is_empty() { analysis.rows.iter().collect() } else { under_test };
+    let rows = under_test(analysis);
     if rows.is_empty() {
         return "No case has run through a proxy yet, so nothing was shown.".to_owned();
     }

@@ -4,13 +4,15 @@ use anyhow::Result;
 use pressgauge_run::{Analysis, Manifest, Role, Row, Sides};
 use pressgauge_stats::Verdict;
 
-use crate::conclusion::conclusion;
+use crate::checks::{self, noise};
+use crate::conclusion::{conclusion, finding};
 use crate::curve::Curve;
 use crate::figures::{count, distinct, grouped, list, percent, whole_percent};
+use crate::probes::ProbeResult;
 use crate::recommendation::recommendations;
 use crate::tables::{self, Layout, Table};
 
-const VERDICTS_KEY: &str = "saved: input tokens removed over all cases. The columns to its right are over the tested pairs \
+pub(crate) const VERDICTS_KEY: &str = "saved: input tokens removed over all cases. The columns to its right are over the tested pairs \
     (all pairs, if none is tested): their saving, the accuracy without and with the proxy, and its change in points.";
 const AGREEMENT_KEY: &str = "With no answer key, agree is the share of answers that are the baseline's, and harmless is \
     that share after re-indenting alone.";
@@ -23,7 +25,14 @@ pub(crate) enum Part<'a> {
     Title(String),
     Heading(String),
     Paragraph(String),
+    /// The one sentence to take away.
+    Finding(String),
     Table(Table),
+    /// With the place among all rows of each line's row.
+    Verdicts(Table, Vec<usize>),
+    Command(String),
+    /// Its text, and a path beside the document.
+    Link(String, String),
     List(Vec<String>),
     Curve(&'a Curve),
 }
@@ -35,7 +44,7 @@ pub(crate) fn brief(analysis: &Analysis) -> Result<Vec<Part<'static>>> {
     let mut parts = Vec::new();
     for (suite, rows) in grouped(all.iter().map(|row| (&row.suite, *row))) {
         parts.push(Part::Heading(heading(&rows)));
-        parts.extend(tables::verdicts(&rows)?.into_iter().map(Part::Table));
+        parts.extend(verdicts(analysis, &rows)?);
         parts.extend(
             tables::by_suite(&active, tables::LEDGER)?
                 .into_iter()
@@ -59,7 +68,7 @@ pub(crate) fn brief(analysis: &Analysis) -> Result<Vec<Part<'static>>> {
     Ok(parts)
 }
 
-pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve]) -> Result<Vec<Part<'a>>> {
+pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve], probes: &[ProbeResult]) -> Result<Vec<Part<'a>>> {
     let all: Vec<&Row> = analysis.rows.iter().collect();
     let active: Vec<&Row> = all.iter().copied().filter(|row| is_active(row)).collect();
     let layouts: [(&[&Row], Layout); 3] =
@@ -68,17 +77,24 @@ pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve]) -> Result<Vec<P
     for (rows, layout) in layouts {
         suite_tables.extend(tables::by_suite(rows, layout)?);
     }
-    let mut parts = vec![
-        Part::Title("pressgauge report".to_owned()),
-        Part::Paragraph(conclusion(analysis)),
-        Part::Paragraph(std::iter::once(VERDICTS_KEY).chain(agreement_key(analysis)).collect::<Vec<_>>().join(" ")),
-    ];
-    for (suite, rows) in grouped(all.iter().map(|row| (&row.suite, *row))) {
-        let own = suite_tables.iter().filter(|(name, _)| name == suite).map(|(_, table)| Part::Table(table.clone()));
-        parts.push(Part::Heading(heading(&rows)));
-        parts.extend(curves.iter().filter(|curve| curve.suite == *suite).map(Part::Curve));
-        parts.extend(tables::verdicts(&rows)?.into_iter().map(Part::Table));
-        parts.push(Part::List(notes(&rows, |_| true)));
+    let suites = grouped(all.iter().map(|row| (&row.suite, *row)));
+    let mut parts = vec![Part::Title("pressgauge report".to_owned()), Part::Finding(finding(analysis))];
+    for (suite, rows) in &suites {
+        parts.push(Part::Heading(heading(rows)));
+        parts.extend(curves.iter().filter(|curve| curve.suite == **suite).map(Part::Curve));
+        parts.extend(verdicts(analysis, rows)?);
+    }
+    parts.push(Part::Paragraph(
+        std::iter::once(VERDICTS_KEY).chain(agreement_key(analysis)).collect::<Vec<_>>().join(" "),
+    ));
+    parts.push(Part::Paragraph(conclusion(analysis)));
+    parts.extend(checks::parts(analysis, probes));
+    for (suite, rows) in &suites {
+        let own = suite_tables.iter().filter(|(name, _)| name == *suite).map(|(_, table)| Part::Table(table.clone()));
+        parts.extend([
+            Part::Heading(format!("{suite}: warnings, reasons and details")),
+            Part::List(notes(rows, |_| true)),
+        ]);
         parts.extend(own);
         parts.push(Part::List(rows.iter().flat_map(|row| sources(row).into_iter().chain(scores(row))).collect()));
     }
@@ -87,12 +103,23 @@ pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve]) -> Result<Vec<P
         Part::Table(tables::whole(&one_row_to_an_arm(all), tables::OVERHEAD)?),
     ]);
     parts.push(Part::Paragraph(format!("{OVERHEAD_KEY} {LEDGER_KEY}")));
-    parts.extend([
-        Part::Heading("Set-up".to_owned()),
-        Part::List(set_up(&analysis.manifest).into_iter().chain(noise(analysis)).collect()),
-    ]);
+    parts.extend([Part::Heading("Set-up".to_owned()), Part::List(set_up(&analysis.manifest))]);
+    parts.extend(command(&analysis.manifest));
     parts.extend(recommendations(analysis));
     Ok(parts)
+}
+
+/// The paired tables of one suite.
+pub(crate) fn verdicts(analysis: &Analysis, rows: &[&Row]) -> Result<Vec<Part<'static>>> {
+    let place = |row: &&Row| analysis.rows.iter().position(|known| std::ptr::eq(known, *row));
+    let part = |(table, rows): (Table, Vec<&Row>)| Part::Verdicts(table, rows.iter().filter_map(place).collect());
+    Ok(tables::verdicts(rows)?.into_iter().map(part).collect())
+}
+
+fn command(manifest: &Manifest) -> Vec<Part<'static>> {
+    let words = ["pressgauge"].into_iter().chain(manifest.command.iter().map(String::as_str));
+    let line = shlex::try_join(words).ok().filter(|_| !manifest.command.is_empty());
+    line.into_iter().flat_map(|line| [Part::Paragraph("To repeat it:".to_owned()), Part::Command(line)]).collect()
 }
 
 fn agreement_key(analysis: &Analysis) -> Option<&'static str> {
@@ -109,7 +136,7 @@ fn one_row_to_an_arm<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a Row
     grouped(rows.into_iter().map(|row| (&row.arm, row))).into_iter().map(|(_, rows)| rows[0]).collect()
 }
 
-fn heading(rows: &[&Row]) -> String {
+pub(crate) fn heading(rows: &[&Row]) -> String {
     let row = rows[0];
     let mut facts = vec![format!(
         "{}{}",
@@ -206,17 +233,6 @@ fn scores(row: &Row) -> Option<String> {
     ))
 }
 
-fn noise(analysis: &Analysis) -> Option<String> {
-    let noise = analysis.noise?;
-    Some(format!(
-        "Noise: of {} baseline cases asked again, {} answers changed ({}), and {} scores.",
-        noise.asked,
-        noise.answers_changed,
-        whole_percent(noise.share),
-        noise.scores_changed
-    ))
-}
-
 fn set_up(manifest: &Manifest) -> Vec<String> {
     let (settings, prices) = (&manifest.settings, &manifest.settings.prices);
     let mut facts = vec![
@@ -232,7 +248,8 @@ fn set_up(manifest: &Manifest) -> Vec<String> {
     for (task, model) in [("Model", &manifest.model), ("Judge", &manifest.judge)] {
         facts.extend(model.as_ref().map(|model| {
             let digest: String = model.digest.chars().take(12).collect();
-            format!("{task}: {} (digest {digest}) on Ollama {}, at temperature 0.", model.name, model.server_version)
+            let server = format!("{} {}", model.server, model.server_version);
+            format!("{task}: {} (digest {digest}) on {}, at temperature 0.", model.name, server.trim_end())
         }));
     }
     let versions = distinct(manifest.arms.iter().filter_map(|info| Some((&info.arm.proxy, info.version.as_ref()?))));

@@ -83,11 +83,11 @@ pub(crate) fn summary_csv(rows: &[Row]) -> Result<Vec<u8>> {
 
 pub(crate) fn cases_parquet(cases: &[CaseResult]) -> Result<Vec<u8>> {
     let columns = vec![
-        column("suite", cases, |case| case.suite.clone()),
-        column("case", cases, |case| case.case.clone()),
-        column("cluster", cases, |case| case.cluster.clone()),
-        column("proxy", cases, |case| case.arm.as_ref().map(|arm| arm.proxy.clone())),
-        column("level", cases, |case| case.arm.as_ref().map(|arm| arm.level.clone())),
+        text_column("suite", cases, |case| Some(&case.suite)),
+        text_column("case", cases, |case| Some(&case.case)),
+        text_column("cluster", cases, |case| Some(&case.cluster)),
+        text_column("proxy", cases, |case| Some(&case.arm.as_ref()?.proxy)),
+        text_column("level", cases, |case| Some(&case.arm.as_ref()?.level)),
         column("outcome", cases, |case| case.outcome.name()),
         column("layer", cases, |case| case.layer.map(|layer| layer.to_string())),
         column("exercised", cases, CaseResult::is_exercised),
@@ -115,6 +115,10 @@ where
     Series: NamedFrom<Vec<T>, [T]>,
 {
     Series::new(name.into(), items.iter().map(cell).collect::<Vec<T>>()).into()
+}
+
+fn text_column(name: &str, cases: &[CaseResult], cell: fn(&CaseResult) -> Option<&String>) -> Column {
+    Series::new(name.into(), cases.iter().map(|case| cell(case).map(String::as_str)).collect::<Vec<_>>()).into()
 }
 
 fn typed_column(name: &str, cells: &[&Value]) -> Column {

@@ -6,47 +6,52 @@
 //! - No accuracy is shown without the compression of the same cases.
 //! - Text from a run is data. Each format escapes it in one place.
 
+mod badge;
+mod cases;
+mod checks;
+mod comparison;
 mod conclusion;
 mod curve;
+mod derived;
 mod document;
 mod figures;
 mod frames;
+mod gate;
 mod page;
+mod probes;
 mod recommendation;
 mod render;
 mod savings;
 mod show;
+mod site;
 mod tables;
+mod verify;
+
+use std::path::Path;
 
 use anyhow::Result;
-use pressgauge_fetch::write_atomically;
-use pressgauge_run::{DERIVED_FILES, FORMAT, RunReader, analyse};
-use serde_json::json;
+use pressgauge_run::Analysis;
 
+pub use comparison::{comparison_json, comparison_page};
+pub use gate::{Gate, GateResult};
 pub use page::Page;
+pub use probes::attach_probes;
 pub use render::printable;
 pub use savings::{Export, savings};
 pub use show::{Length, show};
+pub use site::{is_site, publish, rebuild_site};
+pub use verify::{Verification, verify};
 
-/// Writes every derived file of a run, and returns the summary for a terminal.
-pub fn report(run: &RunReader) -> Result<String> {
-    let analysis = analyse(run)?;
-    let curves = curve::draw_all(&analysis)?;
-    let page = document::full(&analysis, &curves)?;
-    let summary = json!({"format": FORMAT, "rows": analysis.rows, "noise": analysis.noise, "recommendations": analysis.recommendations});
-    let contents: [Vec<u8>; DERIVED_FILES.len()] = [
-        format!("{summary:#}\n").into(),
-        frames::summary_csv(&analysis.rows)?,
-        frames::cases_parquet(&analysis.cases)?,
-        render::markdown(&page).into(),
-        render::html(&page).into(),
-    ];
-    for (name, content) in DERIVED_FILES.iter().zip(contents) {
-        write_atomically(&run.folder().join(name), content)?;
-    }
-    for curve in &curves {
-        write_atomically(&run.folder().join(format!("{}.svg", curve.stem)), &curve.svg)?;
-        curve.save_png(&run.folder().join(format!("{}.png", curve.stem)))?;
-    }
-    Ok(render::terminal(&document::brief(&analysis)?))
+use crate::derived::Basis;
+
+/// Writes every derived file of a run folder, or of a published one.
+pub fn report(folder: &Path) -> Result<Analysis> {
+    let basis = Basis::of(folder)?;
+    basis.write(folder)?;
+    Ok(basis.analysis)
+}
+
+/// The summary for a terminal.
+pub fn brief(analysis: &Analysis) -> Result<String> {
+    Ok(render::terminal(&document::brief(analysis)?))
 }

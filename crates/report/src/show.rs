@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use pressgauge_run::{Arm, CaseRecord, Entry, ExchangeRecord, Purpose, RunReader, Trial};
+use pressgauge_run::{Arm, CaseRecord, Entry, ExchangeRecord, Measurements, Purpose, RunReader, Trial};
 use pressgauge_wire::{Layer, Request, compare};
 use similar::TextDiff;
 
@@ -21,10 +21,11 @@ pub enum Length {
     Full,
 }
 
-/// `id` is a case's id, or `SUITE/ID` where two suites share it. `arm` keeps one proxy or one level.
+/// `id` is a case's id, or `SUITE/ID` where two suites share it, as in the run or as published. `arm` keeps one proxy or one level.
 pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Result<String> {
     let is_meant = |suite: &str, case: &str| {
-        id == case || id.strip_prefix(suite).and_then(|rest| rest.strip_prefix('/')) == Some(case)
+        let bare = id.strip_prefix(suite).and_then(|rest| rest.strip_prefix('/')).unwrap_or(id);
+        id == case || bare == case || bare == Measurements::public_name(case)
     };
     let is_shown = |found: &Arm| arm.is_none_or(|arm| arm == found.proxy || arm == found.to_string());
     let arms: Vec<&Arm> = run.manifest().arms.iter().map(|info| &info.arm).collect();

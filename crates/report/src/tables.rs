@@ -130,15 +130,15 @@ pub(crate) fn shown(row: &Row) -> Option<Accuracy> {
 }
 
 /// The verdicts of one suite. Rows that rest on agreement get a table of their own.
-pub(crate) fn verdicts(rows: &[&Row]) -> Result<Vec<Table>> {
+pub(crate) fn verdicts<'a>(rows: &[&'a Row]) -> Result<Vec<(Table, Vec<&'a Row>)>> {
     let has_key =
         rows.iter().any(|row| row.figures.all().is_some()) || rows.iter().all(|row| row.figures.agreement().is_none());
     let (keyed, keyless): (Vec<&Row>, Vec<&Row>) =
         rows.iter().partition(|row| has_key && row.figures.agreement().is_none());
     [(keyed, VERDICTS), (keyless, AGREEMENT)]
-        .iter()
+        .into_iter()
         .filter(|(rows, _)| !rows.is_empty())
-        .map(|(rows, layout)| whole(rows, layout))
+        .map(|(rows, layout)| Ok((whole(&rows, layout)?, rows)))
         .collect()
 }
 

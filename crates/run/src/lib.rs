@@ -3,18 +3,24 @@
 //! Invariants:
 //! - It opens no connection. Every figure can be derived again from the folder alone.
 //! - The record and the bodies are only ever appended to.
+//! - The rows do not depend on the order of the record, so lanes, shards and resumes leave them alone.
 //! - A [`Row`] cannot hold an accuracy without the compression of the same cases.
 
 mod analysis;
+mod difference;
 mod folder;
 mod manifest;
 mod record;
 mod row;
 mod warning;
 
-pub use analysis::{Advice, Analysis, CaseResult, Fate, LevelSaving, Need, Noise, Recommendation, Stop, analyse};
-pub use folder::{DERIVED_FILES, RunReader, RunWriter};
-pub use manifest::{Arm, ArmInfo, Manifest, Prices, RetrievalMode, Role, Settings, SuiteInfo};
+pub use analysis::{
+    Advice, Analysis, CaseResult, Comparison, Contrast, Disclosure, Fate, LevelSaving, Measurements, Need, Noise, Pair,
+    Recommendation, Stop, analyse, compare, without_paths,
+};
+pub use difference::differences;
+pub use folder::{DERIVED_FILES, MANIFEST, Rescoring, RunReader, RunWriter, merge, rescore};
+pub use manifest::{Arm, ArmInfo, Manifest, Prices, RetrievalMode, Role, Settings, Shard, SuiteInfo};
 pub use record::{
     Bench, Calibration, CaseRecord, Entry, ExchangeRecord, Grade, Incident, JudgeRecord, Outcome, Purpose, Response,
     Trial, Turn,

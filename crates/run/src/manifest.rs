@@ -7,9 +7,11 @@ use pressgauge_model::Identity;
 use pressgauge_suites::{DataFile, Order};
 use pressgauge_wire::{Dialect, Digest, Tokenizer};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
+use crate::{FORMAT, differences};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Manifest {
     pub format: u32,
     /// The version that began the run.
@@ -19,6 +21,22 @@ pub struct Manifest {
     pub arms: Vec<ArmInfo>,
     pub model: Option<Identity>,
     pub judge: Option<Identity>,
+    /// Set if it holds only a part of the suites' cases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// The arguments with which anyone can repeat it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// What was changed after the answers were known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rescored: Vec<String>,
+}
+
+/// Every `count`th cluster, starting with the one at `index`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    pub index: usize,
+    pub count: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -105,46 +123,54 @@ pub enum Role {
 }
 
 impl Manifest {
-    /// The first way in which `other` plans another run than this, in words.
-    pub(crate) fn difference(&self, other: &Manifest) -> Option<String> {
+    /// A whole run of this version, with no model.
+    pub fn new(settings: Settings, suites: Vec<SuiteInfo>, arms: Vec<ArmInfo>) -> Manifest {
+        Manifest {
+            format: FORMAT,
+            pressgauge: env!("CARGO_PKG_VERSION").to_owned(),
+            settings,
+            suites,
+            arms,
+            model: None,
+            judge: None,
+            shard: None,
+            command: Vec::new(),
+            rescored: Vec::new(),
+        }
+    }
+
+    /// The ways in which `other` plans another run than this, in words.
+    pub fn differences(&self, other: &Manifest) -> Vec<String> {
         let plan = |manifest: &Manifest| {
-            let mut plan = manifest.clone();
-            plan.pressgauge.clear();
+            let mut plan = Manifest { pressgauge: String::new(), command: Vec::new(), ..manifest.clone() };
             // A caveat may quote a network error, which is worded differently each time.
             plan.suites.iter_mut().for_each(|suite| suite.caveat = None);
-            serde_json::to_value(plan).unwrap_or_default()
+            let mut plan = serde_json::to_value(plan).unwrap_or_default();
+            plan["shard"] = manifest.shard.map(|shard| shard.to_string()).into();
+            plan
         };
-        first_difference("", &plan(self), &plan(other))
+        differences(&plan(self), &plan(other))
+    }
+
+    /// The baseline, and then each arm.
+    pub fn all_arms(&self) -> impl Iterator<Item = Option<&Arm>> {
+        std::iter::once(None).chain(self.arms.iter().map(|info| Some(&info.arm)))
     }
 }
 
-fn first_difference(path: &str, old: &Value, new: &Value) -> Option<String> {
-    let name = |item: &Value| match (item["name"].as_str(), item["proxy"].as_str().zip(item["level"].as_str())) {
-        (Some(name), _) => name.to_owned(),
-        (None, Some((proxy, level))) => format!("{proxy}:{level}"),
-        _ if item.is_null() => "none".to_owned(),
-        _ => item.to_string(),
-    };
-    let names = |items: &[Value]| items.iter().map(name).collect::<Vec<_>>().join(", ");
-    let differs =
-        |old: String, new: String| Some(format!("{} was {old} and is now {new}", path.trim_start_matches('.')));
-    match (old, new) {
-        _ if old == new => None,
-        _ if path.ends_with(".fingerprint") => Some(format!(
-            "the spec or the program of {} has changed",
-            path.trim_start_matches(".arms.").trim_end_matches(".fingerprint")
-        )),
-        _ if path.ends_with(".digest") => {
-            Some(format!("the content of {} has changed", path[1..].trim_end_matches(".digest")))
-        }
-        (Value::Object(old), Value::Object(_)) => {
-            old.iter().find_map(|(key, old)| first_difference(&format!("{path}.{key}"), old, &new[key]))
-        }
-        (Value::Array(old), Value::Array(new)) if names(old) != names(new) => differs(names(old), names(new)),
-        (Value::Array(old), Value::Array(new)) => {
-            old.iter().zip(new).find_map(|(old, new)| first_difference(&format!("{path}.{}", name(old)), old, new))
-        }
-        _ => differs(name(old), name(new)),
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Shard, Self::Err> {
+        let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let shard = numbers.map(|(index, count)| Shard { index, count }).filter(|shard| shard.index < shard.count);
+        shard.ok_or("give I/N with I counted from 0, such as 0/4 to 3/4")
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use pressgauge_stats::Discrimination;
 use pressgauge_stub::Served;
-use pressgauge_suites::{Evidence, Key, Position};
+use pressgauge_suites::{Case, Evidence, Key, Position};
 use pressgauge_wire::{Dialect, Digest, Headers};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,7 @@ pub enum Entry {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CaseRecord {
     pub suite: String,
     pub id: String,
@@ -38,6 +39,11 @@ pub struct CaseRecord {
     pub follows: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<Position>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skips_lead_in: bool,
+    /// In a shard, its place among all the cases of its suite.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<usize>,
 }
 
 /// One case on one arm.
@@ -92,6 +98,8 @@ pub enum Incident {
     Crash(String),
     Hang(String),
     RateLimit(String),
+    /// It answered with a server error, or with something that is no reply.
+    Garbage(String),
 }
 
 /// One request from the client, with all that it caused.
@@ -168,6 +176,52 @@ pub struct Grade {
     /// Of the answer's text. The judge never learns which arm gave it.
     pub answer: Digest,
     pub accepted: bool,
+}
+
+impl CaseRecord {
+    pub fn of<Body>(suite: &str, case: &Case<Body>, request: Digest) -> CaseRecord {
+        CaseRecord {
+            suite: suite.to_owned(),
+            id: case.id.clone(),
+            cluster: case.cluster.clone(),
+            dialect: case.dialect,
+            request,
+            key: case.key.clone(),
+            evidence: case.evidence.clone(),
+            follows: case.follows,
+            position: case.position,
+            skips_lead_in: !case.replays_lead_in,
+            index: None,
+        }
+    }
+
+    /// Its part in its suite's digest, which is that of all these.
+    pub fn digest(&self, request: &[u8]) -> Digest {
+        let about = serde_json::to_vec(&(&self.id, &self.cluster, !self.skips_lead_in, &self.key));
+        Digest::of_all([&about.unwrap_or_default(), request])
+    }
+}
+
+impl Entry {
+    /// The bodies that it names.
+    pub fn bodies(&self) -> Vec<Digest> {
+        let of_turn = |turn: &Turn| {
+            let exchanged = turn.exchanges.iter().flat_map(|exchange| [exchange.body, exchange.reply]);
+            exchanged.chain([turn.sent]).chain(turn.response.as_ref().map(|response| response.body)).collect::<Vec<_>>()
+        };
+        match self {
+            Entry::Case(case) => vec![case.request],
+            Entry::Trial(trial) => trial.lead_in.iter().chain(&trial.turns).flat_map(of_turn).collect(),
+            Entry::Bench(bench) => bench.conversation.iter().flat_map(of_turn).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Incident {
+    pub fn causes_restart(&self) -> bool {
+        matches!(self, Incident::Crash(_) | Incident::Hang(_))
+    }
 }
 
 impl Trial {

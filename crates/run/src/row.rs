@@ -1,11 +1,12 @@
 //! One suite on one arm, beside the baseline. Serialised, this is a row of `summary.json`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use pressgauge_stats::{Interval, Paired, Verdict};
 use pressgauge_suites::Order;
 use pressgauge_wire::{Dialect, Layer};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::{Arm, RetrievalMode, Role, Warning};
@@ -84,7 +85,7 @@ pub enum Figures {
 }
 
 /// A case that failed, or never reached the stub, is credited with no saving.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tokens {
     /// Sent by the client.
     pub before: u64,
@@ -115,7 +116,7 @@ pub struct Agreement {
 }
 
 /// Where the evidence is a list of facts, such as the signals in a log: what became of them.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {
     pub total: u64,
     pub visible: u64,
@@ -123,7 +124,7 @@ pub struct Facts {
     pub retrievable: u64,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sides<T> {
     pub baseline: T,
     pub proxy: T,
@@ -142,9 +143,9 @@ pub struct Fates {
 }
 
 /// The tokens of one role, and of one tool where the role has tools.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Source {
-    pub role: &'static str,
+    pub role: Cow<'static, str>,
     pub tool: Option<String>,
     pub before: u64,
     pub after: u64,
@@ -160,7 +161,7 @@ pub struct JudgeFigures {
 }
 
 /// Measured once for the arm, on content of its own.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Overhead {
     pub latency_p50_ms: Option<f64>,
     pub latency_p95_ms: Option<f64>,
@@ -169,7 +170,7 @@ pub struct Overhead {
 }
 
 /// A conversation that grows by one tool result a turn.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
     /// The share of each upstream prompt that the next one starts with.
     pub prefix_stability: f64,

@@ -26,6 +26,7 @@ pub enum WarningKind {
     Crashed,
     Hung,
     RateLimited,
+    Garbled,
     ProxyErrors,
     MarkersWithoutTool,
     RewritesHistory,
@@ -40,12 +41,13 @@ pub enum WarningKind {
     ModelErrors,
     BestCase,
     Unfinished,
+    Rescored,
 }
 
 impl WarningKind {
     /// Whether it is about the suite or the run, and so would be the same for any proxy.
     pub fn is_about_the_measurement(self) -> bool {
         use WarningKind::*;
-        matches!(self, SuiteCaveat | TooFewClusters | Overflowed | JudgeUncalibrated | BestCase | Unfinished)
+        matches!(self, SuiteCaveat | TooFewClusters | Overflowed | JudgeUncalibrated | BestCase | Unfinished | Rescored)
     }
 }

@@ -1,15 +1,17 @@
 //! What is measured once for each arm, on content of its own and without the model. A failure
 //! leaves a figure unmeasured; the cases have already said what is wrong with the proxy.
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use pressgauge_run::{Arm, Bench, Settings, Turn};
-use pressgauge_suites::{growing_conversation, unique_request};
+use pressgauge_run::{Arm, Bench, Settings};
+use pressgauge_suites::{ScriptedTurn, growing_conversation, unique_request};
 use pressgauge_wire::Dialect;
 
 use crate::journal::Journal;
 use crate::lane::Lane;
+use crate::passage::Passage;
 use crate::proxy::Proxy;
 use crate::timing::added_milliseconds;
 
@@ -24,7 +26,7 @@ pub(crate) async fn measure(
     arm: Arm,
     dialect: Dialect,
     settings: &Settings,
-    journal: &mut Journal,
+    journal: &RefCell<&mut Journal>,
 ) -> Result<Bench> {
     let mut bench = Bench {
         arm,
@@ -35,7 +37,10 @@ pub(crate) async fn measure(
         peak_memory_bytes: None,
     };
     if lane.revive().await.is_ok() {
-        bench.conversation = converse(lane, dialect, settings, journal).await?;
+        let turns = growing_conversation(settings.seed, dialect, settings.stream)?;
+        let passages = lane.without_strays(async |lane| converse(lane, dialect, &turns).await).await;
+        let store = |passage: Passage| journal.borrow_mut().store(passage);
+        bench.conversation = passages.into_iter().map(store).collect::<Result<_>>()?;
     }
     if !bench.conversation.is_empty() {
         let turn = unique_request(settings.seed, 0, dialect, settings.stream)?;
@@ -48,21 +53,17 @@ pub(crate) async fn measure(
     Ok(bench)
 }
 
-async fn converse(
-    lane: &mut Lane<'_>,
-    dialect: Dialect,
-    settings: &Settings,
-    journal: &mut Journal,
-) -> Result<Vec<Turn>> {
-    let mut turns = Vec::new();
-    for turn in growing_conversation(settings.seed, dialect, settings.stream)? {
+/// None if one of the turns fails.
+async fn converse(lane: &mut Lane<'_>, dialect: Dialect, turns: &[ScriptedTurn]) -> Vec<Passage> {
+    let mut passages = Vec::new();
+    for turn in turns {
         let passage = lane.send_scripted(dialect, &turn.request, &turn.reply).await;
         if !passage.succeeded() || passage.exchanges.is_empty() {
-            return Ok(Vec::new());
+            return Vec::new();
         }
-        turns.push(journal.store(passage)?);
+        passages.push(passage);
     }
-    Ok(turns)
+    passages
 }
 
 /// Each request is new to the proxy, since a repeat is several times faster.

@@ -4,22 +4,23 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use pressgauge_fetch::Progress;
-use pressgauge_run::{Arm, CaseRecord, Entry, ExchangeRecord, Manifest, Outcome, Purpose, Response, RunWriter, Turn};
-use pressgauge_suites::Suite;
+use pressgauge_run::{
+    Arm, CaseRecord, Entry, ExchangeRecord, Manifest, Outcome, Purpose, Response, RunWriter, Trial, Turn,
+};
 
+use crate::jobs::Job;
 use crate::passage::Passage;
-
-/// Names a trial: its suite, case, arm and purpose.
-type TrialKey = (String, String, Option<Arm>, Purpose);
 
 pub(crate) struct Journal {
     pub(crate) writer: RunWriter,
-    cases: HashSet<(String, String)>,
-    trials: HashMap<TrialKey, Done>,
+    trials: Trials,
     benched: HashSet<Arm>,
     is_finished: bool,
 }
+
+/// By arm and purpose, then by the number of the job.
+#[derive(Default)]
+struct Trials(HashMap<(Option<Arm>, Purpose), HashMap<usize, Done>>);
 
 /// What later work needs to know of a trial.
 #[derive(Clone, Copy)]
@@ -30,54 +31,61 @@ pub(crate) struct Done {
 }
 
 impl Journal {
-    pub(crate) fn open(folder: &Path, manifest: &Manifest, progress: &dyn Progress) -> Result<Journal> {
+    /// Also records each case that is not there yet.
+    pub(crate) fn open(folder: &Path, manifest: &Manifest, jobs: &[Job<'_>]) -> Result<Journal> {
         let writer = RunWriter::open(folder, manifest)?;
-        let earlier = pressgauge_run::RunReader::open(folder)?;
-        let mut journal = Journal {
-            writer,
-            cases: HashSet::new(),
-            trials: HashMap::new(),
-            benched: HashSet::new(),
-            is_finished: false,
-        };
-        earlier.for_each_entry(|entry| {
-            journal.remember(&entry);
+        let numbers: HashMap<(&str, &str), usize> =
+            jobs.iter().map(|job| ((job.suite.name.as_str(), job.case.id.as_str()), job.number)).collect();
+        let (mut trials, mut benched, mut is_finished) = (Trials::default(), HashSet::new(), false);
+        let mut is_recorded = vec![false; jobs.len()];
+        writer.reader().for_each_entry(|entry| {
+            is_finished = entry == Entry::Finished;
+            let number = |suite: &str, case: &str| numbers.get(&(suite, case)).copied();
+            match &entry {
+                Entry::Case(case) => number(&case.suite, &case.id).into_iter().for_each(|job| is_recorded[job] = true),
+                _ if !writer.reader().has_bodies_of(&entry) => {}
+                Entry::Bench(bench) => drop(benched.insert(bench.arm.clone())),
+                Entry::Trial(trial) => {
+                    number(&trial.suite, &trial.case).into_iter().for_each(|job| trials.add(job, trial))
+                }
+                _ => {}
+            }
             Ok(())
         })?;
-        progress.note(&match journal.trials.len() {
-            _ if journal.is_finished => {
-                format!("{} holds this run, finished. To measure again, name another folder.", folder.display())
+        let mut journal = Journal { writer, trials, benched, is_finished };
+        let mut in_order: Vec<&Job<'_>> = jobs.iter().collect();
+        in_order.sort_by_key(|job| job.place);
+        for job in in_order {
+            let request = journal.writer.store(job.case.request.read()?.as_bytes())?;
+            if !is_recorded[job.number] {
+                let mut case = CaseRecord::of(&job.suite.name, job.case, request);
+                case.index = manifest.shard.map(|_| job.place.1);
+                journal.add(&Entry::Case(case))?;
             }
-            0 => format!("Recording in {}. If interrupted, name it with --out to resume.", folder.display()),
-            done => format!("Resuming {} after {done} recorded trials.", folder.display()),
-        });
+        }
         Ok(journal)
     }
 
-    pub(crate) fn add_cases(&mut self, suites: &[Suite]) -> Result<()> {
-        for (suite, case) in suites.iter().flat_map(|suite| suite.cases.iter().map(move |case| (suite, case))) {
-            if !self.cases.contains(&(suite.name.clone(), case.id.clone())) {
-                let request = self.writer.store(case.request.read()?.as_bytes())?;
-                self.add(&Entry::Case(CaseRecord {
-                    suite: suite.name.clone(),
-                    id: case.id.clone(),
-                    cluster: case.cluster.clone(),
-                    dialect: case.dialect,
-                    request,
-                    key: case.key.clone(),
-                    evidence: case.evidence.clone(),
-                    follows: case.follows,
-                    position: case.position,
-                }))?;
+    pub(crate) fn greeting(&self) -> String {
+        let folder = self.writer.reader().folder().display();
+        match self.trials.0.values().map(HashMap::len).sum() {
+            _ if self.is_finished => {
+                format!("{folder} holds this run, finished. To measure again, name another folder.")
             }
+            0_usize => format!("Recording in {folder}. If interrupted, name it with --out to resume."),
+            done => format!("Resuming {folder} after {done} recorded trials."),
         }
-        Ok(())
     }
 
     pub(crate) fn add(&mut self, entry: &Entry) -> Result<()> {
         self.writer.append(entry)?;
-        self.remember(entry);
+        self.is_finished = *entry == Entry::Finished;
         Ok(())
+    }
+
+    pub(crate) fn add_trial(&mut self, job: &Job<'_>, trial: Trial) -> Result<()> {
+        self.trials.add(job.number, &trial);
+        self.add(&Entry::Trial(Box::new(trial)))
     }
 
     pub(crate) fn finish(mut self) -> Result<()> {
@@ -85,10 +93,11 @@ impl Journal {
     }
 
     /// A trial that ended in a model error is not done.
-    pub(crate) fn done(&self, suite: &str, case: &str, arm: Option<&Arm>, purpose: Purpose) -> Option<Done> {
-        self.trials.get(&(suite.to_owned(), case.to_owned(), arm.cloned(), purpose)).copied()
+    pub(crate) fn done(&self, job: &Job<'_>, arm: Option<&Arm>, purpose: Purpose) -> Option<Done> {
+        self.trials.0.get(&(arm.cloned(), purpose))?.get(&job.number).copied()
     }
 
+    /// Whether it was when the journal was opened.
     pub(crate) fn is_benched(&self, arm: &Arm) -> bool {
         self.benched.contains(arm)
     }
@@ -117,21 +126,17 @@ impl Journal {
         };
         Ok(Turn { sent: self.writer.store(passage.sent.as_bytes())?, exchanges, response })
     }
+}
 
-    fn remember(&mut self, entry: &Entry) {
-        self.is_finished = matches!(entry, Entry::Finished);
-        match entry {
-            Entry::Case(case) => drop(self.cases.insert((case.suite.clone(), case.id.clone()))),
-            Entry::Bench(bench) => drop(self.benched.insert(bench.arm.clone())),
-            Entry::Trial(trial) if !matches!(trial.outcome, Outcome::ModelError(_)) => {
-                let done = Done {
-                    overflowed: trial.outcome == Outcome::ContextOverflow,
-                    has_answer: trial.answer().is_some(),
-                    can_fetch: trial.markers > 0 && trial.can_fetch,
-                };
-                self.trials.insert((trial.suite.clone(), trial.case.clone(), trial.arm.clone(), trial.purpose), done);
-            }
-            _ => {}
+impl Trials {
+    fn add(&mut self, job: usize, trial: &Trial) {
+        if !matches!(trial.outcome, Outcome::ModelError(_)) {
+            let done = Done {
+                overflowed: trial.outcome == Outcome::ContextOverflow,
+                has_answer: trial.answer().is_some(),
+                can_fetch: trial.markers > 0 && trial.can_fetch,
+            };
+            self.0.entry((trial.arm.clone(), trial.purpose)).or_default().insert(job, done);
         }
     }
 }

@@ -1,16 +1,17 @@
 //! A client, a stub and perhaps a proxy between them, with one request in flight.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use futures_util::future::join_all;
 use pressgauge_run::{Incident, Settings};
 use pressgauge_stub::{Exchange, Retrieval, Script, Stub};
 use pressgauge_wire::{Dialect, Headers, MAX_BODY_BYTES, Reply};
 
-use crate::passage::{Passage, Received};
+use crate::passage::{Passage, Passages, Received};
 use crate::proxy::Proxy;
 use crate::{ArmPlan, Host};
 
@@ -20,6 +21,7 @@ const DIRECT_TIMEOUT: Duration = Duration::from_secs(60);
 /// A proxy gets a further second for each so many bytes of a request.
 const BYTES_PER_SECOND: usize = 20_000;
 const MAX_EXCHANGES: usize = 100;
+const MAX_REPLAYS: usize = 4;
 const TICK: Duration = Duration::from_millis(100);
 /// Less than any server keeps a connection open, so that a closed one is never taken for a crash.
 const IDLE_CONNECTION: Duration = Duration::from_millis(500);
@@ -31,6 +33,10 @@ pub(crate) struct Lane<'a> {
     pub(crate) api_key: String,
     /// Whether a reply that breaks off is kept as far as it came. Otherwise it is a crash.
     pub(crate) keeps_broken_replies: bool,
+    /// The requests that ended badly. The proxy may still send each upstream, during a later one.
+    pub(crate) abandoned: usize,
+    /// Cleared once waiting out a rate limit has not helped, until a case gets through.
+    pub(crate) may_wait: bool,
     recorded: Receiver<Exchange>,
     client: reqwest::Client,
 }
@@ -41,11 +47,29 @@ impl<'a> Lane<'a> {
     }
 
     pub(crate) async fn through(arm: &'a ArmPlan, host: &'a Host, settings: &Settings, log: &Path) -> Result<Lane<'a>> {
-        let mut lane =
-            Lane::with_stub_on(arm.spec.stub_port.unwrap_or(0), settings, arm.spec.stub_port.is_some()).await?;
-        lane.retrieval = arm.spec.retrieval()?;
-        lane.proxy = Some(Proxy::start(arm, host, lane.stub.url(), log, &lane.client).await?);
-        Ok(lane)
+        Ok(Lane::several_through(arm, host, settings, &[log.to_owned()]).await?.remove(0))
+    }
+
+    /// One for each log, each with a proxy of its own.
+    pub(crate) async fn several_through(
+        arm: &'a ArmPlan,
+        host: &'a Host,
+        settings: &Settings,
+        logs: &[PathBuf],
+    ) -> Result<Vec<Lane<'a>>> {
+        // The stubs come first, so that none takes the port that a starting proxy was given.
+        let mut lanes = Vec::new();
+        for _ in logs {
+            lanes.push(
+                Lane::with_stub_on(arm.spec.stub_port.unwrap_or(0), settings, arm.spec.stub_port.is_some()).await?,
+            );
+        }
+        let start = async |(mut lane, log): (Lane<'a>, &PathBuf)| {
+            lane.retrieval = arm.spec.retrieval()?;
+            lane.proxy = Some(Proxy::start(arm, host, lane.stub.url(), log, &lane.client).await?);
+            Ok(lane)
+        };
+        join_all(lanes.into_iter().zip(logs).map(start)).await.into_iter().collect()
     }
 
     async fn with_stub_on(port: u16, settings: &Settings, may_need_tls: bool) -> Result<Lane<'a>> {
@@ -70,7 +94,17 @@ impl<'a> Lane<'a> {
             .pool_idle_timeout(IDLE_CONNECTION)
             .build()?;
         let api_key = API_KEY.to_owned();
-        Ok(Lane { proxy: None, retrieval: None, stub, api_key, keeps_broken_replies: false, recorded, client })
+        Ok(Lane {
+            proxy: None,
+            retrieval: None,
+            stub,
+            api_key,
+            keeps_broken_replies: false,
+            abandoned: 0,
+            may_wait: true,
+            recorded,
+            client,
+        })
     }
 
     /// Stops the proxy and the stub, and waits until the stub's port is free again.
@@ -85,6 +119,25 @@ impl<'a> Lane<'a> {
             Some(proxy) => proxy.revive(&self.client).await,
             None => Ok(()),
         }
+    }
+
+    /// Does `work` so that it holds no late request of an earlier case. A late request adds an exchange
+    /// to one try only, so where there may be one, the try with the fewest exchanges is free of them.
+    pub(crate) async fn without_strays<T: Passages>(&mut self, work: impl AsyncFn(&mut Lane<'a>) -> T) -> T {
+        let replays = self.abandoned.min(MAX_REPLAYS);
+        let mut best = work(self).await;
+        let exchanges = |done: &T| done.passages().map(|passage| passage.exchanges.len()).sum::<usize>();
+        for _ in 0..replays {
+            if !best.passages().any(Passage::may_hold_a_stray) {
+                break;
+            }
+            let again = work(self).await;
+            // A try that fails early has fewer exchanges for another reason.
+            if exchanges(&again) < exchanges(&best) && again.succeeded() >= best.succeeded() {
+                best = again;
+            }
+        }
+        best
     }
 
     /// Sends a request, which the stub answers with `reply`.

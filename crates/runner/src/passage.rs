@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use pressgauge_run::Incident;
 use pressgauge_stub::Exchange;
-use pressgauge_wire::{Dialect, Headers, Reply};
+use pressgauge_wire::{Dialect, Digest, Headers, Reply};
 
 const EXCERPT_CHARS: usize = 200;
 
@@ -20,6 +20,21 @@ pub struct Received {
     pub status: u16,
     pub headers: Headers,
     pub body: Vec<u8>,
+}
+
+/// Something that took one or more requests.
+pub(crate) trait Passages {
+    fn passages(&self) -> impl Iterator<Item = &Passage>;
+
+    fn succeeded(&self) -> bool {
+        self.passages().last().is_some_and(Passage::succeeded)
+    }
+}
+
+impl Passages for Vec<Passage> {
+    fn passages(&self) -> impl Iterator<Item = &Passage> {
+        self.iter()
+    }
 }
 
 impl Passage {
@@ -50,6 +65,15 @@ impl Passage {
 
     pub(crate) fn succeeded(&self) -> bool {
         self.received().is_some_and(|received| (200..300).contains(&received.status))
+    }
+
+    /// `false` if there was no exchange, or one whose reply, known by its id, is what the client got.
+    pub(crate) fn may_hold_a_stray(&self) -> bool {
+        let came_back = |exchange: &Exchange| {
+            let id = Digest::of(&exchange.body).short();
+            self.received().is_some_and(|received| String::from_utf8_lossy(&received.body).contains(&id))
+        };
+        self.exchanges.len() > 1 || !self.exchanges.iter().all(came_back)
     }
 
     /// The time spent anywhere but in the stub.

@@ -1,18 +1,21 @@
-//! The order of work: by arm, then by cluster, so that the model can reuse a payload's prefix.
+//! The order of work: by arm, then by cluster, with each lane taking the next cluster of its server.
 
-use std::collections::HashMap;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use futures_util::future::join_all;
 use pressgauge_model::{Freshness, Model};
-use pressgauge_run::{Arm, Entry, Incident, Outcome, Purpose, RetrievalMode, Settings, Trial};
+use pressgauge_run::{Arm, Entry, Outcome, Purpose, RetrievalMode, Settings, Shard, Trial};
 use pressgauge_stub::{Fetching, Script, Source};
-use pressgauge_suites::{Case, Key, Random, Stored, Suite, harmlessly_changed};
+use pressgauge_suites::{Case, Key, Random, harmlessly_changed};
 use pressgauge_wire::Reply;
 
-use crate::journal::Journal;
+use crate::jobs::Job;
+use crate::journal::{Done, Journal};
 use crate::lane::Lane;
-use crate::{ArmPlan, Host, bench, trial};
+use crate::{ArmPlan, Host, Plan, bench, trial};
 
 /// What the stub says where no model is asked. It is never scored.
 const CANNED: &str = "No model was asked.";
@@ -24,147 +27,180 @@ const MODEL_WEIGHT: usize = 20;
 const BYTES_PER_WEIGHT: usize = 16;
 const NOISE_STREAM: u32 = 100;
 
-type Job<'a> = (&'a Suite, &'a Case<Stored>);
-
+/// Its lanes take turns on one thread, and none holds the journal while it waits.
 pub(crate) struct Replay<'a> {
     host: &'a Host,
+    plan: &'a Plan,
     settings: &'a Settings,
-    jobs: Vec<Job<'a>>,
-    cluster_sizes: HashMap<(&'a str, &'a str), usize>,
-    model: Option<Arc<Model>>,
-    journal: &'a mut Journal,
-    model_errors: u32,
-    /// Cleared once waiting out a rate limit has not helped, until a case gets through.
-    may_wait: bool,
+    jobs: &'a [Job<'a>],
+    /// One for each server.
+    models: &'a [Arc<Model>],
+    journal: RefCell<&'a mut Journal>,
+    /// In a row, for each server.
+    model_errors: Vec<Cell<u32>>,
+    /// Set when a lane fails. The others end the case that they are on, so that its answer is kept.
+    is_stopping: Cell<bool>,
 }
 
 impl<'a> Replay<'a> {
     pub(crate) fn new(
         host: &'a Host,
-        settings: &'a Settings,
-        suites: &'a [Suite],
-        model: Option<Arc<Model>>,
+        plan: &'a Plan,
+        jobs: &'a [Job<'a>],
+        models: &'a [Arc<Model>],
         journal: &'a mut Journal,
     ) -> Replay<'a> {
-        let jobs: Vec<Job<'a>> =
-            suites.iter().flat_map(|suite| by_cluster(suite).into_iter().map(move |case| (suite, case))).collect();
-        let mut cluster_sizes = HashMap::new();
-        jobs.iter().for_each(|(suite, case)| {
-            *cluster_sizes.entry((suite.name.as_str(), case.cluster.as_str())).or_default() += 1
-        });
-        Replay { host, settings, jobs, cluster_sizes, model, journal, model_errors: 0, may_wait: true }
+        let (settings, model_errors) = (&plan.settings, vec![Cell::new(0); plan.servers()]);
+        Replay { host, plan, settings, jobs, models, journal: journal.into(), model_errors, is_stopping: false.into() }
     }
 
-    pub(crate) async fn run(mut self, plans: &'a [ArmPlan]) -> Result<()> {
+    pub(crate) async fn run(&self) -> Result<()> {
         let progress = self.host.cache.progress();
-        let arms: Vec<Option<Arm>> = std::iter::once(None).chain(plans.iter().map(|plan| Some(plan.arm()))).collect();
-        let pending = arms.iter().flat_map(|arm| self.pending(&self.jobs, arm.as_ref(), Purpose::Measure));
-        progress.begin("Replaying", pending.map(|job| self.weight(job)).sum());
+        let arms: Vec<Option<Arm>> =
+            [None].into_iter().chain(self.plan.arms.iter().map(|plan| Some(plan.arm()))).collect();
+        progress
+            .begin("Replaying", arms.iter().map(|arm| self.work_left(self.jobs, arm.as_ref(), Purpose::Measure)).sum());
 
-        let mut direct = Lane::direct(self.settings).await?;
-        self.play_all(&mut direct, &self.jobs.clone(), None, Purpose::Measure).await?;
-        for plan in plans {
-            self.run_arm(plan, &mut direct).await?;
+        let mut direct = Vec::new();
+        for _ in 0..self.plan.lanes() {
+            direct.push(Lane::direct(self.settings).await?);
         }
-        let keyless = self.answered_jobs().into_iter().filter(|(_, case)| case.key == Some(Key::Baseline)).collect();
+        self.play_all(&mut direct, self.jobs, None, Purpose::Measure).await?;
+        for plan in &self.plan.arms {
+            self.run_arm(plan, &mut direct[0]).await?;
+        }
+        let answered = self.jobs_where(None, |done| done.has_answer);
+        let keyless = answered.iter().copied().filter(|job| job.case.key == Some(Key::Baseline)).collect();
         let controls = [
             ("Trying a harmless change", keyless, Purpose::Harmless),
-            ("Asking again", self.noise_jobs(), Purpose::Noise),
+            ("Asking again", self.noise_jobs(&answered), Purpose::Noise),
         ];
         for (task, jobs, purpose) in controls.into_iter().filter(|(_, jobs, _)| !jobs.is_empty()) {
-            progress.begin(task, self.pending(&jobs, None, purpose).into_iter().map(|job| self.weight(job)).sum());
+            progress.begin(task, self.work_left(&jobs, None, purpose));
             self.play_all(&mut direct, &jobs, None, purpose).await?;
         }
         progress.end();
         Ok(())
     }
 
-    async fn run_arm(&mut self, plan: &'a ArmPlan, direct: &mut Lane<'a>) -> Result<()> {
+    async fn run_arm(&self, plan: &'a ArmPlan, direct: &mut Lane<'a>) -> Result<()> {
         let arm = plan.arm();
+        let is_benched = self.journal.borrow().is_benched(&arm);
         // The bench comes last, so an arm that has one lacks only what the model failed on.
-        if self.journal.is_benched(&arm) && self.pending(&self.jobs, Some(&arm), Purpose::Measure).is_empty() {
+        let clusters =
+            self.pending(self.jobs, Some(&arm), Purpose::Measure).chunk_by(|a, b| a.cluster == b.cluster).count();
+        if is_benched && clusters == 0 {
             return Ok(());
         }
-        let mut lane =
-            Lane::through(plan, self.host, self.settings, &self.journal.writer.log_path(&arm.file_name())).await?;
-        self.may_wait = true;
-        self.play_all(&mut lane, &self.jobs.clone(), Some(&arm), Purpose::Measure).await?;
+        let count = if plan.is_started_by_us() { self.plan.lanes().min(clusters.max(1)) } else { 1 };
+        let name = |lane: usize| if lane == 0 { arm.file_name() } else { format!("{}.{lane}", arm.file_name()) };
+        let logs: Vec<_> = (0..count).map(|lane| self.journal.borrow().writer.log_path(&name(lane))).collect();
+        let mut lanes = Lane::several_through(plan, self.host, self.settings, &logs).await?;
+        self.play_all(&mut lanes, self.jobs, Some(&arm), Purpose::Measure).await?;
 
         // After the measured cases, because a proxy may learn from what is fetched.
-        let can_fetch = |(suite, case): &Job<'_>| {
-            self.journal.done(&suite.name, &case.id, Some(&arm), Purpose::Measure).is_some_and(|done| done.can_fetch)
-        };
-        let marked: Vec<Job<'a>> = self
-            .jobs
-            .iter()
-            .copied()
-            .filter(|job| self.settings.retrieval != RetrievalMode::Always && can_fetch(job))
-            .collect();
-        self.play_all(&mut lane, &marked, Some(&arm), Purpose::Retrieve).await?;
+        let marked =
+            self.jobs_where(Some(&arm), |done| done.can_fetch && self.settings.retrieval != RetrievalMode::Always);
+        self.play_all(&mut lanes, &marked, Some(&arm), Purpose::Retrieve).await?;
 
-        if !self.journal.is_benched(&arm) {
+        if !is_benched {
             self.host.cache.progress().detail(&format!("{arm}, timing"));
-            let dialect = self.jobs.first().map(|(_, case)| case.dialect).unwrap_or_default();
-            let bench = bench::measure(&mut lane, direct, arm, dialect, self.settings, self.journal).await?;
-            self.journal.add(&Entry::Bench(bench))?;
+            let dialect = self.jobs.first().map(|job| job.case.dialect).unwrap_or_default();
+            let bench = bench::measure(&mut lanes[0], direct, arm, dialect, self.settings, &self.journal).await?;
+            self.journal.borrow_mut().add(&Entry::Bench(bench))?;
         }
-        lane.close().await;
+        join_all(lanes.into_iter().map(Lane::close)).await;
         Ok(())
     }
 
     fn pending(&self, jobs: &[Job<'a>], arm: Option<&Arm>, purpose: Purpose) -> Vec<Job<'a>> {
-        jobs.iter()
-            .copied()
-            .filter(|(suite, case)| self.journal.done(&suite.name, &case.id, arm, purpose).is_none())
-            .collect()
+        jobs.iter().copied().filter(|job| self.journal.borrow().done(job, arm, purpose).is_none()).collect()
     }
 
-    fn weight(&self, (suite, case): Job<'a>) -> u64 {
-        let sharers = self.cluster_sizes.get(&(suite.name.as_str(), case.cluster.as_str())).copied().unwrap_or(1);
-        let with_model = MODEL_WEIGHT + case.request.bytes() / sharers / BYTES_PER_WEIGHT;
-        if self.model.is_some() && case.key.is_some() { with_model as u64 } else { 1 }
+    fn jobs_where(&self, arm: Option<&Arm>, is_wanted: impl Fn(Done) -> bool) -> Vec<Job<'a>> {
+        let is_wanted = |job: &Job<'_>| self.journal.borrow().done(job, arm, Purpose::Measure).is_some_and(&is_wanted);
+        self.jobs.iter().copied().filter(is_wanted).collect()
     }
 
-    fn answered_jobs(&self) -> Vec<Job<'a>> {
-        let is_answered = |(suite, case): &Job<'_>| {
-            self.journal.done(&suite.name, &case.id, None, Purpose::Measure).is_some_and(|done| done.has_answer)
-        };
-        self.jobs.iter().copied().filter(is_answered).collect()
+    fn work_left(&self, jobs: &[Job<'a>], arm: Option<&Arm>, purpose: Purpose) -> u64 {
+        self.pending(jobs, arm, purpose).iter().map(|job| self.weight(job)).sum()
     }
 
-    /// A seeded choice of the answered cases, in an order of its own.
-    fn noise_jobs(&self) -> Vec<Job<'a>> {
-        let answered = self.answered_jobs();
-        let drawn = Random::stream(self.settings.seed, NOISE_STREAM, 0).distinct(self.settings.noise, answered.len());
+    fn weight(&self, job: &Job<'_>) -> u64 {
+        let with_model = MODEL_WEIGHT + job.case.request.bytes() / job.cluster_size / BYTES_PER_WEIGHT;
+        if !self.models.is_empty() && job.case.key.is_some() { with_model as u64 } else { 1 }
+    }
+
+    /// A seeded choice, in an order of its own.
+    fn noise_jobs(&self, answered: &[Job<'a>]) -> Vec<Job<'a>> {
+        let count = noise_share(self.settings.noise, self.plan.shard);
+        let drawn = Random::stream(self.settings.seed, NOISE_STREAM, 0).distinct(count, answered.len());
         drawn.into_iter().map(|index| answered[index]).collect()
     }
 
     async fn play_all(
-        &mut self,
+        &self,
+        lanes: &mut [Lane<'_>],
+        jobs: &[Job<'a>],
+        arm: Option<&Arm>,
+        purpose: Purpose,
+    ) -> Result<()> {
+        let pending = self.pending(jobs, arm, purpose);
+        // With fewer lanes than servers, a lane serves several.
+        let mut queues = vec![VecDeque::new(); lanes.len().min(self.plan.servers())];
+        let count = queues.len();
+        pending.chunk_by(|a, b| a.cluster == b.cluster).for_each(|jobs| queues[jobs[0].server % count].push_back(jobs));
+        let queues = &RefCell::new(queues);
+        let work = async |(index, lane): (usize, &mut Lane<'_>)| {
+            let next = || queues.borrow_mut()[index % count].pop_front();
+            while let Some(cluster) = next() {
+                self.play_cluster(lane, cluster, arm, purpose).await.inspect_err(|_| self.is_stopping.set(true))?;
+            }
+            Ok(())
+        };
+        let ended: Vec<Result<()>> = join_all(lanes.iter_mut().enumerate().map(work)).await;
+        ended.into_iter().collect()
+    }
+
+    async fn play_cluster(
+        &self,
         lane: &mut Lane<'_>,
         jobs: &[Job<'a>],
         arm: Option<&Arm>,
         purpose: Purpose,
     ) -> Result<()> {
         let progress = self.host.cache.progress();
-        for job in self.pending(jobs, arm, purpose) {
-            progress.detail(&format!("{}, {}", arm.map_or("baseline".to_owned(), Arm::to_string), job.0.name));
-            let trial = self.play(lane, job, arm, purpose).await?;
-            self.model_errors = if matches!(trial.outcome, Outcome::ModelError(_)) { self.model_errors + 1 } else { 0 };
-            if self.model_errors >= MAX_MODEL_ERRORS {
+        progress.detail(&format!("{}, {}", arm.map_or("baseline".to_owned(), Arm::to_string), jobs[0].suite.name));
+        for (at, job) in jobs.iter().enumerate().take_while(|_| !self.is_stopping.get()) {
+            // A live model did not give the reply that a later turn repeats, and after a resume no
+            // earlier turn was seen at all. A proxy may notice either.
+            let repeats_previous_turn = !self.models.is_empty() || (at == 0 && purpose == Purpose::Measure);
+            let trial = self.play(lane, job, arm, purpose, repeats_previous_turn).await?;
+            let errors = &self.model_errors[job.server];
+            errors.set(if matches!(trial.outcome, Outcome::ModelError(_)) { errors.get() + 1 } else { 0 });
+            if errors.get() >= MAX_MODEL_ERRORS {
+                let endpoint = self.plan.model.as_ref().and_then(|model| model.endpoints.get(job.server));
+                let place = endpoint.map(|endpoint| format!(" at {endpoint}")).unwrap_or_default();
                 bail!(
-                    "the model failed {MAX_MODEL_ERRORS} times in a row ({}); mend that, then resume with the same --out",
+                    "the model{place} failed {MAX_MODEL_ERRORS} times in a row ({}); mend that, then resume with the same --out",
                     trial.outcome
                 );
             }
-            self.journal.add(&Entry::Trial(Box::new(trial)))?;
+            self.journal.borrow_mut().add_trial(job, trial)?;
             progress.advance(if purpose == Purpose::Retrieve { 0 } else { self.weight(job) });
         }
         Ok(())
     }
 
-    async fn play(&mut self, lane: &mut Lane<'_>, job: Job<'_>, arm: Option<&Arm>, purpose: Purpose) -> Result<Trial> {
-        let (suite, mut case) = (job.0, job.1.load()?);
+    async fn play(
+        &self,
+        lane: &mut Lane<'_>,
+        job: &Job<'_>,
+        arm: Option<&Arm>,
+        purpose: Purpose,
+        repeats_previous_turn: bool,
+    ) -> Result<Trial> {
+        let mut case = job.case.load()?;
         if purpose == Purpose::Harmless {
             case.request = harmlessly_changed(case.dialect, &case.request).unwrap_or(case.request);
         }
@@ -172,14 +208,7 @@ impl<'a> Replay<'a> {
         if let Some(retrieval) = &lane.retrieval {
             script = script.fetching(retrieval.clone(), self.fetching(&case, purpose)?);
         }
-        let lead_in = match case.follows {
-            // A live model did not give the reply that this turn repeats, and a proxy may notice that.
-            true => case.previous_turn().filter(|_| self.model.is_some() && arm.is_some()),
-            false => case.lead_in(),
-        };
-        let played = trial::play(lane, &case, lead_in.as_ref(), &script, self.may_wait).await;
-        self.may_wait =
-            played.incidents.iter().filter(|incident| matches!(incident, Incident::RateLimit(_))).count() < 2;
+        let played = trial::play(lane, &case, repeats_previous_turn, &script).await;
 
         let first = played.turns.first().and_then(|turn| turn.exchanges.first());
         let marked = lane.retrieval.as_ref().zip(first).and_then(|(retrieval, exchange)| {
@@ -187,8 +216,9 @@ impl<'a> Replay<'a> {
             Some((retrieval.markers(&arrived).len(), retrieval.can_be_called_in(&arrived)))
         });
         let (markers, can_fetch) = marked.unwrap_or_default();
+        let mut journal = self.journal.borrow_mut();
         Ok(Trial {
-            suite: suite.name.clone(),
+            suite: job.suite.name.clone(),
             case: case.id.clone(),
             arm: arm.cloned(),
             purpose,
@@ -196,21 +226,19 @@ impl<'a> Replay<'a> {
             incidents: played.incidents,
             markers,
             can_fetch,
-            lead_in: played.lead_in.map(|passage| self.journal.store(passage)).transpose()?,
-            turns: played.turns.into_iter().map(|passage| self.journal.store(passage)).collect::<Result<_>>()?,
+            lead_in: played.lead_in.map(|passage| journal.store(passage)).transpose()?,
+            turns: played.turns.into_iter().map(|passage| journal.store(passage)).collect::<Result<_>>()?,
         })
     }
 
     /// The model is asked only where its answer can make a pair.
-    fn source(&self, (suite, case): Job<'_>, purpose: Purpose) -> Source {
-        let overflowed = self
-            .journal
-            .done(&suite.name, &case.id, None, Purpose::Measure)
-            .is_some_and(|baseline| baseline.overflowed);
-        match (self.model.clone().filter(|_| case.key.is_some() && !overflowed), purpose) {
+    fn source(&self, job: &Job<'_>, purpose: Purpose) -> Source {
+        let baseline = self.journal.borrow().done(job, None, Purpose::Measure);
+        let can_pair = job.case.key.is_some() && !baseline.is_some_and(|baseline| baseline.overflowed);
+        match (self.models.get(job.server).cloned().filter(|_| can_pair), purpose) {
             (Some(model), Purpose::Measure | Purpose::Harmless) => Source::Live(model, Freshness::Cached),
             (Some(model), Purpose::Noise) => Source::Live(model, Freshness::Uncached),
-            _ => Source::Canned(case.reply.clone().unwrap_or_else(|| Reply::text(CANNED))),
+            _ => Source::Canned(job.case.reply.clone().unwrap_or_else(|| Reply::text(CANNED))),
         }
     }
 
@@ -227,13 +255,7 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// The cases in their order, but with each cluster together.
-fn by_cluster(suite: &Suite) -> Vec<&Case<Stored>> {
-    let mut first_seen: HashMap<&str, usize> = HashMap::new();
-    for (position, case) in suite.cases.iter().enumerate() {
-        first_seen.entry(&case.cluster).or_insert(position);
-    }
-    let mut cases: Vec<_> = suite.cases.iter().collect();
-    cases.sort_by_key(|case| first_seen.get(case.cluster.as_str()).copied());
-    cases
+/// How many of the cases that are asked again fall to a shard.
+pub(crate) fn noise_share(noise: usize, shard: Option<Shard>) -> usize {
+    shard.map_or(noise, |Shard { index, count }| noise / count + usize::from(index < noise % count))
 }

@@ -8,7 +8,7 @@ use pressgauge_suites::{Case, ScriptedTurn};
 use pressgauge_wire::{Block, Dialect, Finish};
 
 use crate::lane::Lane;
-use crate::passage::Passage;
+use crate::passage::{Passage, Passages};
 
 const MAX_FETCH_ROUNDS: usize = 3;
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(65);
@@ -23,23 +23,29 @@ pub(crate) struct Played {
     pub(crate) turns: Vec<Passage>,
 }
 
-/// Tries a case once more after a crash, a hang or a rate limit. `may_wait` allows the pause that
-/// a rate limit asks for.
-pub(crate) async fn play(
-    lane: &mut Lane<'_>,
-    case: &Case,
-    lead_in: Option<&ScriptedTurn>,
-    script: &Script,
-    may_wait: bool,
-) -> Played {
-    let first = attempt(lane, case, lead_in, script).await;
-    let Some(incident) = first.incidents.first().cloned() else { return first };
-    if may_wait && matches!(incident, Incident::RateLimit(_)) {
+/// Tries a case once more after a crash, a hang, garbage or a rate limit. `repeats_previous_turn` is
+/// for a case that follows another.
+pub(crate) async fn play(lane: &mut Lane<'_>, case: &Case, repeats_previous_turn: bool, script: &Script) -> Played {
+    let first = try_once(lane, case, repeats_previous_turn, script).await;
+    let Some(incident) = first.incidents.first().cloned() else {
+        lane.may_wait = true;
+        return first;
+    };
+    if lane.may_wait && matches!(incident, Incident::RateLimit(_)) {
         tokio::time::sleep(first.retry_after().min(MAX_RATE_LIMIT_WAIT)).await;
     }
-    let mut second = attempt(lane, case, lead_in, script).await;
+    let mut second = try_once(lane, case, true, script).await;
     second.incidents.insert(0, incident);
+    lane.may_wait = !matches!(second.incidents[..], [Incident::RateLimit(_), Incident::RateLimit(_)]);
     second
+}
+
+async fn try_once(lane: &mut Lane<'_>, case: &Case, repeats_previous_turn: bool, script: &Script) -> Played {
+    let lead_in = match case.follows {
+        true => (repeats_previous_turn && lane.proxy.is_some()).then(|| case.previous_turn()).flatten(),
+        false => case.lead_in(),
+    };
+    lane.without_strays(async |lane| attempt(lane, case, lead_in.as_ref(), script).await).await
 }
 
 async fn attempt(lane: &mut Lane<'_>, case: &Case, lead_in: Option<&ScriptedTurn>, script: &Script) -> Played {
@@ -61,8 +67,10 @@ async fn attempt(lane: &mut Lane<'_>, case: &Case, lead_in: Option<&ScriptedTurn
         }
     }
     if let Some(last) = played.last() {
+        let incident = [last].into_iter().chain(&played.lead_in).find_map(|passage| incident(case.dialect, passage));
+        lane.abandoned += usize::from(incident.as_ref().is_some_and(|found| !matches!(found, Incident::RateLimit(_))));
         (played.outcome, played.incidents) =
-            (outcome(case.dialect, last, lane.retrieval.as_ref()), incident(last).into_iter().collect());
+            (outcome(case.dialect, last, lane.retrieval.as_ref()), Vec::from_iter(incident));
     }
     played
 }
@@ -99,10 +107,21 @@ fn outcome(dialect: Dialect, passage: &Passage, retrieval: Option<&Retrieval>) -
     }
 }
 
-fn incident(passage: &Passage) -> Option<Incident> {
-    match &passage.received {
-        Err(incident) => Some(incident.clone()),
-        Ok(received) => (received.status == 429).then(|| Incident::RateLimit(received.refusal())),
+fn incident(dialect: Dialect, passage: &Passage) -> Option<Incident> {
+    match (&passage.received, passage.exchanges.last().map(|exchange| &exchange.served)) {
+        (Err(incident), _) => Some(incident.clone()),
+        (Ok(received), _) if received.status == 429 => Some(Incident::RateLimit(received.refusal())),
+        (_, Some(Served::ModelError(_) | Served::Overflow)) => None,
+        (_, Some(Served::Unreadable(cause))) => Some(Incident::Garbage(format!("what it sent upstream is {cause}"))),
+        // It has refused the request, and would again.
+        (Ok(received), _) if (300..500).contains(&received.status) && received.status != 408 => None,
+        _ => passage.reply(dialect).err().map(Incident::Garbage),
+    }
+}
+
+impl Passages for Played {
+    fn passages(&self) -> impl Iterator<Item = &Passage> {
+        self.lead_in.iter().chain(&self.turns)
     }
 }
 

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
 use pressgauge_wire::{Block, Dialect, Edits, Part, Reply, Request};
 use serde::{Deserialize, Serialize};
@@ -40,6 +42,17 @@ pub struct Position {
 pub struct ScriptedTurn {
     pub request: String,
     pub reply: Reply,
+}
+
+/// The positions of the cases in each cluster, from each case's cluster. This is the order in which cases run.
+pub fn by_cluster<'a>(clusters: impl IntoIterator<Item = &'a str>) -> Vec<Vec<usize>> {
+    let (mut ordinals, mut members) = (HashMap::new(), Vec::<Vec<usize>>::new());
+    for (position, cluster) in clusters.into_iter().enumerate() {
+        let ordinal = *ordinals.entry(cluster).or_insert(members.len());
+        members.resize_with(ordinals.len(), Vec::new);
+        members[ordinal].push(position);
+    }
+    members
 }
 
 impl Case {

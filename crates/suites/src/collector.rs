@@ -6,11 +6,15 @@ use anyhow::{Context, Result, ensure};
 use pressgauge_wire::{Dialect, Digest, Part, Reply, Request};
 
 use crate::spool::Spool;
-use crate::{Case, Key, Options, Stored, Suite};
+use crate::{Case, Key, Options, Random, Stored, Suite, by_cluster};
 
 /// A shorter text that cases share is an instruction.
 const MIN_PASSAGE_BYTES: usize = 300;
 const MAX_FIELDS_NAMED: usize = 12;
+const THINNING_STREAM: u32 = 101;
+/// Their names and keys are held in memory.
+const MAX_CASES: usize = 1_000_000;
+const MAX_NESTING: usize = 128;
 
 /// Ends the reading once the limit is reached.
 #[derive(Debug, thiserror::Error)]
@@ -136,6 +140,9 @@ impl Collector {
                 case.cluster = first_with.entry(results).or_insert_with(|| case.cluster.clone()).clone();
             }
         }
+        if let Some(kept) = self.options.per_cluster {
+            self.thin_clusters(kept);
+        }
         if !self.unused_fields.is_empty() {
             self.notes.push(format!("Fields not used: {}.", Vec::from_iter(self.unused_fields).join(", ")));
         }
@@ -150,8 +157,25 @@ impl Collector {
         Suite { name, cases: self.cases, order, data: Vec::new(), caveat, formats: self.formats.into_iter().collect() }
     }
 
+    fn thin_clusters(&mut self, kept: usize) {
+        let mut is_kept = vec![false; self.cases.len()];
+        for (ordinal, members) in by_cluster(self.cases.iter().map(|case| &*case.cluster)).iter().enumerate() {
+            let drawn = Random::stream(self.options.seed, THINNING_STREAM, ordinal).distinct(kept, members.len());
+            drawn.into_iter().for_each(|member| is_kept[members[member]] = true);
+        }
+        let mut is_kept = is_kept.into_iter();
+        self.cases.retain(|_| is_kept.next() == Some(true));
+        // The turn before a case may be gone.
+        self.cases.iter_mut().for_each(|case| case.follows = false);
+    }
+
     fn push(&mut self, mut case: Case) -> Result<()> {
         ensure!(self.options.limit.is_none_or(|limit| self.cases.len() < limit), Enough);
+        ensure!(self.cases.len() < MAX_CASES, "a suite holds at most {MAX_CASES} cases; split it, or give a --limit");
+        ensure!(
+            nesting(&case.request) <= MAX_NESTING,
+            "the request is nested over {MAX_NESTING} deep; flatten it, or remove it"
+        );
         let own = if case.id.is_empty() { format!("case-{}", self.cases.len() + 1) } else { case.id };
         case.id = format!("{}{own}", self.prefix);
         ensure!(
@@ -180,4 +204,18 @@ fn cluster_of(request: &Request, system_counts: bool) -> String {
         Some(payload) => Digest::of(payload).short(),
         None => Digest::of_all(request.blocks.iter().map(|block| &block.text)).short(),
     }
+}
+
+fn nesting(json: &str) -> usize {
+    let (mut depth, mut deepest, mut in_string, mut bytes) = (0_usize, 0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    deepest
 }

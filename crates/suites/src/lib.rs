@@ -29,7 +29,7 @@ use std::str::FromStr;
 use pressgauge_wire::Dialect;
 use serde::{Deserialize, Serialize};
 
-pub use case::{Case, Position, ScriptedTurn};
+pub use case::{Case, Position, ScriptedTurn, by_cluster};
 pub use data::{Data, DataFile, DataStatus};
 pub use evidence::{Evidence, Sought, records_left_out};
 pub use generated::{growing_conversation, unique_request, unique_request_of};
@@ -63,6 +63,8 @@ pub struct Options {
     pub seed: u64,
     /// Keeps the first cases only.
     pub limit: Option<usize>,
+    /// Of those, keeps a seeded choice of this many from each cluster.
+    pub per_cluster: Option<usize>,
     pub order: Order,
     /// `None` leaves each case in the dialect in which it was written.
     pub dialect: Option<Dialect>,

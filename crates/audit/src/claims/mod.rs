@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use pressgauge_fetch::write_atomically;
-use pressgauge_run::{RunReader, Settings};
-use pressgauge_runner::{ArmPlan, Host, ModelPlan, Plan};
+use pressgauge_run::Settings;
+use pressgauge_runner::{ArmPlan, Host, ModelPlan, Plan, SuitePlan};
 use pressgauge_suites::Source;
 
 pub use self::grading::{ArmGrades, Grade, Graded, Grading};
@@ -103,10 +103,10 @@ async fn replay(
     let mut settings = Settings::default();
     (settings.seed, settings.latency_runs) = (file.seed.unwrap_or(settings.seed), 0);
     (settings.order, settings.retrieval) = (file.order, file.retrieval);
-    let model = run.model.clone().filter(|_| file.needs_model()).map(|name| ModelPlan {
-        name,
-        judge: None,
-        window: file.window,
+    let model = run.model.clone().filter(|_| file.needs_model()).map(|name| {
+        let mut model = ModelPlan::default();
+        (model.name, model.window) = (Some(name), file.window);
+        model
     });
     let mut arms = arms.to_vec();
     let control = host.specs.arms(DAMAGE_CONTROL, Path::new(""))?;
@@ -114,11 +114,13 @@ async fn replay(
         arms.extend(control);
     }
     let out = run.out.join("run");
-    pressgauge_runner::evaluate(Plan { settings, suites, arms, model, out: out.clone() }, host).await?;
-    let reader = RunReader::open(&out)?;
-    pressgauge_report::report(&reader)?;
+    let suites = suites.into_iter().map(|(source, limit)| SuitePlan::new(source, limit)).collect();
+    let mut replay = Plan::new(settings, suites, arms, out.clone());
+    replay.model = model;
+    pressgauge_runner::evaluate(replay, host).await?;
+    let analysis = pressgauge_report::report(&out)?;
     let names = file.suites()?.into_iter().map(|(name, _)| name.to_owned()).collect();
-    Ok(Some(Replayed { analysis: pressgauge_run::analyse(&reader)?, names }))
+    Ok(Some(Replayed { analysis, names }))
 }
 
 async fn grade_arm(

@@ -135,7 +135,7 @@ impl Replayed {
     }
 
     fn cases<'a>(&'a self, row: &'a Row, arm: Option<&'a Arm>) -> impl Iterator<Item = &'a CaseResult> {
-        self.analysis.cases.iter().filter(move |case| case.suite == row.suite && case.arm.as_ref() == arm)
+        self.analysis.cases_of(&row.suite, arm)
     }
 }
 

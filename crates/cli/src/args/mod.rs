@@ -1,5 +1,7 @@
 //! The command line. Parsing it has no side effects.
 
+mod examples;
+mod runs;
 mod serving;
 
 use std::num::NonZeroUsize;
@@ -7,15 +9,14 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use pressgauge_audit::Probe;
 use pressgauge_compress::Level;
 use pressgauge_proxy::Upstream;
-use pressgauge_run::RetrievalMode;
 use pressgauge_runner::JudgeTask;
-use pressgauge_suites::Order;
 use pressgauge_wire::{Dialect, Tokenizer};
 
+pub(crate) use self::runs::{Compare, Eval, Merge, Report, Requirements};
 pub(crate) use self::serving::{Compressing, Listen, Originals, Proxy, Proxying, Savings, StoreFile, Stub, Wrap};
 
 const DIALECTS: [&str; 3] = ["chat", "responses", "anthropic"];
@@ -27,6 +28,9 @@ const LEVELS: [&str; 5] = ["plain", "lossless", "medium", "strong", "prose"];
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
+    /// Print no progress
+    #[arg(long, short, global = true, display_order = 100)]
+    pub(crate) quiet: bool,
 }
 
 #[derive(Subcommand)]
@@ -46,10 +50,22 @@ pub(crate) enum Command {
         #[arg(long)]
         full: bool,
     },
-    /// Rebuild a run's tables, curves and pages from its record
-    Report {
-        /// The run folder
+    /// Rebuild a run's tables, curves and pages from its record; rescore it, or publish it
+    Report(Report),
+    /// Derive every hash, count, score and verdict of a run again, and name the first difference
+    Verify {
+        /// A run folder, a published run, or a site
         run: PathBuf,
+    },
+    /// Pair two runs case by case: two proxies, two versions or two models
+    Compare(Compare),
+    /// Join the shards of a run
+    Merge(Merge),
+    /// Write a configuration with every key explained
+    Init {
+        /// A file that does not exist yet
+        #[arg(default_value = "pressgauge.toml")]
+        file: PathBuf,
     },
     /// Find the input that breaks a proxy, without a model
     Probe(Probing),
@@ -93,6 +109,16 @@ pub(crate) enum Command {
     },
     /// Say what is present, what is missing, and the cure
     Doctor(ModelCheck),
+    /// Show the size of the cache, or clear it
+    Cache {
+        #[command(subcommand)]
+        action: Option<CacheAction>,
+    },
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Measure how well a model judges free-text answers, and print the result as JSON
     Calibrate {
         #[command(flatten)]
@@ -135,57 +161,14 @@ pub(crate) enum Command {
     },
 }
 
-#[derive(Args)]
-pub(crate) struct Eval {
-    /// A TOML file, or `quick` or `full` for a built-in one [default: quick]
-    pub(crate) config: Option<PathBuf>,
-    /// A proxy to measure, in place of the configuration's; repeatable
-    #[arg(long, value_name = "NAME[:LEVEL]|FILE")]
-    pub(crate) proxy: Vec<String>,
-    /// A suite, or a file or folder of requests, questions or payloads, in place of the configuration's; repeatable
-    #[arg(long, value_name = "NAME|FILE|DIR")]
-    pub(crate) suite: Vec<String>,
-    /// Run each suite's first N cases
-    #[arg(long, value_name = "N", value_parser = |n: &str| n.parse::<NonZeroUsize>().or(Err("give a whole number of at least 1")))]
-    pub(crate) limit: Option<NonZeroUsize>,
-    /// An Ollama model or a Hugging Face repository
-    #[arg(long, value_name = "NAME")]
-    pub(crate) model: Option<String>,
-    /// Measure bytes and tokens only
-    #[arg(long, conflicts_with_all = ["model", "judge_model"])]
-    pub(crate) no_model: bool,
-    /// The model that grades free-text answers [default: the one that answers]
-    #[arg(long, value_name = "NAME")]
-    pub(crate) judge_model: Option<String>,
-    /// The context size to run the model with, up to its own [default: 8192]
-    #[arg(long, value_name = "TOKENS", conflicts_with = "no_model")]
-    pub(crate) window: Option<u64>,
-    /// The run folder; naming an unfinished one resumes it [default: a new one in pressgauge-runs]
-    #[arg(long, value_name = "DIR")]
-    pub(crate) out: Option<PathBuf>,
-    #[command(flatten)]
-    pub(crate) sources: Sources,
-    /// The API in which cases are sent [default: as each was written]
-    #[arg(long, value_parser = one_of::<Dialect>(&DIALECTS))]
-    pub(crate) dialect: Option<Dialect>,
-    /// Ask for streamed replies
-    #[arg(long)]
-    pub(crate) stream: bool,
-    /// Where a payload suite's question stands [default: question-last]
-    #[arg(long, value_parser = one_of::<Order>(&["question-last", "question-first"]))]
-    pub(crate) order: Option<Order>,
-    /// When the model fetches what a proxy left out [default: never]
-    #[arg(long, value_parser = one_of::<RetrievalMode>(&["never", "needed", "always", "live"]))]
-    pub(crate) retrieval: Option<RetrievalMode>,
-    /// Ask N baseline cases again, uncached, and report the share of answers that changed
-    #[arg(long, value_name = "N")]
-    pub(crate) noise: Option<usize>,
-    /// The loss of accuracy that counts as harm [default: 5]
-    #[arg(long, value_name = "POINTS", allow_negative_numbers = true)]
-    pub(crate) margin: Option<f64>,
-    /// The seed of the generated suites; use a new one for a larger run
-    #[arg(long, value_name = "N")]
-    pub(crate) seed: Option<u64>,
+#[derive(Subcommand)]
+pub(crate) enum CacheAction {
+    /// Remove all that the cache holds, or some parts
+    Clear {
+        /// As `pressgauge cache` lists them [default: all]
+        #[arg(value_name = "PART")]
+        parts: Vec<String>,
+    },
 }
 
 #[derive(Args)]
@@ -282,6 +265,17 @@ pub(crate) struct ModelCheck {
     pub(crate) model: String,
     #[command(flatten)]
     pub(crate) sources: Sources,
+}
+
+impl Cli {
+    /// Exits on a mistake, or after printing help.
+    pub(crate) fn from_environment() -> Cli {
+        Cli::from_arg_matches(&Cli::definition().get_matches()).unwrap_or_else(|error| error.exit())
+    }
+
+    pub(crate) fn definition() -> clap::Command {
+        examples::add_to(Cli::command())
+    }
 }
 
 impl Command {

@@ -1,35 +1,45 @@
 mod audit;
+mod cache;
 mod doctor;
+mod outlook;
 mod reference;
+mod runs;
 mod serve;
 mod stored;
 mod text;
 mod wrap;
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use pressgauge_model::{Model, Server};
 use pressgauge_report::Length;
 use pressgauge_run::RunReader;
 use pressgauge_runner::Host;
 
-use crate::args::Command;
+use crate::args::{CacheAction, Cli, Command};
 use crate::console::{print, say};
-use crate::{config, shipped};
+use crate::shipped;
 
 pub(crate) async fn run(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Eval(args) => {
-            let host = shipped::host(&args.sources)?;
-            let plan = config::plan(&args, &host)?;
-            let folder = plan.out.clone();
-            pressgauge_runner::evaluate(plan, &host).await?;
-            report(&folder)?;
+        Command::Eval(args) => return runs::eval(&args).await,
+        Command::Report(args) => return runs::report(&args).await,
+        Command::Verify { run } => return runs::verify(&run),
+        Command::Compare(args) => runs::compare(&args)?,
+        Command::Merge(args) => return runs::merge(&args),
+        Command::Init { file } => init(&file)?,
+        Command::Cache { action: None } => cache::show()?,
+        Command::Cache { action: Some(CacheAction::Clear { parts }) } => cache::clear(&parts)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::definition(), "pressgauge", &mut script);
+            print(script)?
         }
-        Command::Report { run } => report(&run)?,
         Command::Show { run, case, proxy, full } => {
             let length = if full { Length::Full } else { Length::Abridged };
             print(pressgauge_report::show(&RunReader::open(&run)?, &case, proxy.as_deref(), length)?)?
@@ -61,10 +71,11 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn report(folder: &Path) -> Result<()> {
-    let summary = pressgauge_report::report(&RunReader::open(folder)?)?;
-    say(&format!("The report and the curves are in {}.\n", folder.display()));
-    print(summary)
+fn init(path: &Path) -> Result<()> {
+    let (name, written) =
+        (path.display(), File::create_new(path).and_then(|mut file| file.write_all(shipped::TEMPLATE.as_bytes())));
+    written.with_context(|| format!("cannot create {name}; name a new file in a folder that exists"))?;
+    print(pressgauge_report::printable(&format!("Wrote {name}. Edit it, then run: pressgauge eval {name} --dry-run\n")))
 }
 
 async fn open_model(name: &str, host: &Host) -> Result<Model> {

@@ -1,6 +1,5 @@
 //! The commands that work on one file, in a pipe.
 
-use std::io::Read;
 use std::path::Path;
 use std::time::Instant;
 
@@ -8,7 +7,7 @@ use anyhow::{Context, Result};
 use pressgauge_compress::Level;
 use pressgauge_wire::{Dialect, Tokenizer};
 
-use crate::console::{print, say};
+use crate::console::{mention, print, say};
 
 pub(super) fn tokens(file: Option<&Path>, tokenizer: Tokenizer) -> Result<()> {
     let text = String::from_utf8(read(file)?).or_else(|other| pressgauge_input::decode(other.as_bytes()));
@@ -25,7 +24,7 @@ pub(super) fn compress(file: Option<&Path>, level: Level, question: &str) -> Res
     let compressed = pressgauge_compress::compress_for(text, level, question);
     let [before, after] = [text, &compressed].map(|text| Tokenizer::default().count(text));
     print(compressed.as_bytes())?;
-    say(&format!(
+    mention(&format!(
         "{before} tokens to {after}: {:.1}% saved.",
         100.0 * (before as f64 - after as f64) / before.max(1) as f64
     ));
@@ -64,10 +63,8 @@ pub(super) fn expand(file: Option<&Path>) -> Result<()> {
 }
 
 fn read(file: Option<&Path>) -> Result<Vec<u8>> {
-    if let Some(file) = file.filter(|file| *file != Path::new("-")) {
-        return std::fs::read(file).with_context(|| format!("cannot read {}; check the path", file.display()));
+    match file.filter(|file| *file != Path::new("-")) {
+        Some(file) => pressgauge_input::read_bytes(file),
+        None => pressgauge_input::read_whole(std::io::stdin()).context("cannot read stdin"),
     }
-    let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).context("cannot read stdin")?;
-    Ok(bytes)
 }

@@ -65,9 +65,10 @@ fn names_from_a_user_stay_text_everywhere() {
     bench.write("odd.toml", "name = \"=SUM(1)|<script>alert(1)</script> and a very long name that no table has room for\"\ncaveat = \"\\u001b[2J\"\nfilter = [\"tr\", \"-d\", \" \"]");
     let report = bench.eval("--no-model --suite <i>.jsonl --proxy odd.toml");
     assert!(!report.stdout.contains('\u{1b}') && !bench.run("show run c0").stdout.contains('\u{1b}'));
-    for file in ["report.html", "report.md", "curve-_i_.svg"] {
+    bench.expect("report run --publish run --name site --min-compression 0.99", 1, "Failed");
+    for file in ["report.html", "report.md", "curve-_i_.svg", "junit.xml", "index.html", "table.md", "site/badge.svg"] {
         let text = bench.read(&format!("run/{file}"));
-        assert!(text.contains("&lt;script") && !text.contains("<script") && !text.contains("<i>"), "{file}");
+        assert!(text.contains("&lt;script") && !text.contains("<script>alert") && !text.contains("<i>"), "{file}");
     }
     assert!(bench.read("run/summary.csv").contains(",'=SUM(1)"));
 }

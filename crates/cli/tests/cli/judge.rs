@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use pressgauge_fetch::{Cache, Silent};
-use pressgauge_run::{RunReader, Settings};
-use pressgauge_runner::{BuiltInSpecs, Host, ModelPlan, Plan};
+use pressgauge_run::Settings;
+use pressgauge_runner::{BuiltInSpecs, Host, ModelPlan, Plan, SuitePlan};
 use pressgauge_suites::{Data, Source};
 use pressgauge_wire::Digest;
 use serde_json::json;
@@ -61,15 +61,13 @@ fn eval_suite(bench: &Workbench, judge: &str, suite: Source) -> Report {
     };
     let mut settings = Settings::default();
     settings.latency_runs = 0;
-    let plan = Plan {
-        settings,
-        suites: vec![(suite, Some(20))],
-        arms: host.specs.arms("truncate:keep-10", Path::new("")).unwrap(),
-        model: Some(ModelPlan { name: "reader".into(), judge: Some(judge.into()), window: None }),
-        out: bench.path("run"),
-    };
+    let arms = host.specs.arms("truncate:keep-10", Path::new("")).unwrap();
+    let mut plan = Plan::new(settings, vec![SuitePlan::new(suite, Some(20))], arms, bench.path("run"));
+    let model = plan.model.insert(ModelPlan::default());
+    (model.name, model.judge) = (Some("reader".into()), Some(judge.into()));
+    plan.lanes = std::num::NonZeroUsize::new(2);
     tokio::runtime::Runtime::new().unwrap().block_on(pressgauge_runner::evaluate(plan, &host)).unwrap();
-    let stdout = pressgauge_report::report(&RunReader::open(&bench.path("run")).unwrap()).unwrap();
+    let stdout = pressgauge_report::brief(&pressgauge_report::report(&bench.path("run")).unwrap()).unwrap();
     Report { summary: serde_json::from_str(&bench.read("run/summary.json")).unwrap(), stdout }
 }
 

@@ -1,49 +1,128 @@
-//! A pretend Ollama whose model really reads its prompt: it answers only from what arrived.
+//! A pretend Ollama whose model really reads its prompt: it answers only from what arrived. It can
+//! pose as an OpenAI-compatible server too.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use axum::Json;
-use axum::extract::State;
-use axum::http::StatusCode;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::{Json, Router};
+use pressgauge_wire::Tokenizer;
 use serde_json::{Value, json};
 
-const MODELS: [&str; 5] = ["reader", "guesser", "tool-user", "good-judge", "bad-judge"];
+const MODELS: [&str; 6] = ["reader", "guesser", "waverer", "tool-user", "good-judge", "bad-judge"];
+pub(crate) const KEY: &str = "open-sesame";
 
 pub(crate) struct Ollama {
     pub(crate) address: String,
     chats: Chats,
+    mishaps: Mishaps,
     _runtime: tokio::runtime::Runtime,
 }
 
+#[derive(Clone)]
+pub(crate) enum Mishap {
+    /// With a status, a header and a body.
+    Answer(u16, (&'static str, String), &'static str),
+    Hang,
+    Disconnect,
+}
+
 type Chats = Arc<Mutex<Vec<Value>>>;
+/// The number of requests so far, and what befalls those to come.
+type Mishaps = Arc<Mutex<(usize, HashMap<usize, Mishap>)>>;
 
 impl Ollama {
     pub(crate) fn start() -> Ollama {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listed =
-            MODELS.map(|name| json!({"name": format!("{name}:latest"), "digest": name, "modified_at": "", "size": 1}));
+        Ollama::with_digests("")
+    }
+
+    pub(crate) fn with_digests(suffix: &str) -> Ollama {
+        let model = |name| json!({"name": format!("{name}:latest"), "digest": format!("{name}{suffix}"), "modified_at": "", "size": 1});
+        let listed = MODELS.map(model);
         let show = async |Json(body): Json<Value>| {
             let capabilities = if body.to_string().contains("tool-user") { json!(["tools"]) } else { json!([]) };
             Json(json!({"template": "T", "model_info": {"llama.context_length": 2048}, "capabilities": capabilities}))
         };
-        let chats = Chats::default();
-        let app = axum::Router::new()
+        let routes = Router::new()
             .route("/api/version", get(async || Json(json!({"version": "0.24.0"}))))
             .route("/api/tags", get(async move || Json(json!({"models": listed}))))
-            .route("/api/show", post(show))
-            .route("/api/chat", post(chat))
-            .with_state(chats.clone());
+            .route("/api/show", post(show));
+        Ollama::serve(routes.route("/api/chat", post(chat)))
+    }
+
+    /// It wants [`KEY`]. A `cutter` reads the start of a long prompt and says nothing.
+    pub(crate) fn compatible(model: &'static str) -> Ollama {
+        let listed = json!({"data": [{"id": model, "owned_by": "vllm", "max_model_len": 2048}]});
+        let routes = Router::new()
+            .route("/version", get(async || Json(json!({"version": "0.9"}))))
+            .route("/v1/models", get(async move || Json(listed)));
+        Ollama::serve(routes.route("/v1/chat/completions", post(completion)))
+    }
+
+    fn serve(routes: Router<Chats>) -> Ollama {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let (chats, mishaps) = (Chats::default(), Mishaps::default());
+        let app = routes.with_state(chats.clone()).layer(axum::middleware::from_fn_with_state(mishaps.clone(), befall));
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = listener.local_addr().unwrap().to_string();
         runtime.spawn(async { axum::serve(listener, app).await });
-        Ollama { address, chats, _runtime: runtime }
+        Ollama { address, chats, mishaps, _runtime: runtime }
     }
 
     /// The chat requests since the last call.
     pub(crate) fn take_chats(&self) -> Vec<Value> {
         std::mem::take(&mut self.chats.lock().unwrap())
     }
+
+    /// Each is for the chat request of that number, counted from now.
+    pub(crate) fn suffer(&self, mishaps: impl IntoIterator<Item = (usize, Mishap)>) {
+        *self.mishaps.lock().unwrap() = (0, mishaps.into_iter().collect());
+    }
+
+    pub(crate) fn mishaps_left(&self) -> usize {
+        self.mishaps.lock().unwrap().1.len()
+    }
+}
+
+async fn befall(State(mishaps): State<Mishaps>, request: Request, next: Next) -> Response {
+    let mishap = request.uri().path().contains("/chat").then(|| {
+        let (count, mishaps) = &mut *mishaps.lock().unwrap();
+        *count += 1;
+        mishaps.remove(count)
+    });
+    match mishap.flatten() {
+        Some(Mishap::Answer(status, header, body)) => {
+            (StatusCode::from_u16(status).unwrap(), [header], body).into_response()
+        }
+        Some(Mishap::Hang) => std::future::pending().await,
+        Some(Mishap::Disconnect) => std::panic::resume_unwind(Box::new(())),
+        None => next.run(request).await,
+    }
+}
+
+async fn completion(
+    State(chats): State<Chats>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> (StatusCode, Json<Value>) {
+    let refuse = |status, message: String| (status, Json(json!({"error": {"message": message}})));
+    let key = headers.get("authorization").map_or("", |key| key.to_str().unwrap());
+    if key != format!("Bearer {KEY}") {
+        return refuse(StatusCode::UNAUTHORIZED, format!("wrong key: {key}"));
+    }
+    let prompt = format!("{}{}", body["tools"], body["messages"]).replace("\\n", " ");
+    let tokens = match Tokenizer::default().count(&prompt) {
+        2049.. if body["model"] == "cutter" => 2048,
+        2049.. => return refuse(StatusCode::BAD_REQUEST, "This model's maximum context length is 2048 tokens.".into()),
+        tokens => tokens,
+    };
+    chats.lock().unwrap().extend((body["max_tokens"] != 1).then(|| body.clone()));
+    let choice = json!({"message": {"content": look_up(&prompt)}, "finish_reason": "stop"});
+    (StatusCode::OK, Json(json!({"choices": [choice], "usage": {"prompt_tokens": tokens}})))
 }
 
 async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCode, Json<Value>) {
@@ -68,6 +147,7 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
         _ if body["logprobs"] == true => {
             json!({"content": if model.starts_with("good") && !texts.last().unwrap().lines().last().unwrap().contains("sound") { "False" } else { "True" }})
         }
+        _ if model.starts_with("waverer") => json!({"content": chats.lock().unwrap().len().to_string()}),
         _ if model.starts_with("guesser") => json!({"content": "val-1"}),
         (Some(value), _) => json!({"content": format!("It is {value}.")}),
         (None, Some((id, _))) => {

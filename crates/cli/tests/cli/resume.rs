@@ -1,33 +1,27 @@
 use std::process::{Command, Stdio};
 
-use serde_json::Value;
-
-use crate::workbench::{Report, Workbench, wait_until};
+use crate::workbench::{Workbench, wait_until};
 
 const WORDS: &str = "--suite keys.jsonl --proxy truncate:keep-10";
-
-fn rows_without_memory(report: &Report) -> Value {
-    let mut rows = report.summary["rows"].clone();
-    rows.as_array_mut().unwrap().iter_mut().for_each(|row| row["peak_memory_bytes"] = Value::Null);
-    rows
-}
 
 #[test]
 fn a_run_cut_off_anywhere_resumes_to_the_same_rows() {
     let bench = Workbench::new();
     bench.write_suite(10);
-    let whole = rows_without_memory(&bench.eval(WORDS));
-    let record = bench.read("run/record.jsonl");
+    let whole = bench.eval(WORDS).steady_rows();
+    let (record, sums) = (bench.read("run/record.jsonl"), bench.read("run/record.sums"));
     for share in [0.02, 0.3, 0.7] {
         bench.write("run/record.jsonl", &record[..(record.len() as f64 * share) as usize]);
+        bench.write("run/record.sums", &sums[..sums.len() / 2]);
         bench.write("run/bodies.pack", bench.read("run/bodies.pack") + &"0".repeat(64) + " 100\ntorn");
         assert_eq!(bench.run("report run").code, Some(0));
-        assert_eq!(rows_without_memory(&bench.eval(WORDS)), whole);
+        assert_eq!(bench.eval(WORDS).steady_rows(), whole);
         assert_eq!(
             bench.read("run/record.jsonl").lines().count(),
             record.lines().count(),
             "no case is lost or run twice"
         );
+        bench.expect("verify run", 0, "is verified");
     }
 }
 
@@ -49,6 +43,21 @@ fn a_changed_plan_is_refused_with_the_difference() {
     refused(" --proxy passthrough", "arms was mine:default and is now mine:default, passthrough:default");
     bench.write("imported.js", "head -c 9");
     refused("", "the spec or the program of mine:default has changed");
+}
+
+#[test]
+fn changed_data_or_another_model_is_refused_with_the_difference() {
+    let mut bench = Workbench::new();
+    bench.write_suite(2);
+    bench.eval(WORDS);
+    let (again, keys) = (format!("eval test.toml --out run {WORDS}"), bench.read("keys.jsonl"));
+    bench.expect(&format!("{again} --model guesser"), 2, "model.name was \"reader\" and is now \"guesser\"");
+    bench.expect(&format!("{again} --shard 0/2"), 2, "shard was none and is now \"0/2\"");
+    bench.write("keys.jsonl", keys.replace("val-1003", "val-1004"));
+    bench.expect(&again, 2, "the content of suites.keys has changed");
+    bench.write("keys.jsonl", keys);
+    bench.ollama = crate::ollama::Ollama::with_digests("-retrained");
+    bench.expect(&again, 2, "model.weights was \"reader\" and is now \"reader-retrained\"");
 }
 
 #[cfg(target_os = "linux")]

@@ -39,6 +39,16 @@ impl From<&mut Command> for Server {
     }
 }
 
+impl Server {
+    /// For a program that does not say where it listens.
+    pub(crate) fn at(port: u16, command: &mut Command) -> Server {
+        let server =
+            Server { process: command.stdout(Stdio::null()).spawn().unwrap(), url: format!("http://127.0.0.1:{port}") };
+        wait_until(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+        server
+    }
+}
+
 impl Drop for Server {
     fn drop(&mut self) {
         self.process.kill().and_then(|()| self.process.wait()).unwrap();
@@ -85,6 +95,8 @@ impl Workbench {
             .env_remove("OPENAI_BASE_URL")
             .env_remove("OPENAI_API_BASE")
             .env_remove("ANTHROPIC_BASE_URL")
+            .env_remove("GITHUB_STEP_SUMMARY")
+            .env("PRESSGAUGE_API_KEY", crate::ollama::KEY)
             .env("OLLAMA_HOST", &self.ollama.address)
             .env("OPENAI_API_KEY", "hunter2");
         command
@@ -102,10 +114,40 @@ impl Workbench {
     /// Evaluates into the folder `run`, which must succeed.
     #[track_caller]
     pub(crate) fn eval(&self, words: &str) -> Report {
-        let ran = self.run(&format!("eval test.toml --offline --out run {words}"));
+        self.eval_into("run", words)
+    }
+
+    #[track_caller]
+    pub(crate) fn eval_into(&self, out: &str, words: &str) -> Report {
+        self.make(out, &format!("eval test.toml --offline {words}"))
+    }
+
+    /// Runs a command that makes the run folder `out`, and must succeed.
+    #[track_caller]
+    pub(crate) fn make(&self, out: &str, words: &str) -> Report {
+        let ran = self.run(&format!("{words} --out {out}"));
         assert_eq!(ran.code, Some(0), "{}", ran.stderr);
         assert!(ran.stdout.lines().all(|line| line.chars().count() <= 100), "{}", ran.stdout);
-        Report { summary: serde_json::from_str(&self.read("run/summary.json")).unwrap(), stdout: ran.stdout }
+        Report {
+            summary: serde_json::from_str(&self.read(&format!("{out}/summary.json"))).unwrap(),
+            stdout: ran.stdout,
+        }
+    }
+
+    /// Runs a command that must end with this code, and print these words, however it wraps them.
+    #[track_caller]
+    pub(crate) fn expect(&self, words: &str, code: i32, printed: &str) -> Ran {
+        let ran = self.run(words);
+        let output =
+            [&ran.stdout, &ran.stderr].iter().flat_map(|text| text.split_whitespace()).collect::<Vec<_>>().join(" ");
+        assert!(ran.code == Some(code) && output.contains(printed), "{:?}\n{}{}", ran.code, ran.stdout, ran.stderr);
+        ran
+    }
+
+    /// So that the next run asks the model again.
+    pub(crate) fn forget_answers(&self) {
+        std::fs::remove_dir_all(self.path("cache/answers")).unwrap();
+        self.ollama.take_chats();
     }
 
     pub(crate) fn remove_run(&self) {
@@ -115,6 +157,19 @@ impl Workbench {
     /// Writes `keys.jsonl`: each case has a payload of its own, and asks for one of its ten records.
     pub(crate) fn write_suite(&self, cases: usize) {
         self.write("keys.jsonl", (0..cases).map(|number| case(number, 10)).collect::<String>());
+    }
+
+    /// Writes `mixed.jsonl`: keyed cases in clusters of two that are not neighbours, then conversations with no key.
+    pub(crate) fn write_mixed_suite(&self) {
+        let keyed = (0..12).map(|number| case(number, 10).replacen('{', &format!("{{\"cluster\": {},", number % 6), 1));
+        let conversation = |number: usize| {
+            let first = serde_json::from_str::<Value>(&case(number, 10)).unwrap()["request"].take();
+            let mut second = first.clone();
+            let more = [json!({"role": "assistant", "content": "So."}), json!({"role": "user", "content": "Sure?"})];
+            second["messages"].as_array_mut().unwrap().extend(more);
+            format!("{first}\n{second}\n")
+        };
+        self.write("mixed.jsonl", keyed.chain((20..24).map(conversation)).collect::<String>());
     }
 
     /// Writes `faulty.toml`, with one level for each fault; `more` adds to the spec.
@@ -175,6 +230,18 @@ impl Report {
         for (path, value) in expected.as_object().unwrap() {
             assert_eq!(row.pointer(&format!("/{path}")), Some(value), "{name}: {path} in {row:#}");
         }
+    }
+
+    /// Without the timings, and without the restarts and second tries.
+    pub(crate) fn steady_rows(&self) -> Value {
+        let mut rows = self.summary["rows"].clone();
+        for row in rows.as_array_mut().unwrap() {
+            (row["peak_memory_bytes"], row["restarts"]) = (Value::Null, Value::Null);
+            let is_steady =
+                |warning: &Value| !["crashed", "hung", "garbled"].contains(&warning["kind"].as_str().unwrap());
+            row["warnings"].as_array_mut().unwrap().retain(is_steady);
+        }
+        rows
     }
 
     pub(crate) fn figure(&self, name: &str, path: &str) -> f64 {

@@ -1,9 +1,14 @@
-//! Tests against the real programs. They need a network, the public data and the Python packages
-//! in `.ci/requirements.txt`; `.ci/run` provides all three. None is ever skipped.
+//! Tests against the real programs. They need a network, the public data, `llama-server`, Chromium
+//! and the Python packages in `.ci/requirements.txt`; `.ci/run` provides them all. None is ever skipped.
 
+mod browser;
 mod clients;
 mod compressors;
+mod llama_cpp;
 mod ollama;
+#[allow(dead_code)]
+#[path = "../cli/ollama.rs"]
+mod ollama_pretended;
 mod reference;
 
 use std::io::{BufRead, BufReader};
@@ -76,4 +81,10 @@ impl Drop for Stub {
     fn drop(&mut self) {
         self.process.kill().and_then(|()| self.process.wait()).unwrap();
     }
+}
+
+#[test]
+fn the_kubernetes_job_fits_its_schema() {
+    let job = concat!(env!("CARGO_MANIFEST_DIR"), "/configs/templates/kubernetes.yaml");
+    run(Command::new("kubernetes-validate").args(["--strict", job]));
 }

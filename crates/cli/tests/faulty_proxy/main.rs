@@ -51,6 +51,22 @@ async fn chat(State(proxy): State<Arc<Proxy>>, body: String) -> Response {
     match proxy.fault.as_str() {
         "die" if is_unlucky => panic_and_exit(),
         "die-once" if is_unlucky && is_first_time() => panic_and_exit(),
+        "hang-once" if is_unlucky && is_first_time() => std::future::pending().await,
+        "garble-once" if is_unlucky && is_first_time() => return "<html>".into_response(),
+        "late-error" | "late-hang" if is_unlucky && is_first_time() => {
+            proxy.keep("late".into(), body);
+            if proxy.fault == "late-hang" {
+                std::future::pending::<()>().await;
+            }
+            return StatusCode::GATEWAY_TIMEOUT.into_response();
+        }
+        "late-error" | "late-hang" if body.contains("value of k5?") => {
+            let late = proxy.stored.lock().unwrap().remove("late");
+            if let Some(late) = late {
+                proxy.send(&late).await;
+                std::fs::write(proxy.workdir.join("sent-late"), "").unwrap();
+            }
+        }
         "hang" if is_unlucky => std::future::pending().await,
         "limit" if is_unlucky && is_first_time() => {
             return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "0")], "slow down").into_response();

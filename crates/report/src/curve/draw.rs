@@ -4,7 +4,7 @@ use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use super::{Plot, Point};
+use super::{Plot, Point, Spot};
 
 pub(super) const FONT: &str = "sans-serif";
 /// Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -25,7 +25,7 @@ const MAX_NAME_CHARS: usize = 26;
 type Chart<'a, B> = ChartContext<'a, B, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 pub(super) type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 
-pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift>) -> Drawn<B> {
+pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift>) -> Drawn<B, Vec<Spot>> {
     canvas.fill(&WHITE)?;
     let body = canvas.margin(10, 0, 0, 0).titled(&plot.title, (FONT, 20))?;
     let (area, legend) = body.split_horizontally(body.dim_in_pixel().0 - LEGEND_WIDTH);
@@ -52,16 +52,20 @@ pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift
         chart.draw_series([Rectangle::new([(left, band.low), (1.0, band.high)], GREY.mix(0.15).filled())])?;
         chart.draw_series(LineSeries::new([(left, accuracy), (1.0, accuracy)], GREY))?;
     }
-    let mut taken: Vec<[i32; 4]> = points()
-        .map(|point| chart.backend_coord(&(point.compression, point.height)))
-        .map(|(x, y)| [x - 5, y - 5, x + 5, y + 5])
-        .collect();
+    let spot = |point: &Point| Spot {
+        row: point.row,
+        name: point.name.clone(),
+        pixel: chart.backend_coord(&(point.compression, point.height)),
+    };
+    let spots: Vec<Spot> = points().map(spot).collect();
+    let mut taken: Vec<[i32; 4]> =
+        spots.iter().map(|spot| spot.pixel).map(|(x, y)| [x - 5, y - 5, x + 5, y + 5]).collect();
     for ((_, points), colour) in plot.lines.iter().zip(COLOURS.iter().cycle()) {
         draw_line(&mut chart, points, colour)?;
         draw_labels(&chart, canvas, points, colour, &mut taken)?;
     }
     draw_legend(plot, &legend)?;
-    canvas.present()
+    canvas.present().map(|()| spots)
 }
 
 fn draw_line<B: DrawingBackend>(chart: &mut Chart<'_, B>, points: &[Point], colour: &RGBColor) -> Drawn<B> {

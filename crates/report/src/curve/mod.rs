@@ -3,8 +3,6 @@
 mod draw;
 mod heat;
 
-use std::path::Path;
-
 use anyhow::{Context, Result, anyhow};
 use plotters::coord::Shift;
 use plotters::prelude::{BitMapBackend, DrawingArea, DrawingBackend, FontStyle, IntoDrawingArea, SVGBackend};
@@ -24,7 +22,16 @@ pub(crate) struct Curve {
     /// The name of its files, without the extension.
     pub(crate) stem: String,
     pub(crate) svg: String,
+    pub(crate) spots: Vec<Spot>,
     picture: Picture,
+}
+
+/// Where a row's point is drawn.
+pub(crate) struct Spot {
+    /// Its place among all rows.
+    pub(crate) row: usize,
+    pub(crate) name: String,
+    pub(crate) pixel: (i32, i32),
 }
 
 enum Picture {
@@ -42,6 +49,8 @@ struct Plot {
 }
 
 struct Point {
+    row: usize,
+    name: String,
     compression: f64,
     height: f64,
     error: Option<Interval>,
@@ -58,7 +67,8 @@ pub(crate) fn draw_all(analysis: &Analysis) -> Result<Vec<Curve>> {
         .map_err(|_| anyhow!("the built-in font cannot be read"))?;
     let mut curves: Vec<Curve> = Vec::new();
     for (suite, rows) in grouped(analysis.rows.iter().map(|row| (&row.suite, row))) {
-        let plot = plot(suite, &rows, analysis.manifest.model.as_ref().map(|model| model.name.as_str()));
+        let first = analysis.rows.iter().take_while(|row| row.suite != *suite).count();
+        let plot = plot(suite, first, &rows, analysis.manifest.model.as_ref().map(|model| model.name.as_str()));
         let heat = HeatMap::of(suite, analysis).map(|map| ("heatmap", map.title.clone(), Picture::HeatMap(map)));
         for (kind, title, picture) in [("curve", plot.title.clone(), Picture::Plot(plot))].into_iter().chain(heat) {
             let mut stem = format!("{kind}-{}", suite.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"));
@@ -66,17 +76,18 @@ pub(crate) fn draw_all(analysis: &Analysis) -> Result<Vec<Curve>> {
                 stem.push('_');
             }
             let mut svg = String::new();
-            picture.draw(&SVGBackend::with_string(&mut svg, picture.size()).into_drawing_area())?;
-            curves.push(Curve { suite: suite.clone(), title, stem, svg, picture });
+            let spots = picture.draw(&SVGBackend::with_string(&mut svg, picture.size()).into_drawing_area())?;
+            curves.push(Curve { suite: suite.clone(), title, stem, svg, spots, picture });
         }
     }
     Ok(curves)
 }
 
 impl Curve {
-    pub(crate) fn save_png(&self, path: &Path) -> Result<()> {
-        let canvas = BitMapBackend::new(path, self.picture.size()).into_drawing_area();
-        self.picture.draw(&canvas).with_context(|| format!("cannot write {}", path.display()))
+    pub(crate) fn png(&self) -> Result<Vec<u8>> {
+        let file = tempfile::Builder::new().suffix(".png").tempfile().context("cannot create a temporary file")?;
+        self.picture.draw(&BitMapBackend::new(file.path(), self.picture.size()).into_drawing_area())?;
+        Ok(std::fs::read(file.path())?)
     }
 }
 
@@ -85,16 +96,17 @@ impl Picture {
         if let Picture::HeatMap(map) = self { map.size() } else { SIZE }
     }
 
-    fn draw<B: DrawingBackend>(&self, canvas: &DrawingArea<B, Shift>) -> Result<()> {
+    fn draw<B: DrawingBackend>(&self, canvas: &DrawingArea<B, Shift>) -> Result<Vec<Spot>> {
         let drawn = match self {
             Picture::Plot(plot) => draw::draw(plot, canvas),
-            Picture::HeatMap(map) => map.draw(canvas),
+            Picture::HeatMap(map) => map.draw(canvas).map(|()| Vec::new()),
         };
         drawn.map_err(|error| anyhow!("cannot draw it: {error}"))
     }
 }
 
-fn plot(suite: &str, rows: &[&Row], model: Option<&str>) -> Plot {
+/// `first` is the place among all rows of the suite's first.
+fn plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>) -> Plot {
     let baseline = rows
         .iter()
         .filter_map(|row| row.figures.compared())
@@ -113,9 +125,10 @@ fn plot(suite: &str, rows: &[&Row], model: Option<&str>) -> Plot {
         }),
     };
     let mut lines = grouped(
-        rows.iter()
-            .filter(|row| is_agreement || row.figures.agreement().is_none())
-            .filter_map(|row| Some((one_line(&row.arm.proxy), point(row, height)?))),
+        (first..)
+            .zip(rows)
+            .filter(|(_, row)| is_agreement || row.figures.agreement().is_none())
+            .filter_map(|(place, row)| Some((one_line(&row.arm.proxy), point(place, row, height)?))),
     );
     lines.iter_mut().for_each(|(_, points)| points.sort_by(|a, b| a.compression.total_cmp(&b.compression)));
     let title = one_line(&format!("{suite}: {subtitle}"));
@@ -128,13 +141,22 @@ fn plot(suite: &str, rows: &[&Row], model: Option<&str>) -> Plot {
     }
 }
 
-fn point(row: &Row, height_without_accuracy: Height) -> Option<Point> {
-    let is_exercised = row.verdict != Verdict::NotExercised;
+fn point(place: usize, row: &Row, height_without_accuracy: Height) -> Option<Point> {
+    let (is_exercised, name) = (row.verdict != Verdict::NotExercised, row.arm.to_string());
     let label =
         if row.arm.level == pressgauge_run::Arm::DEFAULT_LEVEL { String::new() } else { one_line(&row.arm.level) };
     let Some(accuracy) = shown(row) else {
         let (compression, height) = (row.figures.tokens()?.compression(), height_without_accuracy(row)?);
-        return Some(Point { compression, height, error: None, own_baseline: None, label, is_exercised });
+        return Some(Point {
+            row: place,
+            name,
+            compression,
+            height,
+            error: None,
+            own_baseline: None,
+            label,
+            is_exercised,
+        });
     };
     // With pairs but none tested, the saving and the answers would come from different cases.
     if is_exercised && row.figures.compared().is_some_and(|(_, tested)| tested.is_none()) {
@@ -144,6 +166,8 @@ fn point(row: &Row, height_without_accuracy: Height) -> Option<Point> {
     let is_subset = row.figures.compared().is_some_and(|(all, _)| all.paired.pairs > paired.pairs);
     let around_baseline = |delta: f64| (paired.baseline + delta).clamp(0.0, 1.0);
     Some(Point {
+        row: place,
+        name,
         compression: accuracy.compression,
         height: paired.arm,
         error: is_exercised.then(|| Interval {

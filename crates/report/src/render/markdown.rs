@@ -7,7 +7,13 @@ pub(crate) fn markdown(parts: &[Part<'_>]) -> String {
         Part::Title(text) => format!("# {}\n", escape(text)),
         Part::Heading(text) => format!("## {}\n", escape(text)),
         Part::Paragraph(text) => format!("{}\n", escape(text)),
-        Part::Table(table) => render_table(table),
+        Part::Finding(text) => format!("**{}**\n", escape(text)),
+        Part::Table(table) | Part::Verdicts(table, _) => render_table(table),
+        // Not every reader of Markdown keeps markup in a code block from running.
+        Part::Command(line) if line.contains('<') => format!("{}\n", escape(line)),
+        // Unlike a fence, an indent cannot be closed by the text.
+        Part::Command(line) => format!("    {}\n", one_line(line)),
+        Part::Link(text, path) => format!("[{}]({})\n", escape(text), super::link(path)),
         Part::List(items) => items.iter().map(|item| format!("- {}\n", escape(item))).collect(),
         Part::Curve(curve) => format!("![{}]({}.svg)\n", escape(&curve.title), curve.stem),
     };

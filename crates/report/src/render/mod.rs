@@ -4,7 +4,7 @@ mod html;
 mod markdown;
 mod terminal;
 
-pub(crate) use html::html;
+pub(crate) use html::{GENERATOR, escape as escape_markup, html, html_with_cases};
 pub(crate) use markdown::markdown;
 pub(crate) use terminal::terminal;
 
@@ -15,7 +15,9 @@ pub fn printable(text: &str) -> String {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
-    text.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|c| if is_active(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+    shown
 }
 
 pub(crate) fn one_line(text: &str) -> String {
@@ -24,5 +26,16 @@ pub(crate) fn one_line(text: &str) -> String {
 
 /// Names and verdicts read from the left, and numbers from the right.
 fn is_left_aligned(heading: &str) -> bool {
-    matches!(heading, "proxy" | "verdict" | "day" | "source" | "ref")
+    matches!(
+        heading,
+        "proxy" | "verdict" | "day" | "source" | "ref" | "first to second" | "second is" | "suite" | "result" | "part"
+    )
+}
+
+/// A relative path as a URL.
+fn link(path: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte);
+    path.bytes()
+        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
+        .collect()
 }

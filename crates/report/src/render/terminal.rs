@@ -10,8 +10,8 @@ const GAP: &str = "  ";
 pub(crate) fn terminal(parts: &[Part<'_>]) -> String {
     let render = |part: &Part<'_>| match part {
         Part::Title(text) | Part::Heading(text) => wrap(text, "== ", "   "),
-        Part::Paragraph(text) => wrap(text, "", ""),
-        Part::Table(table) => align(table),
+        Part::Paragraph(text) | Part::Finding(text) | Part::Command(text) | Part::Link(text, _) => wrap(text, "", ""),
+        Part::Table(table) | Part::Verdicts(table, _) => align(table),
         Part::List(items) => items.iter().map(|item| wrap(item, "- ", "  ")).collect(),
         Part::Curve(_) => String::new(),
     };

@@ -21,7 +21,7 @@ const STABLE_PREFIX: f64 = 0.98;
 
 type Check = fn(&Basis<'_>, &Row) -> Option<String>;
 
-const CHECKS: [(WarningKind, Check); 27] = [
+const CHECKS: [(WarningKind, Check); 29] = [
     (ClaimDiffers, claim_differs),
     (ClaimOmitsExchanges, claim_omits_exchanges),
     (ClaimMissing, |basis, row| {
@@ -82,6 +82,11 @@ const CHECKS: [(WarningKind, Check); 27] = [
     (RateLimited, |basis, _| {
         incidents(basis, "applied a rate limit", |incident| {
             if let Incident::RateLimit(cause) = incident { Some(cause) } else { None }
+        })
+    }),
+    (Garbled, |basis, _| {
+        incidents(basis, "gave an error or no readable reply", |incident| {
+            if let Incident::Garbage(cause) = incident { Some(cause) } else { None }
         })
     }),
     (ProxyErrors, |basis, _| {
@@ -173,9 +178,17 @@ const CHECKS: [(WarningKind, Check); 27] = [
             .then(|| "Retrieval `needed` fetches exactly when the answer is missing. That is a best case, and never earns `preserved`.".to_owned())
     }),
     (Unfinished, |basis, row| {
-        (basis.matches.len() < basis.suite.cases).then(|| {
-            format!("The run is unfinished: {} of {} cases. The same --out resumes it.", row.cases, basis.suite.cases)
+        let (done, planned) = (row.cases, basis.suite.cases);
+        (basis.matches.len() < planned).then(|| match basis.manifest.shard {
+            Some(shard) => {
+                format!("This is shard {shard}, with {done} of {planned} cases. Only the merged run decides.")
+            }
+            None => format!("The run is unfinished: {done} of {planned} cases. The same --out resumes it."),
         })
+    }),
+    (Rescored, |basis, _| {
+        let changes = &basis.manifest.rescored;
+        (!changes.is_empty()).then(|| format!("After the answers were known, {}.", changes.join(", and ")))
     }),
 ];
 
@@ -218,12 +231,12 @@ fn answers_from_cache(basis: &Basis<'_>, _: &Row) -> Option<String> {
 
 /// Whether a request that once reached the stub was later answered without it.
 fn has_cache(basis: &Basis<'_>) -> bool {
-    let reached: HashSet<_> =
-        basis.results().filter(|result| result.layer.is_some()).map(|result| result.habits.request).collect();
+    let request = |found: &Match<'_>| basis.log.cases[found.position].request;
+    let reached: HashSet<_> = basis.matches.iter().filter(|found| found.proxy.layer.is_some()).map(request).collect();
     basis.benched.is_some_and(|benched| benched.repeat_was_cached)
-        || basis.results().any(|result| match result.outcome {
-            Outcome::NeverReachedStub => reached.contains(&result.habits.request),
-            _ => result.habits.skipped_lead_in,
+        || basis.matches.iter().any(|found| match found.proxy.outcome {
+            Outcome::NeverReachedStub => reached.contains(&request(found)),
+            _ => found.proxy.habits.skipped_lead_in,
         })
 }
 

@@ -1,34 +1,45 @@
 //! From the record to rows: each trial is measured from its bytes, then paired with the baseline.
 
+mod comparison;
 mod conduct;
+mod measuring;
 mod overhead;
 mod pairs;
+mod published;
 mod recommendation;
 mod rows;
 mod traffic;
 mod trial;
 mod verdict;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
-use serde::Serialize;
+use anyhow::Result;
+use pressgauge_wire::{Dialect, Digest};
+use serde::{Deserialize, Serialize};
 
+pub use self::comparison::{Comparison, Contrast, compare};
+use self::overhead::Benched;
 use self::pairs::Measure;
+pub use self::pairs::Pair;
+pub use self::published::{Disclosure, without_paths};
 pub use self::recommendation::{Advice, LevelSaving, Need, Recommendation, Stop};
-use self::trial::Retrieved;
 pub use self::trial::{CaseResult, Fate};
-use crate::{Arm, CaseRecord, Entry, JudgeRecord, Manifest, Purpose, Row, RunReader};
+use crate::{Arm, JudgeRecord, Manifest, Row, RunReader};
 
 /// All that a report shows.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Analysis {
     pub manifest: Manifest,
+    /// Of the record that it all comes from.
+    pub record: Digest,
     /// By suite, then by arm.
     pub rows: Vec<Row>,
-    /// Every case on every arm, the baseline included.
+    /// Every case on every arm, the baseline included: by suite, then by arm.
     pub cases: Vec<CaseResult>,
     pub noise: Option<Noise>,
+    pub judges: Vec<JudgeRecord>,
     /// One for each proxy under test.
     pub recommendations: Vec<Recommendation>,
 }
@@ -43,90 +54,85 @@ pub struct Noise {
     pub share: f64,
 }
 
+/// The counts and scores of every trial: all that the rows need, and what a published run keeps.
+#[derive(Serialize, Deserialize)]
+pub struct Measurements {
+    format: u32,
+    manifest: Manifest,
+    record: Digest,
+    /// In the manifest's order.
+    suites: Vec<SuiteLog>,
+    benches: Vec<(Arm, Benched)>,
+}
+
 /// What the record says about one suite. Results are indexed like `cases`.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct SuiteLog {
-    cases: Vec<CaseRecord>,
-    positions: HashMap<String, usize>,
-    measured: HashMap<Option<Arm>, Vec<Option<CaseResult>>>,
-    repeated: HashMap<usize, CaseResult>,
-    harmless: HashMap<usize, CaseResult>,
-    /// The prompt of the newest measured trial, which the next request of some traffic finds cached.
-    cached: Option<(Option<Arm>, pressgauge_wire::Request)>,
-    retrieved: HashMap<(Option<Arm>, usize), Retrieved>,
+    cases: Vec<CaseFacts>,
+    measured: Vec<(Option<Arm>, Vec<Option<CaseResult>>)>,
+    repeated: BTreeMap<usize, CaseResult>,
+    harmless: BTreeMap<usize, CaseResult>,
     judge: Option<JudgeRecord>,
-    grades: HashMap<(String, pressgauge_wire::Digest), bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CaseFacts {
+    id: String,
+    cluster: String,
+    dialect: Dialect,
+    request: Digest,
+    /// Of the request and the answer key together; `None` if no model is to be asked.
+    question: Option<Digest>,
 }
 
 pub fn analyse(run: &RunReader) -> Result<Analysis> {
-    let manifest = run.manifest();
-    let mut logs: HashMap<String, SuiteLog> = HashMap::new();
-    let mut benches = HashMap::new();
-    run.for_each_entry(|entry| {
-        match entry {
-            Entry::Case(case) => logs.entry(case.suite.clone()).or_default().add_case(case),
-            Entry::Trial(trial) => logs.entry(trial.suite.clone()).or_default().add_trial(run, &trial)?,
-            Entry::Bench(bench) => drop(benches.insert(bench.arm.clone(), overhead::measure(run, &bench)?)),
-            Entry::Judge(judge) => logs.entry(judge.suite.clone()).or_default().judge = Some(judge.clone()),
-            Entry::Grade(grade) => {
-                logs.entry(grade.suite).or_default().grades.insert((grade.case, grade.answer), grade.accepted);
-            }
-            Entry::Finished => {}
-        }
-        Ok(())
-    })?;
+    Ok(Measurements::of(run)?.analyse())
+}
 
-    let mut analysis = Analysis {
-        manifest: manifest.clone(),
-        rows: Vec::new(),
-        cases: Vec::new(),
-        noise: None,
-        recommendations: Vec::new(),
-    };
-    for suite in &manifest.suites {
-        let mut log = logs.remove(&suite.name).unwrap_or_default();
-        log.settle();
-        log.add_noise(&mut analysis.noise);
-        analysis.rows.extend(
-            manifest.arms.iter().filter_map(|arm| rows::build(manifest, suite, arm, &log, benches.get(&arm.arm))),
-        );
-        for arm in std::iter::once(None).chain(manifest.arms.iter().map(|info| Some(info.arm.clone()))) {
-            analysis.cases.extend(log.measured.remove(&arm).into_iter().flatten().flatten());
-        }
+impl Measurements {
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
     }
-    analysis.recommendations = recommendation::for_each_proxy(&analysis);
-    Ok(analysis)
+
+    pub fn analyse(self) -> Analysis {
+        let Measurements { manifest, record, suites, benches, .. } = self;
+        let results = suites.iter().flat_map(|log| &log.measured).map(|(_, results)| results.len()).sum();
+        let (mut rows, mut cases, mut noise, mut judges) = (Vec::new(), Vec::with_capacity(results), None, Vec::new());
+        for (suite, mut log) in manifest.suites.iter().zip(suites) {
+            log.add_noise(&mut noise);
+            for arm in &manifest.arms {
+                let benched = benches.iter().find(|(known, _)| *known == arm.arm).map(|(_, benched)| benched);
+                rows.extend(rows::build(&manifest, suite, arm, &log, benched));
+                pairs::note_pairs(&mut log, &arm.arm);
+            }
+            cases.extend(log.measured.into_iter().flat_map(|(_, results)| results).flatten());
+            judges.extend(log.judge);
+        }
+        let mut analysis = Analysis { manifest, record, rows, cases, noise, judges, recommendations: Vec::new() };
+        analysis.recommendations = recommendation::for_each_proxy(&analysis);
+        analysis
+    }
+}
+
+impl Analysis {
+    /// The cases of one suite on one arm, or on the baseline.
+    pub fn cases_of<'a>(&'a self, suite: &'a str, arm: Option<&'a Arm>) -> impl Iterator<Item = &'a CaseResult> {
+        self.cases.iter().filter(move |case| case.suite == suite && case.arm.as_ref() == arm)
+    }
 }
 
 impl SuiteLog {
-    fn add_case(&mut self, case: CaseRecord) {
-        self.positions.insert(case.id.clone(), self.cases.len());
-        self.cases.push(case);
+    fn results(&self, arm: Option<&Arm>) -> &[Option<CaseResult>] {
+        self.measured.iter().find(|(known, _)| known.as_ref() == arm).map_or(&[], |(_, results)| results)
     }
 
-    fn add_trial(&mut self, run: &RunReader, trial: &crate::Trial) -> Result<()> {
-        let position = self.positions.get(&trial.case);
-        let &position = position.with_context(|| {
-            format!("the record has a trial of the case {}, but not the case; restore it", trial.case)
-        })?;
-        let mut cached = self.cached.take().filter(|(arm, _)| *arm == trial.arm).map(|(_, request)| request);
-        let result = trial::measure(run, &self.cases[position], trial, &mut cached)?;
-        self.cached = cached.map(|request| (trial.arm.clone(), request));
-        match trial.purpose {
-            Purpose::Measure => {
-                let results = self.measured.entry(trial.arm.clone()).or_default();
-                results.resize(results.len().max(position + 1), None);
-                results[position] = Some(result);
-            }
-            Purpose::Harmless => drop(self.harmless.insert(position, result)),
-            Purpose::Noise => drop(self.repeated.insert(position, result)),
-            Purpose::Retrieve => drop(self.retrieved.insert((trial.arm.clone(), position), result.retrieved())),
-        }
-        Ok(())
+    fn baseline(&self, position: usize) -> Option<&CaseResult> {
+        self.results(None).get(position)?.as_ref()
     }
 
-    fn result(&self, arm: &Option<Arm>, position: usize) -> Option<&CaseResult> {
-        self.measured.get(arm)?.get(position)?.as_ref()
+    fn all_results(&mut self) -> impl Iterator<Item = &mut CaseResult> {
+        let measured = self.measured.iter_mut().flat_map(|(_, results)| results).flatten();
+        measured.chain(self.repeated.values_mut()).chain(self.harmless.values_mut())
     }
 
     /// The judge's J, if it passed its calibration for this measure.
@@ -136,36 +142,9 @@ impl SuiteLog {
         counts.j().filter(|_| counts.passes()).map(|(j, _)| j)
     }
 
-    /// Adds to each result what was learnt after its trial: grades, agreement and retrievals.
-    fn settle(&mut self) {
-        let [decides, compares] =
-            [Measure::Accuracy, Measure::Agreement].map(|measure| self.trusted_judge(measure).is_some());
-        let gists: Vec<_> = (0..self.cases.len()).map(|position| self.result(&None, position)?.gist).collect();
-        let grade = |result: &mut CaseResult, position: usize| {
-            result.judged = result.answer.and_then(|answer| self.grades.get(&(result.case.clone(), answer)).copied());
-            if decides && result.is_free_text {
-                result.correct = result.judged;
-            }
-            result.agrees = result
-                .gist
-                .zip(gists[position])
-                .map(|(own, baseline)| own == baseline || (compares && result.judged == Some(true)));
-        };
-        self.harmless.iter_mut().for_each(|(&position, result)| grade(result, position));
-        for (arm, results) in &mut self.measured {
-            for (position, result) in results.iter_mut().enumerate() {
-                let Some(result) = result else { continue };
-                grade(result, position);
-                if let Some(retrieved) = self.retrieved.get(&(arm.clone(), position)) {
-                    result.add_retrieval(*retrieved);
-                }
-            }
-        }
-    }
-
     fn add_noise(&self, noise: &mut Option<Noise>) {
         for (&position, again) in self.repeated.iter().filter(|(_, again)| again.answer.is_some()) {
-            let Some(first) = self.result(&None, position) else { continue };
+            let Some(first) = self.baseline(position) else { continue };
             let noise = noise.get_or_insert_default();
             noise.asked += 1;
             noise.answers_changed += u64::from(again.answer != first.answer);

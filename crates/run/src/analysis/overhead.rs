@@ -3,10 +3,12 @@
 use anyhow::Result;
 use pressgauge_stats::percentile;
 use pressgauge_wire::Request;
+use serde::{Deserialize, Serialize};
 
 use super::traffic;
 use crate::{Bench, Conversation, Overhead, RunReader, Sides};
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Benched {
     pub(super) overhead: Overhead,
     pub(super) repeat_was_cached: bool,

@@ -7,6 +7,13 @@ use pressgauge_stats::{Interval, Paired, Tally};
 use super::{CaseResult, SuiteLog};
 use crate::{Accuracy, Agreement, Arm, Outcome, Tokens};
 
+/// Who was right or, with no answer key, who gave the baseline's answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Pair {
+    pub baseline: bool,
+    pub proxy: bool,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Match<'a> {
     pub(super) position: usize,
@@ -28,18 +35,28 @@ pub(super) enum Measure {
 
 /// The cases that have been tried on both arms.
 pub(super) fn matches<'a>(log: &'a SuiteLog, arm: &Arm, measure: Measure) -> Vec<Match<'a>> {
-    let arm = Some(arm.clone());
-    let both = |position: usize| {
+    let both = |(position, (baseline, proxy)): (usize, (&'a Option<CaseResult>, &'a Option<CaseResult>))| {
         let survives_harmless_change = log.harmless.get(&position).and_then(|result| result.agrees).unwrap_or(true);
         Some(Match {
             position,
-            baseline: log.result(&None, position)?,
-            proxy: log.result(&arm, position)?,
+            baseline: baseline.as_ref()?,
+            proxy: proxy.as_ref()?,
             measure,
             survives_harmless_change,
         })
     };
-    (0..log.cases.len()).filter_map(both).collect()
+    log.results(None).iter().zip(log.results(Some(arm))).enumerate().filter_map(both).collect()
+}
+
+/// Tells each result of an arm how its row counts it.
+pub(super) fn note_pairs(log: &mut SuiteLog, arm: &Arm) {
+    let pair =
+        |found: &Match<'_>| Some((found.position, found.marks().map(|(baseline, proxy)| Pair { baseline, proxy })?));
+    let pairs: Vec<(usize, Pair)> = matches(log, arm, measure_for(log, arm)).iter().filter_map(pair).collect();
+    let Some((_, results)) = log.measured.iter_mut().find(|(known, _)| known.as_ref() == Some(arm)) else { return };
+    for (position, pair) in pairs {
+        results[position].iter_mut().for_each(|result| result.pair = Some(pair));
+    }
 }
 
 /// Accuracy, unless only cases without a key have anything to say.

@@ -7,7 +7,7 @@ use pressgauge_wire::Layer;
 use super::overhead::Benched;
 use super::pairs::{self, Match, Measure};
 use super::{CaseResult, Fate, SuiteLog, conduct, traffic, verdict};
-use crate::{ArmInfo, Facts, Fates, Figures, Incident, JudgeFigures, Manifest, Outcome, Prices, Row, Sides, SuiteInfo};
+use crate::{ArmInfo, Facts, Fates, Figures, JudgeFigures, Manifest, Outcome, Prices, Row, Sides, SuiteInfo};
 
 /// What the parts of a row are worked out from.
 pub(super) struct Basis<'a> {
@@ -36,10 +36,7 @@ pub(super) fn build(
     let fates = basis.fates();
     let stated = fates.visible + fates.retrievable + fates.lost;
     let dialects: Vec<_> = log.cases.iter().map(|case| case.dialect).collect();
-    let restarts = basis
-        .results()
-        .flat_map(|result| &result.incidents)
-        .filter(|incident| !matches!(incident, Incident::RateLimit(_)));
+    let restarts = basis.results().flat_map(|result| &result.incidents).filter(|incident| incident.causes_restart());
     let parameter_changes: BTreeSet<&String> = basis.results().flat_map(|result| &result.parameter_changes).collect();
     let mut row = Row {
         suite: suite.name.clone(),

@@ -88,7 +88,7 @@ pub(super) fn whitespace_saved(tokenizer: Tokenizer, sent: &Request, arrived: &R
 
 pub(super) fn sources(tokenizer: Tokenizer, sent: &Request, arrived: &Request) -> Vec<Source> {
     let source = |block: &Block, before: u64, after: u64| Source {
-        role: block.part.role(),
+        role: block.part.role().into(),
         tool: block.part.tool().map(str::to_owned),
         before,
         after,
@@ -100,7 +100,7 @@ pub(super) fn sources(tokenizer: Tokenizer, sent: &Request, arrived: &Request) -
 
 /// Sums by role and tool, and keeps those whose count changed.
 pub(super) fn merge(sources: impl IntoIterator<Item = Source>) -> Vec<Source> {
-    let mut sums: BTreeMap<(&'static str, Option<String>), (u64, u64)> = BTreeMap::new();
+    let mut sums: BTreeMap<_, (u64, u64)> = BTreeMap::new();
     for source in sources {
         let sum = sums.entry((source.role, source.tool)).or_default();
         *sum = (sum.0 + source.before, sum.1 + source.after);

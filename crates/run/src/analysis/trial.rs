@@ -3,18 +3,35 @@
 use anyhow::{Context, Result};
 use pressgauge_suites::{Key, Position, Score, gist, records_left_out};
 use pressgauge_wire::{Digest, Layer, Part, Reply, Request, Tokenizer, compare};
+use serde::{Deserialize, Serialize};
 
+use super::Pair;
 use super::traffic::{self, Arrival};
+use crate::folder::Place;
 use crate::{Arm, CaseRecord, Facts, Incident, Outcome, RunReader, Source, Tokens, Trial};
 
-/// One case on one arm.
-#[derive(Debug, Clone)]
+/// One case on one arm. Serialised, it is a part of a published run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CaseResult {
+    #[serde(skip)]
     pub suite: String,
+    #[serde(skip)]
     pub case: String,
+    #[serde(skip)]
     pub cluster: String,
     /// `None` is the baseline.
+    #[serde(skip)]
     pub arm: Option<Arm>,
+    /// The case's place in its suite.
+    #[serde(skip)]
+    pub index: usize,
+    /// Beside the baseline, as its row counts it.
+    #[serde(skip)]
+    pub pair: Option<Pair>,
+    /// Of the case and of the trial.
+    #[serde(skip)]
+    pub(super) places: [Place; 2],
     pub outcome: Outcome,
     /// `None` if nothing reached the stub.
     pub layer: Option<Layer>,
@@ -38,6 +55,7 @@ pub struct CaseResult {
     pub(super) gist: Option<Digest>,
     pub(super) lacks_key: bool,
     pub(super) answer: Option<Digest>,
+    #[serde(skip)]
     pub(super) is_free_text: bool,
     pub(super) parameter_changes: Vec<String>,
     pub(super) sources: Vec<Source>,
@@ -50,7 +68,8 @@ pub struct CaseResult {
 }
 
 /// What became of a case's answer on the way to the model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Fate {
     Visible,
     /// It was fetched, and was then visible.
@@ -63,7 +82,8 @@ pub enum Fate {
 }
 
 /// What a proxy did to one case, apart from compressing it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Habits {
     pub(super) added_attachment: bool,
     pub(super) called_again_unasked: bool,
@@ -73,15 +93,6 @@ pub(super) struct Habits {
     pub(super) skipped_lead_in: bool,
     pub(super) marker_without_tool: bool,
     pub(super) keeps_settings: bool,
-    pub(super) request: Option<Digest>,
-}
-
-/// What a trial that fetched every marker showed.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Retrieved {
-    found_answer: bool,
-    facts: Option<Facts>,
-    tokens: Option<u64>,
 }
 
 /// `cached` is the prompt that the provider saw last on this arm, and is replaced.
@@ -125,7 +136,6 @@ pub(super) fn measure(
     let tokens = count_tokens(tokenizer, &sent, &arrivals, main, changed);
     let habits = Habits {
         changed_reply: reply.as_ref().zip(replies.last()).is_some_and(|(got, said)| got.text != said.text),
-        request: Some(case.request),
         ..habits(&sent, &arrivals, trial)
     };
     let output_tokens = replies.iter().flat_map(|reply| reply.blocks()).map(|block| tokenizer.count_block(&block));
@@ -139,6 +149,9 @@ pub(super) fn measure(
         case: case.id.clone(),
         cluster: case.cluster.clone(),
         arm: trial.arm.clone(),
+        index: 0,
+        pair: None,
+        places: Default::default(),
         outcome: trial.outcome.clone(),
         layer,
         exchanges: trial.exchanges().count() as u64,
@@ -266,22 +279,16 @@ impl CaseResult {
         self.layer == Some(Layer::ContentChanged)
     }
 
-    pub(super) fn retrieved(&self) -> Retrieved {
-        Retrieved {
-            found_answer: !matches!(self.fate, Some(Fate::Lost | Fate::ComputedPartial)),
-            facts: self.facts,
-            tokens: self.fetch_tokens,
-        }
-    }
-
-    pub(super) fn add_retrieval(&mut self, retrieved: Retrieved) {
-        self.fetch_tokens = retrieved.tokens.or(self.fetch_tokens);
+    /// Adds what a trial that fetched every marker showed.
+    pub(super) fn add_retrieval(&mut self, retrieved: &CaseResult) {
+        let found_answer = !matches!(retrieved.fate, Some(Fate::Lost | Fate::ComputedPartial));
+        self.fetch_tokens = retrieved.fetch_tokens.or(self.fetch_tokens);
         if let (Some(own), Some(later)) = (&mut self.facts, retrieved.facts) {
             own.retrievable = own.retrievable.max((later.visible + later.retrievable).saturating_sub(own.visible));
         }
         self.fate = match self.fate {
-            Some(Fate::Lost) if retrieved.found_answer => Some(Fate::Retrievable),
-            Some(Fate::ComputedPartial) if retrieved.found_answer => Some(Fate::ComputedRetrievable),
+            Some(Fate::Lost) if found_answer => Some(Fate::Retrievable),
+            Some(Fate::ComputedPartial) if found_answer => Some(Fate::ComputedRetrievable),
             fate => fate,
         };
     }

@@ -152,7 +152,7 @@ fn why_no_pair(basis: &Basis<'_>) -> &'static str {
         "no model was asked"
     } else if basis.suite.name == CONTROL {
         "the control suite measures bytes alone, so no model was asked"
-    } else if tested().all(|found| basis.log.cases[found.position].key.is_none()) {
+    } else if tested().all(|found| basis.log.cases[found.position].question.is_none()) {
         "the exercised cases have no answer key, so no model was asked"
     } else if tested().all(|found| found.baseline.outcome == Outcome::ContextOverflow) {
         "every exercised case overflowed the model's window on the baseline"

@@ -47,10 +47,32 @@ impl Bodies {
         Ok(body)
     }
 
+    pub(super) fn has(&self, digest: &Digest) -> bool {
+        self.index.contains_key(digest)
+    }
+
+    /// Checks every byte of the file, and returns the number of bodies.
+    pub(super) fn check(&self) -> Result<usize> {
+        let mut entries: Vec<_> = self.index.iter().collect();
+        entries.sort_by_key(|(_, range)| range.start);
+        let mut start = 0;
+        for &(&digest, range) in &entries {
+            let mut entry = vec![0; usize::try_from(range.end + 1 - start)?];
+            self.file.read_exact_at(&mut entry, start)?;
+            let body = entry.strip_prefix(heading(digest, range.end - range.start).as_bytes());
+            let is_sound =
+                body.and_then(|body| body.strip_suffix(b"\n")).is_some_and(|body| Digest::of(body) == digest);
+            ensure!(is_sound, "the body at byte {start} does not match its hash, {digest}");
+            start = range.end + 1;
+        }
+        ensure!(start == self.file.metadata()?.len(), "it is cut off after byte {start}");
+        Ok(entries.len())
+    }
+
     pub(super) fn store(&mut self, body: &[u8]) -> Result<Digest> {
         let digest = Digest::of(body);
         if !self.index.contains_key(&digest) {
-            let heading = format!("{digest} {}\n", body.len());
+            let heading = heading(digest, body.len() as u64);
             self.file.write_all(&[heading.as_bytes(), body, b"\n"].concat())?;
             let start = self.end + heading.len() as u64;
             self.end = start + body.len() as u64 + 1;
@@ -80,6 +102,10 @@ impl Bodies {
         }
         Ok(Bodies { file, index, end })
     }
+}
+
+fn heading(digest: Digest, length: u64) -> String {
+    format!("{digest} {length}\n")
 }
 
 fn read_heading(heading: &[u8]) -> Option<(Digest, u32)> {

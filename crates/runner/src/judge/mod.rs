@@ -2,9 +2,12 @@
 
 mod task;
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use futures_util::future::join_all;
 use pressgauge_model::Model;
 use pressgauge_run::{Calibration, Entry, FORMAT, Grade, JudgeRecord, Purpose};
 use pressgauge_stats::Discrimination;
@@ -31,7 +34,8 @@ struct Answers {
 
 /// Grades every free-text answer in the run that has no grade yet. `is_named` says that the user chose the judge.
 pub(crate) async fn grade(
-    judge: &Model,
+    judges: &[Arc<Model>],
+    lanes: usize,
     is_named: bool,
     suites: &[Suite],
     journal: &mut Journal,
@@ -43,7 +47,7 @@ pub(crate) async fn grade(
         let record = match answers.judge.clone() {
             Some(record) => record,
             None => {
-                let record = introduce(judge, task, suite, host).await?;
+                let record = introduce(&judges[0], task, suite, host).await?;
                 journal.add(&Entry::Judge(record.clone()))?;
                 record
             }
@@ -53,23 +57,22 @@ pub(crate) async fn grade(
             continue;
         }
         progress.begin(&format!("Judging {}", suite.name), answers.ungraded.len() as u64);
-        for (position, answer, digest) in &answers.ungraded {
-            progress.advance(1);
-            let Some(references) = answers.references(suite, task, *position, answer)? else { continue };
-            let odds = task
-                .log_odds(judge, &references, answer)
-                .await
-                .context("the judge failed; mend that, then resume with the same --out")?;
-            if let Some(odds) = odds {
-                let (suite, case) = (suite.name.clone(), suite.cases[*position].id.clone());
-                journal.add(&Entry::Grade(Grade {
-                    suite,
-                    case,
-                    answer: *digest,
-                    accepted: odds > record.threshold,
-                }))?;
+        let (ungraded, journal) = (Vec::from_iter(&answers.ungraded), RefCell::new(&mut *journal));
+        let questions = RefCell::new(ungraded.chunk_by(|a, b| a.0 == b.0));
+        let work = async |judge: &Arc<Model>| {
+            for (position, answer, digest) in std::iter::from_fn(|| questions.borrow_mut().next()).flatten() {
+                progress.advance(1);
+                let Some(references) = answers.references(suite, task, *position, answer)? else { continue };
+                let odds = task.log_odds(judge, &references, answer).await;
+                if let Some(odds) = odds.context("the judge failed; mend that, then resume with the same --out")? {
+                    let (suite, case) = (suite.name.clone(), suite.cases[*position].id.clone());
+                    let grade = Grade { suite, case, answer: *digest, accepted: odds > record.threshold };
+                    journal.borrow_mut().add(&Entry::Grade(grade))?;
+                }
             }
-        }
+            anyhow::Ok(())
+        };
+        join_all(judges.iter().cycle().take(lanes).map(work)).await.into_iter().collect::<Result<()>>()?;
         progress.end();
     }
     Ok(())
@@ -153,6 +156,7 @@ fn read_answers(suite: &Suite, task: JudgeTask, journal: &Journal) -> Result<Ans
         match entry {
             Entry::Judge(judge) if judge.suite == suite.name => answers.judge = Some(judge),
             Entry::Grade(grade) if grade.suite == suite.name => drop(graded.insert((grade.case, grade.answer))),
+            _ if !run.has_bodies_of(&entry) => {}
             Entry::Trial(trial)
                 if trial.suite == suite.name && matches!(trial.purpose, Purpose::Measure | Purpose::Harmless) =>
             {

@@ -40,6 +40,10 @@ pub(super) async fn install(arm: &ArmPlan, host: &Host) -> Result<()> {
     pressgauge_fetch::write_atomically(&prefix.join(INSTALLED), "")
 }
 
+pub(super) fn is_installed(arm: &ArmPlan, host: &Host) -> bool {
+    arm.spec.install_steps().is_empty() || prefix(arm, host).join(INSTALLED).exists()
+}
+
 /// The last line that `version_command` prints.
 pub(super) async fn version(arm: &ArmPlan, host: &Host) -> Result<Option<String>> {
     let Some(words) = &arm.spec.version_command else { return Ok(None) };

@@ -144,6 +144,10 @@ impl ArmPlan {
         install::install(self, host).await.with_context(|| format!("cannot install the proxy `{}`", self.spec.name))
     }
 
+    pub(crate) fn is_installed(&self, host: &Host) -> bool {
+        install::is_installed(self, host)
+    }
+
     /// Runs a command with the proxy's placeholders and variables, and returns its output.
     pub async fn run(&self, words: &[String], host: &Host) -> Result<String> {
         install::output_of(self, host, words, COMMAND_TIMEOUT).await

@@ -56,6 +56,16 @@ impl Evidence {
         matches!(self, Evidence::Computed { .. })
     }
 
+    /// What a reader should look for: texts, each perhaps with a second that counts only near it.
+    pub fn landmarks(&self) -> Vec<(&str, Option<&str>)> {
+        match self {
+            Evidence::Field { key, value, .. } => vec![(key, Some(value))],
+            Evidence::Text { text } | Evidence::Computed { field: text, .. } => vec![(text, None)],
+            Evidence::Facts { texts, .. } => texts.iter().map(|text| (text.as_str(), None)).collect(),
+            Evidence::Tools { tools } => tools.iter().map(|(name, _)| (name.as_str(), None)).collect(),
+        }
+    }
+
     pub fn in_request(&self, sent: &Request) -> Sought {
         let target = match self {
             Evidence::Text { text } => Target::Text(phrase(&unescape(text))),

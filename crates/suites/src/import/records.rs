@@ -4,8 +4,8 @@ use std::fmt;
 use std::io::{BufRead, ErrorKind, Read};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use pressgauge_input::{TextFile, json_problem};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use pressgauge_input::{RecordMeter, TextFile, is_past_a_limit, json_problem};
 use pressgauge_wire::{MAX_BODY_BYTES, Recorded};
 use regex::{Captures, Regex};
 use serde::Deserialize;
@@ -35,13 +35,14 @@ pub(super) fn for_each(
     visit: &mut Visit<'_>,
 ) -> Result<()> {
     let name = file.path().display();
-    let (mut number, mut failure) = (0, None);
+    let (mut number, mut failure, meter) = (0, None, RecordMeter::default());
     let mut visit_item = |item: Box<RawValue>, collector: &mut Collector| {
         number += 1;
+        meter.end_record();
         failure = visit(item.get(), collector).with_context(|| format!("{name}, item {number}")).err();
         failure.is_none()
     };
-    let mut json = serde_json::Deserializer::from_reader(file.reader()?);
+    let mut json = serde_json::Deserializer::from_reader(meter.limit(file.reader()?));
     let read = match layout {
         Layout::Lines => return for_each_line(file, collector, visit),
         Layout::Values => json
@@ -54,10 +55,11 @@ pub(super) fn for_each(
             .deserialize(&mut json)
             .and_then(|()| json.end()),
     };
-    failure.map_or_else(
-        || read.map_err(|error| anyhow!("{name} is not sound JSON: {error}; mend it, or export it again")),
-        Err,
-    )
+    let explain = |error: serde_json::Error| match error.io_error_kind() {
+        Some(ErrorKind::FileTooLarge) => anyhow!("{name}, item {}: {}", number + 1, std::io::Error::from(error)),
+        _ => anyhow!("{name} is not sound JSON: {error}; mend it, or export it again"),
+    };
+    failure.map_or_else(|| read.map_err(explain), Err)
 }
 
 /// A record as a type.
@@ -84,6 +86,7 @@ fn for_each_line(file: &TextFile, collector: &mut Collector, visit: &mut Visit<'
         let is_cut_off = match reader.by_ref().take(MAX_BODY_BYTES as u64 + 1).read_until(b'\n', &mut bytes) {
             Ok(0) => break,
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => true,
+            Err(error) if is_past_a_limit(&error) => bail!("{name}, line {}: {error}", number + 1),
             read => {
                 read.map(|_| false).with_context(|| format!("{name} cannot be read past line {number}; restore it"))?
             }

@@ -90,11 +90,15 @@ impl Table {
             );
         }
         collector.leave_out("rows above the header", self.leading_rows.saturating_sub(1));
-        for row in reader(file.reader()?.chain(&b"\n"[..]).chain(END.as_bytes()), self.delimiter)
+        let meter = pressgauge_input::RecordMeter::default();
+        for row in reader(meter.limit(file.reader()?).chain(&b"\n"[..]).chain(END.as_bytes()), self.delimiter)
             .into_records()
             .skip(self.leading_rows)
         {
-            let row = row.map_err(|error| anyhow!("{name}: {error}; save the file as UTF-8"))?;
+            meter.end_record();
+            let row = row.map_err(|error| {
+                anyhow!("{name}: {error}{}", if error.is_io_error() { "" } else { "; save the file as UTF-8" })
+            })?;
             if row.as_slice() == END {
                 break;
             }

@@ -64,12 +64,15 @@ pub struct References {
     pub wrong: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Score {
     pub correct: bool,
     /// What was taken for the answer; `None` if the reply gave none, or is graded as a whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub extracted: Option<String>,
     /// The benchmark's own scores, by their usual names.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub metrics: BTreeMap<String, f64>,
 }
 

@@ -1,6 +1,7 @@
 mod benchmarks;
 mod evidence;
 mod files;
+mod fuzz;
 mod generated;
 mod payloads;
 mod scores;

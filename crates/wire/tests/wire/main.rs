@@ -1,6 +1,7 @@
 mod dialects;
 mod diff;
 mod edits;
+mod fuzz;
 mod outline;
 mod redaction;
 mod relay;

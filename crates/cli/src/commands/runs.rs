@@ -1,0 +1,136 @@
+//! `eval`, `merge`, `report`, `verify` and `compare`.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use pressgauge_report::{Gate, Page};
+use pressgauge_run::{Analysis, Measurements, Rescoring, RunReader};
+use pressgauge_runner::SuitePlan;
+use pressgauge_suites::Source;
+
+use crate::args::{Compare, Eval, Merge, Report, Requirements, Sources};
+use crate::console::{mention, print};
+use crate::{config, exit_code, shipped};
+
+pub(super) async fn eval(args: &Eval) -> Result<ExitCode> {
+    let host = shipped::host(&args.sources)?;
+    let plan = config::plan(args, &host)?;
+    ensure!(args.gate.require.is_none() || !args.no_model, "--require needs a model; drop it, or drop --no-model");
+    if args.dry_run {
+        let margin = plan.settings.margin;
+        print(super::outlook::page(&pressgauge_runner::foresee(plan, &host).await?, margin).terminal())?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let folder = plan.out.clone();
+    let _in_use = super::cache::hold(&host.cache);
+    pressgauge_runner::evaluate(plan, &host).await?;
+    conclude(&folder, &args.gate)
+}
+
+pub(super) fn merge(args: &Merge) -> Result<ExitCode> {
+    pressgauge_run::merge(&args.shards, &args.out)?;
+    conclude(&args.out, &args.gate)
+}
+
+pub(super) async fn report(args: &Report) -> Result<ExitCode> {
+    if pressgauge_report::is_site(&args.run) {
+        let is_plain =
+            args.publish.is_none() && args.out.is_none() && args.probes.is_empty() && !gate(&args.gate).is_set();
+        ensure!(is_plain, "{} is a site of several runs; name one run", args.run.display());
+        print(format!("Wrote the pages of {} runs and their index.\n", pressgauge_report::rebuild_site(&args.run)?))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let folder = args.out.as_ref().unwrap_or(&args.run);
+    if args.out.is_some() {
+        rescore(args, folder).await?;
+    }
+    if !args.probes.is_empty() {
+        pressgauge_report::attach_probes(folder, &args.probes)?;
+    }
+    if let Some(site) = &args.publish {
+        let published = pressgauge_report::publish(folder, site, args.name.as_deref(), args.with_cases)?;
+        let what = if args.with_cases { "with its requests and answers" } else { "without any request or answer" };
+        mention(&format!("Published {what} in {}.", published.display()));
+    }
+    conclude(folder, &args.gate)
+}
+
+async fn rescore(args: &Report, out: &Path) -> Result<()> {
+    let (run, host) = (RunReader::open(&args.run)?, shipped::host(&Sources::default())?);
+    let mut rescoring = Rescoring::default();
+    rescoring.margin = args.margin;
+    for name in &args.keys {
+        let suite = SuitePlan::new(Source::find(name, Path::new(""), &host.data)?, None);
+        rescoring.keys.push(suite.load(&run.manifest().settings, &host).await?);
+    }
+    pressgauge_run::rescore(&run, &rescoring, out)
+}
+
+/// Writes the derived files, prints the summary, and checks the requirements.
+fn conclude(folder: &Path, requirements: &Requirements) -> Result<ExitCode> {
+    let analysis = pressgauge_report::report(folder)?;
+    mention(&format!("The report and the curves are in {}.\n", folder.display()));
+    print(pressgauge_report::brief(&analysis)?)?;
+    check(&analysis, folder, requirements).map(exit_code)
+}
+
+fn check(analysis: &Analysis, folder: &Path, requirements: &Requirements) -> Result<bool> {
+    let gate = gate(requirements);
+    let result = gate.check(analysis);
+    if gate.is_set() {
+        print(format!("\n{}", result.terminal()))?;
+    }
+    let default_junit = (gate.is_set() && !Measurements::is_published(folder)).then(|| folder.join("junit.xml"));
+    if let Some(path) = requirements.junit.clone().or(default_junit) {
+        pressgauge_fetch::write_atomically(&path, result.junit())?;
+    }
+    if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
+        let summary = result.markdown(gate.is_set())?;
+        let written = File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .and_then(|mut file| file.write_all(summary.as_bytes()));
+        written.with_context(|| format!("cannot add to {}; correct or unset GITHUB_STEP_SUMMARY", path.display()))?;
+    }
+    Ok(result.passed())
+}
+
+fn gate(requirements: &Requirements) -> Gate {
+    let mut gate = Gate::default();
+    (gate.verdict, gate.min_compression) = (requirements.require, requirements.min_compression);
+    gate
+}
+
+pub(super) fn verify(folder: &Path) -> Result<ExitCode> {
+    let found = pressgauge_report::verify(folder)?;
+    if let Some(difference) = &found.difference {
+        print(pressgauge_report::printable(&format!("{} is not verified: {difference}\n", folder.display())))?;
+        return Ok(exit_code(false));
+    }
+    let mut page = Page::titled(format!("{} is verified", folder.display()));
+    page.list(found.checked);
+    page.heading("What could not be checked".to_owned());
+    page.list(found.unchecked);
+    print(page.terminal()).map(|()| ExitCode::SUCCESS)
+}
+
+pub(super) fn compare(args: &Compare) -> Result<()> {
+    let chosen = match args.proxy.as_slice() {
+        [] => None,
+        [both] => Some([both.as_str(); 2]),
+        [first, second] => Some([first.as_str(), second]),
+        _ => bail!("give --proxy once for both runs, or once for each"),
+    };
+    let (first, second) = (Measurements::open(&args.first)?, Measurements::open(&args.second)?);
+    let names = [&args.first, &args.second].map(|folder| folder.to_string_lossy());
+    let comparison =
+        pressgauge_run::compare([&first, &second], chosen).with_context(|| format!("{} and {}", names[0], names[1]))?;
+    print(match args.json {
+        true => format!("{:#}\n", pressgauge_report::comparison_json(&comparison)),
+        false => pressgauge_report::comparison_page(&comparison, [&names[0], &names[1]]).terminal(),
+    })
+}

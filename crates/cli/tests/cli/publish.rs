@@ -1,0 +1,106 @@
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::verify::{fails_with, replacing};
+use crate::workbench::Workbench;
+
+/// All that a folder holds, unpacked.
+fn everything_in(bench: &Workbench, folder: &str) -> String {
+    let mut text = String::new();
+    for file in
+        walkdir::WalkDir::new(bench.path(folder)).into_iter().flatten().filter(|entry| entry.file_type().is_file())
+    {
+        pressgauge_input::unpacked(std::fs::File::open(file.path()).unwrap())
+            .unwrap()
+            .read_to_string(&mut text)
+            .unwrap();
+    }
+    text
+}
+
+#[test]
+fn a_published_run_holds_no_text_unless_asked() {
+    let bench = Workbench::new();
+    bench.write_suite(5);
+    bench.write(
+        "private/keys.jsonl",
+        bench.read("keys.jsonl").replace("\"list\"", "\"payroll\"").replace("\"id\":\"c", "\"id\":\"patient"),
+    );
+    let more = format!(
+        "version_command = [\"echo\", \"1.0 ({})\"]\nenv = {{ MY_API_KEY = \"hunter2\" }}",
+        bench.path("bin/mine").display()
+    );
+    bench.write_faulty_proxy(&["honest", "die"], &more);
+    let suite = bench.path("private/keys.jsonl");
+    let report = bench.eval(&format!("--suite {} --proxy faulty.toml --proxy truncate:keep-10", suite.display()));
+    let texts = ["val-1001", "It is ", "What is the value", "payroll", "patient"];
+    assert!(texts.iter().all(|text| bench.read("run/report.html").contains(text)));
+    assert_eq!(bench.path("run/report.html").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    bench.expect("report run --publish site", 0, "Published without any request or answer in site/run.");
+    bench.expect("report run --publish open --with-cases", 0, "Published with its requests");
+    let (site, open) = (everything_in(&bench, "site"), everything_in(&bench, "open"));
+    texts.iter().for_each(|text| assert!(!site.contains(text) && open.contains(text), "{text}"));
+    for secret in ["hunter2", "sk-pressgauge", "out of cheese", "private/", bench.path("").to_str().unwrap()] {
+        assert!(!site.contains(secret) && !open.contains(secret), "{secret}");
+    }
+    assert!(site.contains("pressgauge eval test.toml --suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10"));
+
+    let published: Value = serde_json::from_str(&bench.read("site/run/summary.json")).unwrap();
+    for (mut row, own) in
+        published["rows"].as_array().unwrap().iter().cloned().zip(report.summary["rows"].as_array().unwrap())
+    {
+        (row["sources"], row["warnings"]) = (own["sources"].clone(), own["warnings"].clone());
+        assert_eq!(row, *own);
+    }
+    let saving = 100.0 * report.figure("honest", "tested/compression");
+    assert!(
+        bench.read("site/run/badge.svg").contains(&format!("{saving:.1}% saved, accuracy 100% to 100%: inconclusive"))
+    );
+    bench.expect("verify open", 0, "is verified");
+    bench.expect(&format!("show run {}", pressgauge_run::Measurements::public_name("patient1")), 0, "It is val-1001.");
+}
+
+#[test]
+fn a_site_indexes_its_runs_and_is_verified_as_far_as_it_can_be() {
+    let bench = Workbench::new();
+    bench.write_suite(2);
+    bench.eval("--suite keys.jsonl --proxy truncate:keep-10");
+    bench.eval_into("other", "--no-model --suite keys.jsonl --proxy truncate:keep-10");
+    let probe = |proxy: &str| json!({"name": "privacy", "status": "failed", "reason": "it wrote /home/me/log", "proxy": proxy, "level": "keep-10"});
+    bench.write("probes.json", json!({"format": 1, "probes": [probe("truncate"), probe("stranger")]}).to_string());
+    bench.expect("report run --probes probes.json --publish site", 0, "Published");
+    bench.expect("report other --publish site --name run", 2, "site/run holds a different run");
+    ["other", "run"]
+        .into_iter()
+        .for_each(|run| drop(bench.expect(&format!("report {run} --publish site"), 0, "Published")));
+    assert!(
+        bench.read("site/index.html").contains("href=\"other/report.html\"")
+            && bench.read("site/table.md").contains("| truncate:keep-10 | 2/2 |")
+    );
+    let page = bench.read("site/run/report.html");
+    assert!(page.contains("privacy: it wrote log") && !page.contains("stranger"));
+
+    bench.expect("verify site", 0, "What could not be checked - The token count and the score of each case");
+    let figure = "in run: summary.json has 0.9 at rows[0].accuracy, where 0.5 follows from the measurements";
+    fails_with(&bench, "site/run/summary.json", replacing("\"accuracy\": 0.5", "\"accuracy\": 0.9"), figure);
+    fails_with(
+        &bench,
+        "site/run/measurements.json.gz",
+        |bytes| bytes[4] ^= 1,
+        "measurements.json.gz does not match its hash",
+    );
+    fails_with(&bench, "site/run/badge.svg", replacing("to 50%", "to 90%"), "badge.svg, line 1");
+    fails_with(&bench, "site/table.md", replacing("2/2", "1/2"), "table.md, line");
+
+    let before = everything_in(&bench, "site").len();
+    ["site/run/report.html", "site/table.md"]
+        .into_iter()
+        .for_each(|file| std::fs::remove_file(bench.path(file)).unwrap());
+    bench.expect("report site", 0, "Wrote the pages of 2 runs");
+    assert_eq!(everything_in(&bench, "site").len(), before);
+    bench.write("mine/index.html", "mine");
+    bench.expect("report run --publish mine", 2, "was not written by pressgauge");
+}

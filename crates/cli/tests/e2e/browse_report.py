@@ -1,0 +1,68 @@
+"""Reads the pages of browser.rs as a person would: browse_report.py FOLDER MARKUP."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from playwright.sync_api import Page, expect, sync_playwright
+
+SMALL_SCREEN = {"width": 360, "height": 700}
+
+
+def fits_the_screen(page: Page) -> bool:
+    return page.evaluate(
+        "[document.documentElement, document.querySelector('dialog')].every(e => e.scrollWidth <= innerWidth)"
+    )
+
+
+def follow_a_point_to_a_broken_case(page: Page, folder: Path, markup: str) -> None:
+    page.goto((folder / "run/report.html").as_uri())
+    expect(page.locator(".finding")).to_contain_text("Nothing was shown to keep the answers on keys")
+    assert fits_the_screen(page)
+    page.locator("figure a", has_text="truncate:keep-50").first.click()
+    cases = page.locator("dialog")
+    expect(cases.locator("h2")).to_have_text("truncate:keep-50 on keys")
+    cases.get_by_text("Page 2 of 2").click()
+    expect(cases.locator("tr")).to_have_count(1 + 10)
+    cases.get_by_text("broke 30").click()
+    cases.get_by_text(f"{markup}7", exact=True).click()
+    expect(cases.locator(".sides").first.locator("pre")).to_have_text(["It is val-7x7.", "I do not know."])
+    original, arrived = cases.locator(".sides").last.locator("> div").all()
+    expect(original.locator("mark")).to_have_text(["val-7x7"])
+    expect(arrived.locator("mark")).to_have_count(0)
+    expect(arrived).to_contain_text(markup)
+    assert fits_the_screen(page)
+    assert page.locator("img").count() == 0
+    page.keyboard.press("Escape")
+    expect(cases).to_be_hidden()
+
+
+def follow_the_index_to_a_row(page: Page, folder: Path) -> None:
+    page.goto((folder / "site/index.html").as_uri())
+    page.get_by_text("The whole report").click()
+    page.locator("tr", has_text="truncate:keep-10").first.locator("td").last.click()
+    page.get_by_text("mended 0").click()
+    expect(page.locator("dialog")).to_contain_text("There is no such case.")
+    page.get_by_text("all 60").click()
+    page.locator("dialog td a").first.click()
+    expect(page.locator("dialog")).to_contain_text("published without its text")
+
+
+def main(folder: Path, markup: str) -> None:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+        page = browser.new_page(viewport=SMALL_SCREEN, color_scheme="dark", offline=True)
+        complaints: list[str] = []
+        page.on("pageerror", lambda error: complaints.append(error.message))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("request", lambda request: request.url.startswith("file:") or complaints.append(request.url))
+        follow_a_point_to_a_broken_case(page, folder, markup)
+        assert page.evaluate("getComputedStyle(document.body).color") == "rgb(255, 255, 255)"
+        follow_the_index_to_a_row(page, folder)
+        assert not complaints, complaints
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2])

@@ -1,0 +1,33 @@
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::ollama_pretended::Ollama;
+use crate::{BINARY, run, script};
+
+const MARKUP: &str = "</script><img src=x onerror=alert(1)><!--";
+
+fn case(number: usize) -> String {
+    let record = |key: usize| json!({"key": format!("k{key}"), "value": format!("val-{number}x{key}"), "note": MARKUP});
+    let result = format!("{:#}", Value::from_iter((0..10).map(record)));
+    let asked = json!({"role": "user", "content": format!("What is the value of k{}?", number % 10)});
+    let request = json!({"model": "m", "messages": [asked, {"role": "tool", "tool_call_id": "1", "content": result}]});
+    format!(
+        "{}\n",
+        json!({"id": format!("{MARKUP}{number}"), "request": request, "answer": format!("val-{number}x{}", number % 10)})
+    )
+}
+
+/// It tests the page and no accuracy, so the model is a pretend one.
+#[test]
+fn the_report_leads_to_its_cases_in_chromium_and_keeps_them_text() {
+    let (folder, model) = (tempfile::tempdir().unwrap(), Ollama::start());
+    std::fs::write(folder.path().join("keys.jsonl"), (0..60).map(case).collect::<String>()).unwrap();
+    std::fs::write(folder.path().join("run.toml"), "model = \"reader\"\nlatency_runs = 0").unwrap();
+    for words in ["eval run.toml --suite keys.jsonl --proxy truncate:keep-50 --out run", "report run --publish site"] {
+        let mut command = Command::new(BINARY);
+        command.env("OLLAMA_HOST", &model.address).env("PRESSGAUGE_CACHE", folder.path());
+        run(command.args(words.split(' ')).current_dir(&folder));
+    }
+    run(script("browse_report.py").arg(folder.path()).arg(MARKUP));
+}

@@ -1,0 +1,55 @@
+//! The answer cache: a file for each prompt, which any number of runs may share.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use anyhow::{Result, anyhow};
+use pressgauge_fetch::{Cache, write_atomically};
+use pressgauge_wire::Digest;
+
+use crate::chat::Outcome;
+
+/// Room that is given up when the disk is full, so that the answers under way can still be kept.
+const RESERVE: &str = "reserve";
+const RESERVE_BYTES: usize = 256 << 10;
+
+pub(crate) struct Answers {
+    folder: PathBuf,
+    failure: OnceLock<String>,
+}
+
+impl Answers {
+    pub(crate) fn open(cache: &Cache) -> Answers {
+        let folder = cache.path("answers/v1");
+        if !folder.join(RESERVE).exists() {
+            // A cache that cannot be written to may still hold every answer.
+            let _ = write_atomically(&folder.join(RESERVE), vec![b'\n'; RESERVE_BYTES]);
+        }
+        Answers { folder, failure: OnceLock::new() }
+    }
+
+    /// An entry that cannot be read is asked again and replaced.
+    pub(crate) fn get(&self, key: Digest) -> Option<Outcome> {
+        serde_json::from_slice(&std::fs::read(self.path(key)).ok()?).ok()
+    }
+
+    /// A failure costs no answer: it is [`Answers::check_room`] that reports it.
+    pub(crate) fn keep(&self, key: Digest, outcome: &Outcome) {
+        let write = || write_atomically(&self.path(key), serde_json::to_vec(outcome)?);
+        if let Err(error) = write() {
+            let _ = self.failure.set(format!("{error:#}"));
+            let _ = std::fs::remove_file(self.folder.join(RESERVE));
+            let _ = write();
+        }
+    }
+
+    /// Fails once an answer could not be kept, so that no more are paid for.
+    pub(crate) fn check_room(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |failure| Err(anyhow!("{failure}; make room, or set PRESSGAUGE_CACHE")))
+    }
+
+    fn path(&self, key: Digest) -> PathBuf {
+        let key = key.to_string();
+        self.folder.join(&key[..2]).join(format!("{key}.json"))
+    }
+}

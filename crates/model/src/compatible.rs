@@ -1,0 +1,138 @@
+//! Servers that speak OpenAI's chat API, such as vLLM and llama.cpp's.
+
+use std::collections::VecDeque;
+
+use anyhow::{Context, Result, bail};
+use pressgauge_wire::{Digest, Tokenizer};
+use serde_json::{Value, json};
+
+use crate::chat::{Completion, Outcome, items, likeliest};
+use crate::{Identity, Server, ToolTemplate, retry};
+
+const CHAT: &str = "chat/completions";
+
+/// The model's name on the server, and all that the server tells of it. `name` may be left out
+/// where it has one model.
+pub(crate) async fn describe(server: &Server, name: Option<&str>) -> Result<(String, Identity)> {
+    let listing = server.query("models").await?;
+    let served: Vec<(&str, &Value)> =
+        items(&listing["data"]).filter_map(|model| Some((model["id"].as_str()?, model))).collect();
+    let is_named = |id: &str, name: &str| id == name || without_folder(id).eq_ignore_ascii_case(name);
+    let found = match name {
+        Some(name) => served.iter().find(|(id, _)| is_named(id, name)),
+        None => served.first().filter(|_| served.len() == 1),
+    };
+    let Some(&(id, model)) = found else {
+        let known: Vec<&str> = served.iter().take(20).map(|(id, _)| without_folder(id)).collect();
+        let wanted = name.map(|name| format!(", and not `{name}`")).unwrap_or_default();
+        bail!("{} serves {}{wanted}; choose with --model", server.name(), known.join(", "));
+    };
+
+    let (mut options, mut about) = (json!({"temperature": 0, "seed": 0}), Value::Null);
+    // Each takes a penalty on repeats from its own settings, and a strict server refuses fields that it does not know.
+    let (kind, penalty, path) = match model["owned_by"].as_str() {
+        Some("llamacpp") => ("llama.cpp", Some("repeat_penalty"), "../props"),
+        Some("vllm") => ("vLLM", Some("repetition_penalty"), "../version"),
+        _ => ("an OpenAI-compatible server", None, ""),
+    };
+    if let Some(penalty) = penalty {
+        (options[penalty], options["chat_template_kwargs"]) = (1.0.into(), json!({"enable_thinking": false}));
+        about = server.query(path).await?;
+    }
+    let version = about["build_info"].as_str().or(about["version"].as_str()).unwrap_or_default();
+    let file = about["model_path"].as_str().or(model["root"].as_str()).unwrap_or(id);
+    let shape = ["n_params", "size", "n_vocab", "n_embd"].map(|field| &model["meta"][field]);
+    let digest = Digest::of(json!([without_folder(file), shape]).to_string()).to_string();
+    let identity = Identity {
+        name: without_folder(id).to_owned(),
+        weights: digest.clone(),
+        digest,
+        server: kind.to_owned(),
+        server_version: version.to_owned(),
+        template: about["chat_template"].as_str().unwrap_or_default().to_owned(),
+        tool_template: ToolTemplate::Native,
+        options,
+        window: about["default_generation_settings"]["n_ctx"].as_u64().or(model["max_model_len"].as_u64()),
+    };
+    Ok((id.to_owned(), identity))
+}
+
+/// Machines keep the same weights in different places.
+fn without_folder(id: &str) -> &str {
+    let is_path = id.starts_with(['/', '.', '~']) || id.ends_with(".gguf");
+    if is_path { id.trim_end_matches('/').rsplit('/').next().unwrap_or(id) } else { id }
+}
+
+/// `body` is a request to Ollama, which is what the answer cache knows.
+pub(crate) async fn complete(server: &Server, body: &Value) -> Result<Outcome> {
+    Ok(match send(server, body).await? {
+        Some((_, Some(read))) if was_cut(body, read) => Outcome::Overflow,
+        Some((completion, _)) => Outcome::Completed(completion),
+        None => Outcome::Overflow,
+    })
+}
+
+/// How many tokens the server makes of a prompt; `None` if it does not say.
+pub(crate) async fn prompt_tokens(server: &Server, body: &Value) -> Result<Option<u64>> {
+    Ok(send(server, body).await?.and_then(|(_, tokens)| tokens))
+}
+
+/// No tokenizer needs less than half of the tokens that ours does.
+fn was_cut(body: &Value, tokens_read: u64) -> bool {
+    let texts = items(&body["messages"]).filter_map(|message| message["content"].as_str());
+    2 * tokens_read < texts.map(|text| Tokenizer::default().count(text)).sum::<u64>()
+}
+
+async fn send(server: &Server, body: &Value) -> Result<Option<(Completion, Option<u64>)>> {
+    let body = translate(body);
+    retry::send(server, || server.ask(CHAT, &body), read).await
+}
+
+fn translate(body: &Value) -> Value {
+    let mut request = body["options"].as_object().cloned().unwrap_or_default();
+    let limit = request.shift_remove("num_predict").unwrap_or_default();
+    request.extend([("max_tokens".to_owned(), limit), ("messages".to_owned(), messages(&body["messages"]))]);
+    let passed_on = ["model", "stream", "tools", "logprobs", "top_logprobs"];
+    let present = passed_on.into_iter().filter_map(|name| Some((name.to_owned(), body.get(name)?.clone())));
+    request.extend(present.filter(|(_, value)| *value != json!([])));
+    request.into()
+}
+
+/// Gives each call the id by which its result must name it.
+fn messages(messages: &Value) -> Value {
+    let (mut calls_made, mut unanswered) = (0, VecDeque::new());
+    let translate = |message: &Value| {
+        let mut message = message.clone();
+        for call in message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
+            calls_made += 1;
+            // Mistral's template takes nine letters or digits.
+            (call["id"], call["type"]) = (format!("call{calls_made:05}").into(), "function".into());
+            call["function"]["arguments"] = call["function"]["arguments"].to_string().into();
+            unanswered.push_back((call["function"]["name"].clone(), call["id"].clone()));
+        }
+        if let Some(tool) = message.as_object_mut().and_then(|fields| fields.shift_remove("tool_name")) {
+            let call = unanswered.iter().position(|(name, _)| *name == tool).and_then(|at| unanswered.remove(at));
+            message["tool_call_id"] = call.map_or("call00000".into(), |(_, id)| id);
+        }
+        message
+    };
+    items(messages).map(translate).collect()
+}
+
+fn read(reply: Value) -> Result<(Completion, Option<u64>)> {
+    let choice = &reply["choices"][0];
+    let message =
+        choice.get("message").filter(|message| message.is_object()).context("gave a reply with no message")?;
+    let call = |call: &Value| {
+        let arguments = &call["function"]["arguments"];
+        let parsed = arguments.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        json!({"name": call["function"]["name"], "arguments": parsed.as_ref().unwrap_or(arguments)})
+    };
+    let completion = Completion {
+        text: message["content"].as_str().unwrap_or_default().to_owned(),
+        calls: items(&message["tool_calls"]).map(call).collect(),
+        capped: choice["finish_reason"] == "length",
+        first_tokens: likeliest(&choice["logprobs"]["content"][0]),
+    };
+    Ok((completion, reply["usage"]["prompt_tokens"].as_u64().filter(|&tokens| tokens > 0)))
+}

@@ -1,0 +1,149 @@
+//! One request to a model server, tried again where that can help.
+//!
+//! As in the providers' own clients, that is after a failed connection, a timeout, and the statuses
+//! 408, 409, 429 and 500 upwards, unless `x-should-retry` says otherwise or a quota is used up.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, anyhow};
+use reqwest::header::HeaderMap;
+use reqwest::{RequestBuilder, StatusCode};
+use serde_json::Value;
+
+use crate::{Endpoint, Server};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+/// A server that asks for a longer wait is treated as gone.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
+const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_MESSAGE_CHARS: usize = 300;
+
+struct Setback {
+    kind: Kind,
+    retry_after: Option<Duration>,
+    cause: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// The same request would be refused again.
+    Refusal,
+    Hang,
+    Fault,
+    /// It may be starting again.
+    Gone,
+    Busy,
+}
+
+/// The reply as `read` takes it, or `None` if the prompt does not fit.
+pub(crate) async fn send<T>(
+    server: &Server,
+    request: impl Fn() -> RequestBuilder,
+    read: impl Fn(Value) -> Result<T>,
+) -> Result<Option<T>> {
+    let mut attempts = 0;
+    loop {
+        attempts += 1;
+        server.wait_out_pause().await;
+        let read = |reply: Value| read(reply).map_err(|error| Setback::new(Kind::Fault, format!("{error:#}")));
+        let setback = match send_once(request()).await.and_then(|reply| reply.map(read).transpose()) {
+            Ok(reply) => return Ok(reply),
+            Err(setback) => setback,
+        };
+        if attempts >= setback.kind.attempts() || setback.retry_after > Some(LONGEST_RETRY_AFTER) {
+            let wait = setback.retry_after.map(|wait| format!(", and asks to wait {} s", wait.as_secs()));
+            let cause: String = server.without_key(&setback.cause).chars().take(MAX_MESSAGE_CHARS).collect();
+            return Err(anyhow!("{} {cause}{}", server.name(), wait.unwrap_or_default()));
+        }
+        match setback.retry_after {
+            // The limit is the server's, so it holds for every lane.
+            Some(wait) => server.pause_for(wait),
+            None => tokio::time::sleep((FIRST_PAUSE * (1 << (attempts - 1))).min(LONGEST_PAUSE)).await,
+        }
+        server.revive(setback.kind == Kind::Hang).await?;
+    }
+}
+
+async fn send_once(request: RequestBuilder) -> Result<Option<Value>, Setback> {
+    let mut response = request.send().await?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await?.filter(|_| body.len() <= MAX_REPLY_BYTES) {
+        body.extend_from_slice(&chunk);
+    }
+    let (status, reply) = (response.status(), serde_json::from_slice::<Value>(&body).ok());
+    let problem = match reply {
+        Some(reply) if status.is_success() && reply["error"].is_null() => return Ok(Some(reply)),
+        Some(reply) if is_overflow(status, &reply.to_string()) => return Ok(None),
+        Some(reply) => {
+            let message = [&reply["error"], &reply["error"]["message"], &reply["message"], &reply["detail"]];
+            message.into_iter().find_map(Value::as_str).unwrap_or("no reason given").to_owned()
+        }
+        None => "its reply is not JSON".to_owned(),
+    };
+    let cure = match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => format!(" (put its key in {})", Endpoint::KEY_VARIABLE),
+        _ => String::new(),
+    };
+    let is_out_of_quota = String::from_utf8_lossy(&body).contains("insufficient_quota");
+    let kind = match (header(response.headers(), "x-should-retry"), status.as_u16()) {
+        (Some("false"), _) => Kind::Refusal,
+        _ if is_out_of_quota => Kind::Refusal,
+        (_, 429 | 503 | 529) => Kind::Busy,
+        (Some("true"), _) | (_, 200..300 | 408 | 409 | 500..) => Kind::Fault,
+        _ => Kind::Refusal,
+    };
+    Err(Setback {
+        kind,
+        retry_after: retry_after(response.headers()),
+        cause: format!("answered {status}{cure}: {problem}"),
+    })
+}
+
+/// In the words of Ollama, llama.cpp, vLLM and OpenAI.
+fn is_overflow(status: StatusCode, error: &str) -> bool {
+    let phrases =
+        ["maximum context length", "maximum model length", "context length is only", "context_length_exceeded"];
+    (error.contains("exceeds") && error.contains("context"))
+        || (status.is_client_error() && phrases.iter().any(|phrase| error.contains(phrase)))
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let number = |name: &str, seconds_each: f64| {
+        Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? * seconds_each).ok()
+    };
+    let date =
+        || httpdate::parse_http_date(header(headers, "retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
+    number("retry-after-ms", 1e-3).or_else(|| number("retry-after", 1.0)).or_else(date)
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    Some(headers.get(name)?.to_str().ok()?.trim())
+}
+
+impl Kind {
+    fn attempts(self) -> u32 {
+        match self {
+            Kind::Refusal => 1,
+            Kind::Hang => 2,
+            Kind::Fault => 3,
+            Kind::Gone => 5,
+            Kind::Busy => 10,
+        }
+    }
+}
+
+impl Setback {
+    fn new(kind: Kind, cause: String) -> Setback {
+        Setback { kind, retry_after: None, cause }
+    }
+}
+
+impl From<reqwest::Error> for Setback {
+    fn from(error: reqwest::Error) -> Setback {
+        if error.is_timeout() && !error.is_connect() {
+            return Setback::new(Kind::Hang, "gave no answer in time (--model-timeout)".to_owned());
+        }
+        Setback::new(Kind::Gone, format!("does not answer: {}", anyhow::Error::from(error.without_url()).root_cause()))
+    }
+}

@@ -1,0 +1,131 @@
+//! What a compressor's author requires of a run, and how a build server learns the result.
+
+use anyhow::Result;
+use pressgauge_run::{Analysis, Row, WarningKind};
+use pressgauge_stats::Verdict;
+
+use crate::badge::both_numbers;
+use crate::conclusion::{finding, main_rows};
+use crate::document::{self, Part, VERDICTS_KEY};
+use crate::figures::{grouped, percent};
+use crate::render::{self, escape_markup};
+
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Gate {
+    pub verdict: Option<Verdict>,
+    /// A share, over the tested pairs or, if there are none, over all cases.
+    pub min_compression: Option<f64>,
+}
+
+/// One check for each level under test on each suite.
+pub struct GateResult<'a> {
+    analysis: &'a Analysis,
+    checks: Vec<Check>,
+}
+
+struct Check {
+    suite: String,
+    arm: String,
+    figures: String,
+    failure: Option<String>,
+}
+
+impl Gate {
+    pub fn is_set(&self) -> bool {
+        self.verdict.is_some() || self.min_compression.is_some()
+    }
+
+    pub fn check<'a>(&self, analysis: &'a Analysis) -> GateResult<'a> {
+        let check = |row: &Row| Check {
+            suite: row.suite.clone(),
+            arm: row.arm.to_string(),
+            figures: format!("{}: {}", both_numbers(row), row.verdict),
+            failure: self.failure(row).filter(|_| self.is_set()),
+        };
+        let mut checks: Vec<Check> = main_rows(analysis).into_iter().map(check).collect();
+        let planned = analysis.manifest.suites.len() * analysis.manifest.arms.len();
+        if self.is_set() && analysis.rows.len() < planned {
+            let failure = Some("some of its rows are missing; resume it, or merge its shards".to_owned());
+            checks.push(Check {
+                suite: "the run".to_owned(),
+                arm: "every level".to_owned(),
+                figures: String::new(),
+                failure,
+            });
+        }
+        GateResult { analysis, checks }
+    }
+
+    fn failure(&self, row: &Row) -> Option<String> {
+        let tested = row.figures.compared().and_then(|(_, tested)| tested).map(|tested| tested.compression);
+        let compression = tested.or(row.figures.tokens().map(|tokens| tokens.compression())).unwrap_or(0.0);
+        if let Some(unfinished) = row.warnings.iter().find(|warning| warning.kind == WarningKind::Unfinished) {
+            Some(unfinished.message.trim_end_matches('.').to_owned())
+        } else if row.exercised == 0 {
+            Some("it compressed nothing, and that never passes".to_owned())
+        } else if let Some(required) = self.verdict.filter(|&required| required != row.verdict) {
+            Some(format!("it is {}, and not {required}: {}", row.verdict, row.reason))
+        } else {
+            let least = self.min_compression.filter(|&least| compression < least)?;
+            Some(format!("it saves {}, and {} is required", percent(compression), percent(least)))
+        }
+    }
+}
+
+impl GateResult<'_> {
+    pub fn passed(&self) -> bool {
+        self.failures() == 0
+    }
+
+    pub fn terminal(&self) -> String {
+        render::terminal(&self.parts())
+    }
+
+    /// For GitHub's step summary.
+    pub fn markdown(&self, with_checks: bool) -> Result<String> {
+        let mut parts = vec![Part::Heading("pressgauge".to_owned()), Part::Finding(finding(self.analysis))];
+        for (_, rows) in grouped(self.analysis.rows.iter().map(|row| (&row.suite, row))) {
+            parts.push(Part::Paragraph(document::heading(&rows)));
+            parts.extend(document::verdicts(self.analysis, &rows)?);
+        }
+        parts.push(Part::Paragraph(VERDICTS_KEY.to_owned()));
+        parts.extend(self.parts().into_iter().filter(|_| with_checks));
+        Ok(render::markdown(&parts) + "\n")
+    }
+
+    pub fn junit(&self) -> String {
+        let case = |check: &Check| {
+            let [suite, arm, figures] = [&check.suite, &check.arm, &check.figures].map(|text| escape_markup(text));
+            let failure = check
+                .failure
+                .as_deref()
+                .map(escape_markup)
+                .map(|why| format!("<failure message=\"{why}\">{why}</failure>"));
+            let content = format!("{}<system-out>{figures}</system-out>", failure.unwrap_or_default());
+            format!("    <testcase classname=\"{suite}\" name=\"{arm}\">{content}</testcase>\n")
+        };
+        let counts = format!(
+            "name=\"pressgauge\" tests=\"{}\" failures=\"{}\" errors=\"0\"",
+            self.checks.len(),
+            self.failures()
+        );
+        let cases: String = self.checks.iter().map(case).collect();
+        format!(
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  <testsuite {counts}>\n{cases}  </testsuite>\n</testsuites>\n"
+        )
+    }
+
+    fn failures(&self) -> usize {
+        self.checks.iter().filter(|check| check.failure.is_some()).count()
+    }
+
+    fn parts(&self) -> Vec<Part<'static>> {
+        let line = |Check { suite, arm, figures, failure }: &Check| match failure {
+            Some(why) => format!("Failed: {arm} on {suite}: {why}."),
+            None => format!("Passed: {arm} on {suite}: {figures}."),
+        };
+        let heading = format!("Requirements: {}", if self.passed() { "met" } else { "not met" });
+        vec![Part::Heading(heading), Part::List(self.checks.iter().map(line).collect())]
+    }
+}

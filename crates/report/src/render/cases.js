@@ -1,0 +1,187 @@
+// @ts-check
+// Shows the cases of a row, by the address: #row=3&show=broke&page=0&case=17. Text enters the page only as text nodes.
+"use strict";
+
+/** @typedef {{name: string, ids: string[], tokens: number[]}} Suite */
+/** @typedef {{suite: number, arm: string, agreement: boolean, pairs: string, changes: string, fates: string, saved: number[]}} Row */
+/** @typedef {[string, string | null]} Landmark */
+/** @typedef {{sent: number[], expected: string | null, landmarks: Landmark[], answer: string | null}} Case */
+/** @typedef {{arrived: number[][], answer: string | null}} Trial */
+/** @typedef {{blocks: [string, string][], cases: Record<string, Case>, trials: Record<string, Trial>}} Texts */
+/** @typedef {Record<string, string | number>} Place */
+
+const PAGE_SIZE = 50;
+/** How far from its key a value may stand, in characters. */
+const REACH = 600;
+const MAX_MARKS = 50;
+/** @type {Record<string, string>} */
+const CHANGES = { x: "exercised", f: "failed", u: "not exercised" };
+/** @type {Record<string, string>} */
+const FATES = { v: "visible", r: "retrievable", l: "lost", p: "partly there", "-": "-" };
+/** @type {Record<string, (row: Row, at: number) => boolean>} */
+const FILTERS = {
+  all: (row, at) => row.pairs[at] !== " ",
+  broke: (row, at) => row.pairs[at] === "b",
+  mended: (row, at) => row.pairs[at] === "m",
+  exercised: (row, at) => row.changes[at] === "x",
+  failed: (row, at) => row.changes[at] === "f",
+};
+const dialog = /** @type {HTMLDialogElement} */ (document.querySelector("dialog"));
+/** @type {Map<string, any>} */
+const parsed = new Map();
+
+/** Parses a block of data on first use, so that a large page opens at once.
+ * @param {string} id @returns {any} */
+function data(id) {
+  if (!parsed.has(id)) parsed.set(id, JSON.parse(document.getElementById(id)?.textContent ?? "null"));
+  return parsed.get(id);
+}
+
+/** @param {string} tag @param {string} className @param {...(Node | string)} children @returns {HTMLElement} */
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), className ? { className } : {});
+  made.append(...children);
+  return made;
+}
+
+/** @param {string} text @param {Place} place @param {boolean} [isCurrent] @returns {HTMLElement} */
+function link(text, place, isCurrent) {
+  const made = element("a", "", text);
+  made.setAttribute("href", "#" + Object.entries(place).map((pair) => pair.join("=")).join("&"));
+  if (isCurrent) made.setAttribute("aria-current", "true");
+  return made;
+}
+
+/** @param {Row} row @param {number} at @returns {HTMLElement} */
+function result(row, at) {
+  const [both, neither] = row.agreement ? ["agrees", "changes anyway"] : ["both right", "both wrong"];
+  /** @type {Record<string, string>} */
+  const names = { b: "broke", m: "mended", r: both, w: neither, "-": "no pair" };
+  return element("b", "bm".includes(row.pairs[at]) ? names[row.pairs[at]] : "", names[row.pairs[at]]);
+}
+
+/** @param {Suite} suite @param {Row} row @param {number} at @returns {string} */
+function tokens(suite, row, at) {
+  return `${suite.tokens[at].toLocaleString("en")} to ${(suite.tokens[at] - row.saved[at]).toLocaleString("en")}`;
+}
+
+/** @param {Suite} suite @param {Row} row @param {number[]} cases @param {Place} place @returns {Node[]} */
+function list(suite, row, cases, place) {
+  const [page, pages] = [Number(place.page), Math.ceil(cases.length / PAGE_SIZE)];
+  /** @type {(tag: string, cells: (Node | string)[]) => HTMLElement} */
+  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "name", cell)));
+  const lines = cases.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE).map((at) => {
+    const name = link(suite.ids[at], { ...place, case: at });
+    return line("td", [name, result(row, at), tokens(suite, row, at), CHANGES[row.changes[at]], FATES[row.fates[at]]]);
+  });
+  const turns = element("nav", "");
+  if (page > 0) turns.append(link("Previous page", { ...place, page: page - 1 }));
+  if (page + 1 < pages) turns.append(link(`Page ${page + 2} of ${pages}`, { ...place, page: page + 1 }));
+  const table = element("table", "", line("th", ["case", "result", "tokens", "request", "evidence"]), ...lines);
+  return cases.length ? [element("div", "table", table), turns] : [element("p", "", "There is no such case.")];
+}
+
+/** @param {string} text @param {string} word @returns {number[]} Where it stands, and not inside a longer word. */
+function find(text, word) {
+  const found = [];
+  const isWord = (/** @type {string | undefined} */ c) => /[A-Za-z0-9]/.test(c ?? "");
+  for (let at = text.indexOf(word); word && at >= 0 && found.length < MAX_MARKS; at = text.indexOf(word, at + 1)) {
+    const end = at + word.length;
+    if (!(isWord(word[0]) && isWord(text[at - 1])) && !(isWord(word.at(-1)) && isWord(text[end]))) found.push(at);
+  }
+  return found;
+}
+
+/** @param {string} text @param {Landmark[]} landmarks @returns {(Node | string)[]} */
+function marked(text, landmarks) {
+  const spans = landmarks.flatMap(([key, value]) =>
+    find(text, key).flatMap((at) => {
+      const from = at + key.length;
+      const after = value ? find(text.slice(from, from + REACH), value).slice(0, 1) : [];
+      return [[at, from], ...after.map((offset) => [from + offset, from + offset + (value ?? "").length])];
+    }),
+  );
+  /** @type {(Node | string)[]} */
+  const pieces = [];
+  let done = 0;
+  for (const [start, end] of spans.sort((a, b) => a[0] - b[0])) {
+    if (start < done) continue;
+    pieces.push(text.slice(done, start), element("mark", "", text.slice(start, end)));
+    done = end;
+  }
+  return [...pieces, text.slice(done)];
+}
+
+/** @param {Suite} suite @param {Row} row @param {number} at @param {Place} place @returns {Node[]} */
+function detail(suite, row, at, place) {
+  const facts = `: ${CHANGES[row.changes[at]]}, ${tokens(suite, row, at)} tokens` +
+    (row.fates[at] === "-" ? "." : `, evidence ${FATES[row.fates[at]]}.`);
+  const opening = [element("h3", "", suite.ids[at]), element("p", "", result(row, at), facts)];
+  /** @type {Texts | null} */
+  const texts = data("texts");
+  const [asked, trial] = [texts?.cases[`${row.suite}/${at}`], texts?.trials[`${place.row}/${at}`]];
+  if (!texts || !asked || !trial) {
+    const why = texts ? "This page has no room for its text." : "This run was published without its text.";
+    const command = element("pre", "", `pressgauge show RUN '${suite.name}/${suite.ids[at]}'`);
+    return [...opening, element("p", "", `${why} In the run's own folder, this prints it:`), command];
+  }
+  /** @type {(title: string, blocks: number[]) => Node[]} */
+  const request = (title, blocks) => [
+    element("h3", "", title),
+    ...blocks.map((block) => texts.blocks[block]).flatMap(([role, text]) => [
+      element("small", "", role),
+      element("pre", "", ...marked(text, asked.landmarks)),
+    ]),
+  ];
+  /** @type {(title: string, text: string | null) => HTMLElement} */
+  const answer = (title, text) => element("div", "", element("h3", "", title), element("pre", "", text ?? "No model was asked."));
+  const arrived = trial.arrived.flatMap((blocks, exchange) => request(exchange ? `Exchange ${exchange + 1}` : "What arrived", blocks));
+  return [
+    ...opening,
+    element("p", "", asked.expected === null ? "" : `Expected: ${asked.expected}`),
+    element("div", "sides", answer("Answer without the proxy", asked.answer), answer("Answer with it", trial.answer)),
+    element(
+      "div",
+      "sides",
+      element("div", "", ...request("The original", asked.sent)),
+      element("div", "", ...(arrived.length ? arrived : request("Nothing arrived", []))),
+    ),
+  ];
+}
+
+/** @returns {void} */
+function show() {
+  const asked = new URLSearchParams(location.hash.slice(1));
+  /** @type {Row | undefined} */
+  const row = asked.has("row") ? data("table").rows[Number(asked.get("row"))] : undefined;
+  if (!row) return dialog.close();
+  /** @type {Suite} */
+  const suite = data("table").suites[row.suite];
+  const filter = Object.keys(FILTERS).find((name) => name === asked.get("show")) ?? "all";
+  const place = { row: Number(asked.get("row")), show: filter, page: Number(asked.get("page")) || 0 };
+  const matching = (/** @type {string} */ name) => [...suite.ids.keys()].filter((at) => FILTERS[name](row, at));
+  const filters = Object.keys(FILTERS).map((name) =>
+    link(`${name} ${matching(name).length.toLocaleString("en")}`, { ...place, show: name, page: 0 }, name === filter),
+  );
+  const cases = matching(filter);
+  const current = asked.has("case") ? cases.indexOf(Number(asked.get("case"))) : -1;
+  const steps = element("nav", "", link("Back to the report", { report: 1 }));
+  if (current >= 0) steps.append(link("Back to the list", { ...place, page: Math.floor(current / PAGE_SIZE) }));
+  if (current > 0) steps.append(link("Previous", { ...place, case: cases[current - 1] }));
+  if (current >= 0 && current + 1 < cases.length) steps.append(link("Next", { ...place, case: cases[current + 1] }));
+  dialog.replaceChildren(
+    steps,
+    element("h2", "", `${row.arm} on ${suite.name}`),
+    element("nav", "", ...filters),
+    ...(current >= 0 ? detail(suite, row, cases[current], place) : list(suite, row, cases, place)),
+  );
+  if (!dialog.open) dialog.showModal();
+  dialog.scrollTop = 0;
+}
+
+addEventListener("hashchange", show);
+dialog.addEventListener("cancel", () => location.assign("#report=1"));
+addEventListener("click", ({ target }) => {
+  if (target instanceof Element && !target.closest("a")) target.closest("tr")?.querySelector("a")?.click();
+});
+show();

@@ -1,0 +1,115 @@
+//! A folder of published runs, with an index over them: a static site.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use pressgauge_fetch::write_atomically;
+use pressgauge_run::{Disclosure, Measurements, RunReader};
+use pressgauge_suites::CONTROL;
+
+use crate::conclusion::finding;
+use crate::derived::{Basis, Files, PAGE, TEXTS};
+use crate::document::{self, Part, VERDICTS_KEY};
+use crate::figures::grouped;
+use crate::{cases, probes, render};
+
+const INDEX: &str = "index.html";
+const TABLE: &str = "table.md";
+const TITLE: &str = "pressgauge results";
+
+/// Adds a run to the site, by default under its folder's name, and returns its folder there.
+pub fn publish(folder: &Path, site: &Path, name: Option<&str>, with_cases: bool) -> Result<PathBuf> {
+    let run = RunReader::open(folder)?;
+    run.check_record().with_context(|| format!("{} is not as it was recorded; restore it", folder.display()))?;
+    let own_name = folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let name = name.unwrap_or(&own_name);
+    ensure!(
+        !name.is_empty() && !name.starts_with('.') && !name.contains('/'),
+        "`{name}` cannot name a page; give another with --name"
+    );
+    let mut measurements = Measurements::of(&run)?;
+    measurements.redact(if with_cases { Disclosure::Names } else { Disclosure::Nothing })?;
+    let target = site.join(name);
+    refuse_to_overwrite(site, &target, &measurements)?;
+
+    let cannot_write = || format!("cannot write to {}; name another folder with --publish", site.display());
+    let staging =
+        std::fs::create_dir_all(site).and_then(|()| tempfile::Builder::new().prefix(".part-").tempdir_in(site));
+    let staging = staging.with_context(cannot_write)?;
+    let staged = staging.path().join("new");
+    write_atomically(&staged.join(Measurements::FILE), measurements.to_bytes()?)?;
+    let (analysis, probes) = (measurements.analyse(), probes::of_run(folder)?);
+    let texts = with_cases.then(|| cases::texts(&analysis, &run)).transpose()?;
+    texts.as_ref().map(|texts| write_atomically(&staged.join(TEXTS), texts)).transpose()?;
+    (!probes.is_empty()).then(|| probes::write(&staged, probes.clone())).transpose()?;
+    Basis { analysis, probes, texts, is_published: true }.write(&staged)?;
+    if target.exists() {
+        std::fs::rename(&target, staging.path().join("old")).with_context(cannot_write)?;
+    }
+    std::fs::rename(staged, &target).with_context(cannot_write)?;
+    write_index(site)?;
+    Ok(target)
+}
+
+fn refuse_to_overwrite(site: &Path, target: &Path, measurements: &Measurements) -> Result<()> {
+    for (name, mark) in [(INDEX, render::GENERATOR), (TABLE, TITLE)] {
+        let is_ours = std::fs::read(site.join(name)).map_or(true, |text| String::from_utf8_lossy(&text).contains(mark));
+        ensure!(
+            is_ours,
+            "{} was not written by pressgauge; publish into a folder of its own",
+            site.join(name).display()
+        );
+    }
+    if target.exists() {
+        let cure = "remove it, or give this run another --name";
+        ensure!(Measurements::is_published(target), "{} is not a published run; {cure}", target.display());
+        let differences = Measurements::open(target)?.manifest().differences(measurements.manifest());
+        ensure!(differences.is_empty(), "{} holds a different run ({}); {cure}", target.display(), differences[0]);
+    }
+    Ok(())
+}
+
+pub fn is_site(folder: &Path) -> bool {
+    !folder.join(pressgauge_run::MANIFEST).exists() && !runs(folder).is_empty()
+}
+
+/// Writes the derived files of every run of a site again, and returns how many it has.
+pub fn rebuild_site(site: &Path) -> Result<usize> {
+    let runs = runs(site);
+    runs.iter().try_for_each(|run| crate::report(run).map(drop))?;
+    write_index(site).map(|()| runs.len())
+}
+
+pub(crate) fn runs(site: &Path) -> Vec<PathBuf> {
+    let folders = site.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut runs: Vec<PathBuf> = folders.filter(|folder| Measurements::is_published(folder)).collect();
+    runs.sort();
+    runs
+}
+
+pub(crate) fn index_files(site: &Path) -> Result<Files> {
+    let (mut page, mut table) = (vec![Part::Title(TITLE.to_owned())], vec![Part::Title(TITLE.to_owned())]);
+    for run in runs(site) {
+        let (analysis, name) =
+            (Measurements::open(&run)?.analyse(), run.file_name().unwrap_or_default().to_string_lossy());
+        let model = analysis.manifest.model.as_ref().map_or("no model", |model| &model.name);
+        for (parts, report) in [(&mut page, PAGE), (&mut table, "report.md")] {
+            parts.extend([Part::Heading(format!("{name}, with {model}")), Part::Paragraph(finding(&analysis))]);
+            parts.push(Part::Link("The whole report".to_owned(), format!("{name}/{report}")));
+        }
+        let has_traffic = analysis.rows.iter().any(|row| row.suite != CONTROL);
+        let rows = analysis.rows.iter().filter(|row| row.suite != CONTROL || !has_traffic);
+        for (_, rows) in grouped(rows.map(|row| (&row.suite, row))) {
+            table.push(Part::Paragraph(document::heading(&rows)));
+            table.extend(document::verdicts(&analysis, &rows)?);
+        }
+    }
+    table.push(Part::Paragraph(VERDICTS_KEY.to_owned()));
+    Ok(vec![(INDEX.to_owned(), render::html(&page).into()), (TABLE.to_owned(), render::markdown(&table).into())])
+}
+
+fn write_index(site: &Path) -> Result<()> {
+    // Without it, GitHub Pages would run the Markdown through a template engine.
+    write_atomically(&site.join(".nojekyll"), "")?;
+    index_files(site)?.iter().try_for_each(|(name, content)| write_atomically(&site.join(name), content))
+}

@@ -1,0 +1,152 @@
+//! Derives everything in a folder again, and compares it with what is there.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use pressgauge_run::{MANIFEST, Measurements, RunReader};
+use pressgauge_wire::Digest;
+use serde_json::Value;
+
+use crate::derived::{Basis, Files, SUMMARY, SUMS, TEXTS};
+use crate::figures::count;
+use crate::site;
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Verification {
+    pub checked: Vec<String>,
+    pub unchecked: Vec<String>,
+    /// The first; nothing after it was looked at.
+    pub difference: Option<String>,
+}
+
+/// Checks a run folder, a published run, or a site with all its runs.
+pub fn verify(folder: &Path) -> Result<Verification> {
+    let is_site = site::is_site(folder);
+    let is_run = [MANIFEST, SUMS, "record.jsonl"].iter().any(|name| folder.join(name).exists());
+    ensure!(is_site || is_run, "{} is neither a run folder nor a published one; check the path", folder.display());
+    let mut found = Verification::default();
+    let checked = match is_site {
+        true => found.site(folder),
+        false if Measurements::is_published(folder) || folder.join(SUMS).exists() => found.published(folder).map(drop),
+        false => found.raw(folder),
+    };
+    found.difference = checked.err().map(|error| format!("{error:#}"));
+    Ok(found)
+}
+
+impl Verification {
+    fn raw(&mut self, folder: &Path) -> Result<()> {
+        let run = RunReader::open(folder)?;
+        match run.check_record()? {
+            Some(lines) => self
+                .checked
+                .push(format!("The manifest and {} lines of the record match their checksums.", count(lines as u64))),
+            None => self.unchecked.push("The record line by line: the folder has no checksums.".to_owned()),
+        }
+        let bodies = count(run.check_bodies()? as u64);
+        self.checked.push(format!("{bodies} bodies match their hashes, and the cases are those of the manifest."));
+        self.unchecked.push("That the model gave these answers. Only a new run shows that.".to_owned());
+        self.derived(folder, "the record").map(drop)
+    }
+
+    fn published(&mut self, folder: &Path) -> Result<bool> {
+        let sums = std::fs::read_to_string(folder.join(SUMS)).with_context(|| format!("cannot read {SUMS}"))?;
+        let check = |line: &str| {
+            let is_inside =
+                |(_, name): &(&str, &str)| !name.starts_with('/') && !name.split('/').any(|part| part == "..");
+            let (digest, name) =
+                line.split_once("  ").filter(is_inside).with_context(|| format!("{SUMS} is damaged"))?;
+            let content = pressgauge_input::read_bytes(&folder.join(name))?;
+            ensure!(Digest::of(content).to_string() == digest, "{name} does not match its hash in {SUMS}");
+            Ok(())
+        };
+        // The measurements come first. Of a derived file, more can be said than that its hash is wrong.
+        sums.lines().take_while(|line| !line.ends_with(SUMMARY)).try_for_each(check)?;
+        let is_current = self.derived(folder, "the measurements")?;
+        sums.lines().try_for_each(check)?;
+        self.checked.push(format!("{} files match their hashes in {SUMS}.", sums.lines().count()));
+        let texts =
+            if folder.join(TEXTS).exists() { " Its texts may be abridged, and are not counted again." } else { "" };
+        self.unchecked.extend([
+            format!("The token count and the score of each case, since the requests and answers are not here.{texts}"),
+            "That the model gave these answers. Repeat the run, and pair the two with `pressgauge compare`.".to_owned(),
+        ]);
+        Ok(is_current)
+    }
+
+    fn site(&mut self, folder: &Path) -> Result<()> {
+        let mut is_current = true;
+        for run in site::runs(folder) {
+            let (mut own, name) = (Verification::default(), run.file_name().unwrap_or_default().display());
+            is_current &= own.published(&run).with_context(|| format!("in {name}"))?;
+            self.checked.push(format!("{name}: {}", own.checked.join(" ")));
+            self.unchecked = crate::figures::distinct(self.unchecked.drain(..).chain(own.unchecked));
+        }
+        if is_current {
+            same_files(folder, &site::index_files(folder)?, "its runs")?;
+            self.checked.push("The index and the table follow from those runs.".to_owned());
+        }
+        Ok(())
+    }
+
+    /// Returns whether this version wrote them.
+    fn derived(&mut self, folder: &Path, source: &str) -> Result<bool> {
+        let basis = Basis::of(folder)?;
+        let files = basis.files()?;
+        let stored = std::fs::read(folder.join(SUMMARY)).with_context(|| missing(SUMMARY))?;
+        let stored: Value = serde_json::from_slice(&stored).with_context(|| format!("{SUMMARY} is not JSON"))?;
+        let mut derived: Value = serde_json::from_slice(&files[0].1)?;
+        let is_current = stored["pressgauge"] == derived["pressgauge"];
+        derived["pressgauge"] = stored["pressgauge"].clone();
+        if let Some((place, stored, derived)) = first_difference(String::new(), &stored, &derived) {
+            bail!("{SUMMARY} has {stored} at {}, where {derived} follows from {source}", place.trim_start_matches('.'));
+        }
+        let rows = basis.analysis.rows.len();
+        self.checked.push(format!("Every count, score, interval and verdict of {rows} rows follows from {source}."));
+        match is_current {
+            true => {
+                same_files(folder, &files, source)?;
+                self.checked.push(format!("So do all {} derived files, byte for byte.", files.len()));
+            }
+            false => self.unchecked.push(
+                "The other derived files, which another version wrote. `pressgauge report` writes them again."
+                    .to_owned(),
+            ),
+        }
+        Ok(is_current)
+    }
+}
+
+fn missing(name: &str) -> String {
+    format!("{name} is missing; `pressgauge report` writes it")
+}
+
+fn same_files(folder: &Path, files: &Files, source: &str) -> Result<()> {
+    for (name, derived) in files {
+        let stored = std::fs::read(folder.join(name)).with_context(|| missing(name))?;
+        let same = stored.iter().zip(derived).take_while(|(a, b)| a == b).count();
+        let place = match std::str::from_utf8(derived) {
+            Ok(_) => format!("line {}", 1 + stored[..same].iter().filter(|&&byte| byte == b'\n').count()),
+            Err(_) => format!("byte {same}"),
+        };
+        ensure!(stored == *derived, "{name}, {place} is not what follows from {source}");
+    }
+    Ok(())
+}
+
+/// A field that only `derived` has was added by a later version.
+fn first_difference<'a>(place: String, stored: &'a Value, derived: &'a Value) -> Option<(String, String, String)> {
+    match (stored, derived) {
+        (Value::Object(fields), Value::Object(_)) => {
+            fields.iter().find_map(|(name, value)| first_difference(format!("{place}.{name}"), value, &derived[name]))
+        }
+        (Value::Array(stored), Value::Array(derived)) if stored.len() != derived.len() => {
+            Some((place, format!("{} items", stored.len()), derived.len().to_string()))
+        }
+        (Value::Array(stored), Value::Array(derived)) => (0..)
+            .zip(stored.iter().zip(derived))
+            .find_map(|(at, (stored, derived))| first_difference(format!("{place}[{at}]"), stored, derived)),
+        _ => (stored != derived).then(|| (place, stored.to_string(), derived.to_string())),
+    }
+}

@@ -1,0 +1,160 @@
+//! Two runs, paired case by case.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail, ensure};
+use pressgauge_stats::Paired;
+use pressgauge_suites::CONTROL;
+use pressgauge_wire::Digest;
+
+use super::{CaseFacts, CaseResult, Measurements, SuiteLog, pairs};
+use crate::{Arm, Outcome, Role, Tokens};
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Between the two set-ups, from the first to the second.
+    pub differences: Vec<String>,
+    /// What could not be paired, and why.
+    pub left_out: Vec<String>,
+    pub contrasts: Vec<Contrast>,
+}
+
+/// One arm of each run, on the cases of a suite that both have.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Contrast {
+    pub suite: String,
+    /// `None` is the baseline.
+    pub arms: [Option<Arm>; 2],
+    /// The cases that the other figures are over: the pairs, if there are any.
+    pub cases: u64,
+    pub compression: [f64; 2],
+    /// Its `baseline` is the first arm, and its `arm` the second.
+    pub paired: Option<Paired>,
+    /// Whether, with no answer key, each is scored by agreement with its own run's baseline.
+    pub is_agreement: bool,
+    /// The pairs that the first alone got right, and the second alone.
+    pub right_alone: [u64; 2],
+}
+
+/// `chosen` names a proxy, a level or `baseline` in each run. Without it, each arm meets its like
+/// in the other run, and those under test that have none meet each other.
+pub fn compare(runs: [&Measurements; 2], chosen: Option<[&str; 2]>) -> Result<Comparison> {
+    let [first, second] = runs.map(|run| &run.manifest);
+    let [one, other] = [first, second].map(|manifest| manifest.settings.tokenizer);
+    ensure!(
+        one == other,
+        "one counts tokens with {one} and the other with {other}; run one again with the other's `tokenizer`"
+    );
+    let arm_pairs = arm_pairs(runs, chosen)?;
+    let (mut contrasts, mut left_out) = (Vec::new(), Vec::new());
+    for (suite, log) in first.suites.iter().zip(&runs[0].suites) {
+        // A suite file may have been renamed, so its cases are looked for in every suite.
+        let candidates =
+            second.suites.iter().zip(&runs[1].suites).map(|(info, theirs)| (info, theirs, shared_cases(log, theirs)));
+        let best = candidates.max_by_key(|(info, _, shared)| (shared.len(), info.name == suite.name));
+        let Some((_, theirs, shared)) = best.filter(|(_, _, shared)| !shared.is_empty()) else {
+            left_out.push(format!("no case of {} has the same request and answer key in both", suite.name));
+            continue;
+        };
+        if shared.len() < log.cases.len().max(theirs.cases.len()) {
+            let (name, both, sizes) = (&suite.name, shared.len(), [log.cases.len(), theirs.cases.len()]);
+            left_out.push(format!("of the {} and {} cases of {name}, only {both} are in both", sizes[0], sizes[1]));
+        }
+        contrasts.extend(arm_pairs.iter().filter_map(|&arms| contrast(&suite.name, [log, theirs], arms, &shared)));
+    }
+    let only_second = second.suites.iter().filter(|suite| first.suites.iter().all(|known| known.name != suite.name));
+    left_out.extend(only_second.map(|suite| format!("the first run has no suite named {}", suite.name)));
+    let differences = first.differences(second);
+    let has_traffic = [first, second].iter().any(|manifest| manifest.suites.iter().any(|suite| suite.name != CONTROL));
+    if !contrasts.iter().any(|contrast| contrast.suite != CONTROL || !has_traffic) {
+        bail!(
+            "the runs cannot be paired: {}. Run both on the same suite, with the same seed, order and dialect",
+            left_out.iter().chain(&differences).map(String::as_str).collect::<Vec<_>>().join("; ")
+        );
+    }
+    Ok(Comparison { differences, left_out, contrasts })
+}
+
+type ArmPair<'a> = [Option<&'a Arm>; 2];
+
+fn arm_pairs<'a>(runs: [&'a Measurements; 2], chosen: Option<[&str; 2]>) -> Result<Vec<ArmPair<'a>>> {
+    let product = |[first, second]: [Vec<Option<&'a Arm>>; 2]| -> Vec<ArmPair<'a>> {
+        first.iter().flat_map(|&one| second.iter().map(move |&other| [one, other])).collect()
+    };
+    if let Some([first, second]) = chosen {
+        return Ok(product([named(runs[0], first)?, named(runs[1], second)?]));
+    }
+    let is_in = |run: &Measurements, arm: Option<&Arm>| run.manifest.all_arms().any(|known| known == arm);
+    let unlike = |run: &'a Measurements, other: &Measurements| {
+        let under_test = run.manifest.arms.iter().filter(|info| info.role == Role::UnderTest);
+        under_test.map(|info| Some(&info.arm)).filter(|&arm| !is_in(other, arm)).collect()
+    };
+    let alike = runs[0].manifest.all_arms().filter(|&arm| is_in(runs[1], arm)).map(|arm| [arm, arm]);
+    Ok(product([unlike(runs[0], runs[1]), unlike(runs[1], runs[0])]).into_iter().chain(alike).collect())
+}
+
+fn named<'a>(run: &'a Measurements, name: &str) -> Result<Vec<Option<&'a Arm>>> {
+    let is_meant = |arm: &Option<&Arm>| {
+        arm.map_or(name == "baseline", |arm| name == arm.proxy || name == format!("{}:{}", arm.proxy, arm.level))
+    };
+    let arms: Vec<_> = run.manifest.all_arms().filter(is_meant).collect();
+    let known: Vec<String> = run.manifest.arms.iter().map(|info| info.arm.to_string()).collect();
+    ensure!(
+        !arms.is_empty(),
+        pressgauge_input::unknown_name("proxy in that run named", name, known.iter().map(String::as_str))
+    );
+    Ok(arms)
+}
+
+/// The positions in each suite of the cases that both have. Ids do not count, since publishing hashes them.
+fn shared_cases(first: &SuiteLog, second: &SuiteLog) -> Vec<[usize; 2]> {
+    let identity = |case: &CaseFacts| case.question.unwrap_or(case.request);
+    let mut unmatched: HashMap<Digest, Vec<usize>> = HashMap::new();
+    second.cases.iter().enumerate().rev().for_each(|(at, case)| unmatched.entry(identity(case)).or_default().push(at));
+    let find = |(at, case): (usize, &CaseFacts)| Some([at, unmatched.get_mut(&identity(case))?.pop()?]);
+    first.cases.iter().enumerate().filter_map(find).collect()
+}
+
+fn contrast(suite: &str, logs: [&SuiteLog; 2], arms: ArmPair<'_>, shared: &[[usize; 2]]) -> Option<Contrast> {
+    let results = [0, 1].map(|side| logs[side].results(arms[side]));
+    let side = |side: usize, position: usize| {
+        let result = results[side].get(position)?.as_ref()?;
+        Some((result, mark(logs[side].baseline(position)?, result)))
+    };
+    let tried: Vec<_> =
+        shared.iter().filter_map(|&[first, second]| Some([side(0, first)?, side(1, second)?])).collect();
+    let marked = || tried.iter().filter_map(|&[(first, one), (second, other)]| Some(([first, second], (one?, other?))));
+    let is_agreement = marked().next().is_some() && marked().all(|([first, _], _)| first.lacks_key);
+    let pairs: Vec<_> = marked().filter(|([first, _], _)| first.lacks_key == is_agreement).collect();
+    let counted: Vec<[&CaseResult; 2]> = match pairs.is_empty() {
+        true => tried.iter().map(|sides| sides.map(|(result, _)| result)).collect(),
+        false => pairs.iter().map(|(results, _)| *results).collect(),
+    };
+    let compression = |side: usize| {
+        let sum = |tokens: fn(Tokens) -> u64| counted.iter().map(|results| tokens(results[side].tokens)).sum();
+        Tokens { before: sum(|tokens| tokens.before), after: sum(|tokens| tokens.after), ..Tokens::default() }
+            .compression()
+    };
+    let count = |marks: (bool, bool)| pairs.iter().filter(|(_, found)| *found == marks).count() as u64;
+    (!counted.is_empty()).then(|| Contrast {
+        suite: suite.to_owned(),
+        arms: arms.map(Option::<&Arm>::cloned),
+        cases: counted.len() as u64,
+        compression: [0, 1].map(compression),
+        paired: pairs::paired(pairs.iter().map(|([first, _], marks)| (first.cluster.as_str(), *marks))),
+        is_agreement,
+        right_alone: [count((true, false)), count((false, true))],
+    })
+}
+
+/// Whether a case was answered right. As in a row, a proxy's failure counts as wrong where the baseline has an answer.
+fn mark(baseline: &CaseResult, result: &CaseResult) -> Option<bool> {
+    match result.outcome {
+        Outcome::ProxyError(_) | Outcome::NeverReachedStub | Outcome::ContextOverflow => {
+            baseline.answer.and(Some(false))
+        }
+        _ => result.correct.or(result.agrees),
+    }
+}

@@ -1,0 +1,144 @@
+//! The measurements as a published run keeps them: with no text, and in one file.
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use pressgauge_wire::{Digest, redact_target};
+
+use super::{CaseResult, Measurements, traffic};
+use crate::folder::read_manifest;
+use crate::{FORMAT, Incident, Manifest, Outcome, RunReader, Source};
+
+/// What a proxy or a server said about a failure may quote a request, a path or a key.
+const WITHHELD: &str = "a cause that is not published.";
+
+/// What is published beside hashes, counts and scores.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Disclosure {
+    Nothing,
+    /// The names of cases and of tools.
+    Names,
+}
+
+impl Measurements {
+    pub const FILE: &str = "measurements.json.gz";
+
+    pub fn is_published(folder: &Path) -> bool {
+        folder.join(Measurements::FILE).exists()
+    }
+
+    /// Those of a run folder or of a published one.
+    pub fn open(folder: &Path) -> Result<Measurements> {
+        if !Measurements::is_published(folder) {
+            return Measurements::of(&RunReader::open(folder)?);
+        }
+        // This refuses a newer format with the cure.
+        read_manifest(folder)?;
+        let path = folder.join(Measurements::FILE);
+        let read = || -> Result<Measurements> {
+            let file = BufReader::new(pressgauge_input::unpacked(File::open(&path)?)?);
+            let mut measurements: Measurements = serde_json::from_reader(file)?;
+            ensure!(measurements.format <= FORMAT, "it has format {}; upgrade pressgauge", measurements.format);
+            measurements.name_results()?;
+            Ok(measurements)
+        };
+        read().with_context(|| format!("cannot read {}; restore it, or publish the run again", path.display()))
+    }
+
+    /// The content of [`Measurements::FILE`].
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut packed = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
+        serde_json::to_writer(&mut packed, self)?;
+        packed.flush()?;
+        Ok(packed.into_inner().map_err(|error| error.into_error())?.finish()?)
+    }
+
+    /// What a published run calls a case or a cluster.
+    pub fn public_name(id: &str) -> String {
+        Digest::of(id).short()
+    }
+
+    /// Removes local paths, the causes of failures, and all that was taken from a request or an answer.
+    pub fn redact(&mut self, disclosure: Disclosure) -> Result<()> {
+        redact_manifest(&mut self.manifest);
+        for log in &mut self.suites {
+            log.all_results().for_each(|result| redact_result(result, disclosure));
+            for case in log.cases.iter_mut().filter(|_| disclosure == Disclosure::Nothing) {
+                [case.id, case.cluster] = [&case.id, &case.cluster].map(|name| Measurements::public_name(name));
+            }
+        }
+        self.name_results()
+    }
+
+    /// Each name is stored once, and not with every result.
+    fn name_results(&mut self) -> Result<()> {
+        ensure!(self.suites.len() == self.manifest.suites.len(), "its suites are not those of its manifest");
+        for (suite, log) in self.manifest.suites.iter().zip(&mut self.suites) {
+            for (arm, results) in &mut log.measured {
+                ensure!(results.len() == log.cases.len(), "its results on {} do not match its cases", suite.name);
+                for (index, (result, case)) in results.iter_mut().zip(&log.cases).enumerate() {
+                    let Some(result) = result else { continue };
+                    (result.suite, result.case, result.cluster) =
+                        (suite.name.clone(), case.id.clone(), case.cluster.clone());
+                    (result.arm, result.index) = (arm.clone(), index);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn redact_result(result: &mut CaseResult, disclosure: Disclosure) {
+    if let Outcome::ProxyError(cause) | Outcome::ModelError(cause) = &mut result.outcome {
+        WITHHELD.clone_into(cause);
+    }
+    for incident in &mut result.incidents {
+        let (Incident::Crash(cause) | Incident::Hang(cause) | Incident::RateLimit(cause) | Incident::Garbage(cause)) =
+            incident;
+        *cause = format!("it had {WITHHELD}");
+    }
+    result.score.iter_mut().for_each(|score| score.extracted = None);
+    result.habits.other_model = result.habits.other_model.as_deref().map(without_paths);
+    if disclosure == Disclosure::Nothing {
+        result.sources = traffic::merge(result.sources.drain(..).map(|source| Source { tool: None, ..source }));
+    }
+}
+
+fn redact_manifest(manifest: &mut Manifest) {
+    let arms = manifest.arms.iter_mut().flat_map(|arm| [&mut arm.version, &mut arm.caveat]);
+    for text in arms.chain(manifest.suites.iter_mut().map(|suite| &mut suite.caveat)).flatten() {
+        *text = without_paths(text);
+    }
+    for file in manifest.suites.iter_mut().flat_map(|suite| &mut suite.data) {
+        (file.path, file.url) = (without_paths(&file.path), without_paths(&file.url));
+    }
+    let mut previous = String::new();
+    for word in &mut manifest.command {
+        let is_file = ["--suite", "--proxy"].contains(&previous.as_str()) || word.ends_with(".toml");
+        previous = word.clone();
+        *word = if is_file { last_part(word).to_owned() } else { without_paths(word) };
+    }
+}
+
+/// The text with each local path cut down to its last part, and each URL without its credentials.
+pub fn without_paths(text: &str) -> String {
+    let is_boundary = |c: char| c.is_whitespace() || "\"'`()[]<>,;".contains(c);
+    let redact =
+        |word: &str| match word.split_once('=').filter(|_| !word.contains("://")).map_or(word, |(_, value)| value) {
+            url if url.contains("://") && !url.starts_with("file:") => redact_target(url),
+            path if ["/", "~/", "./", "../", "file:"].iter().any(|start| path.starts_with(start)) && path.len() > 2 => {
+                word.replace(path, last_part(path))
+            }
+            _ => word.to_owned(),
+        };
+    let parts = text.split_inclusive(is_boundary).map(|part| part.split_at(part.trim_end_matches(is_boundary).len()));
+    parts.map(|(word, boundary)| redact(word) + boundary).collect()
+}
+
+fn last_part(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+}
