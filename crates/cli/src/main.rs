@@ -12,6 +12,7 @@ mod console;
 mod shipped;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
@@ -20,6 +21,7 @@ use crate::args::Cli;
 
 const CHECK_FAILED: u8 = 1;
 const COULD_NOT_RUN: u8 = 2;
+const TIME_TO_TIDY_UP: Duration = Duration::from_secs(3);
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -40,12 +42,22 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         return commands::run(cli.command).await;
     }
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (stop, stopped) = tokio::sync::oneshot::channel();
+    tokio::spawn(async move {
+        let signal = tokio::select! {
+            _ = interrupt.recv() => SignalKind::interrupt(),
+            _ = terminate.recv() => SignalKind::terminate(),
+        };
+        let code = 128 + signal.as_raw_value();
+        console::say("Interrupted.");
+        let _ = stop.send(code);
+        // A long computation cannot be dropped. Its children are then stopped as after `kill -9`.
+        tokio::time::sleep(TIME_TO_TIDY_UP).await;
+        std::process::exit(code);
+    });
     // Dropping the command stops every process that it started.
-    let signal = tokio::select! {
-        ended = commands::run(cli.command) => return ended,
-        _ = interrupt.recv() => SignalKind::interrupt(),
-        _ = terminate.recv() => SignalKind::terminate(),
-    };
-    console::say("Interrupted.");
-    Ok(ExitCode::from(128 + u8::try_from(signal.as_raw_value())?))
+    tokio::select! {
+        ended = commands::run(cli.command) => ended,
+        code = stopped => Ok(ExitCode::from(u8::try_from(code?)?)),
+    }
 }

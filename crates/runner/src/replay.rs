@@ -26,6 +26,7 @@ const MAX_MODEL_ERRORS: u32 = 10;
 const MODEL_WEIGHT: usize = 20;
 const BYTES_PER_WEIGHT: usize = 16;
 const NOISE_STREAM: u32 = 100;
+const IDLE_LANES: usize = 4;
 
 /// Its lanes take turns on one thread, and none holds the journal while it waits.
 pub(crate) struct Replay<'a> {
@@ -62,7 +63,8 @@ impl<'a> Replay<'a> {
             .begin("Replaying", arms.iter().map(|arm| self.work_left(self.jobs, arm.as_ref(), Purpose::Measure)).sum());
 
         let mut direct = Vec::new();
-        for _ in 0..self.plan.lanes() {
+        // With no model and no proxy, nothing can tell how many there are.
+        for _ in 0..self.plan.lanes().max(if self.models.is_empty() { IDLE_LANES } else { 1 }) {
             direct.push(Lane::direct(self.settings).await?);
         }
         self.play_all(&mut direct, self.jobs, None, Purpose::Measure).await?;

@@ -67,10 +67,11 @@ async fn attempt(lane: &mut Lane<'_>, case: &Case, lead_in: Option<&ScriptedTurn
         }
     }
     if let Some(last) = played.last() {
-        let incident = [last].into_iter().chain(&played.lead_in).find_map(|passage| incident(case.dialect, passage));
+        let outcome = outcome(case.dialect, last, lane.retrieval.as_ref());
+        let mut doubtful = Some(last).filter(|_| !outcome.has_reply()).into_iter().chain(&played.lead_in);
+        let incident = doubtful.find_map(|passage| incident(case.dialect, passage));
         lane.abandoned += usize::from(incident.as_ref().is_some_and(|found| !matches!(found, Incident::RateLimit(_))));
-        (played.outcome, played.incidents) =
-            (outcome(case.dialect, last, lane.retrieval.as_ref()), Vec::from_iter(incident));
+        (played.outcome, played.incidents) = (outcome, Vec::from_iter(incident));
     }
     played
 }

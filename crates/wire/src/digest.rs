@@ -23,13 +23,14 @@ impl Digest {
     }
 
     pub fn from_hex(digits: &str) -> Option<Digest> {
-        let mut bytes = [0; 32];
-        hex::decode_to_slice(digits, &mut bytes).ok().map(|()| Digest(bytes))
+        let half = |digits: &str| u128::from_str_radix(digits, 16).ok().map(u128::to_be_bytes);
+        let (front, back) = digits.split_at_checked(32).filter(|_| digits.len() == 64 && !digits.contains('+'))?;
+        Some(Digest([half(front)?, half(back)?].as_flattened().try_into().ok()?))
     }
 
     /// The first 16 digits: enough for a name.
     pub fn short(&self) -> String {
-        hex::encode(&self.0[..8])
+        self.to_string()[..16].to_owned()
     }
 }
 
@@ -41,7 +42,9 @@ impl AsRef<[u8]> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
+        self.0
+            .chunks(16)
+            .try_for_each(|half| write!(f, "{:032x}", u128::from_be_bytes(half.try_into().unwrap_or_default())))
     }
 }
 

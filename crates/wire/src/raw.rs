@@ -1,5 +1,6 @@
 //! Walks a JSON body without rebuilding it, so that every value knows its place in the bytes.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
@@ -33,7 +34,7 @@ pub(crate) struct Node<'a> {
 
 pub(crate) struct Object<'a> {
     pub(crate) node: Node<'a>,
-    fields: Vec<(String, Node<'a>)>,
+    fields: Vec<(Cow<'a, str>, Node<'a>)>,
 }
 
 impl<'a> Node<'a> {
@@ -51,11 +52,12 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn object(self) -> Option<Object<'a>> {
-        Object::read(self).ok()
+        // A failed parse would quote the whole value in its error.
+        self.json.starts_with('{').then(|| Object::read(self).ok())?
     }
 
     pub(crate) fn items(self) -> Option<Vec<Node<'a>>> {
-        let items: Vec<&RawValue> = serde_json::from_str(self.json).ok()?;
+        let items: Vec<&RawValue> = self.json.starts_with('[').then(|| self.parse())??;
         Some(items.into_iter().map(|item| self.child(item)).collect())
     }
 
@@ -95,7 +97,7 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn fields(&self) -> impl Iterator<Item = (&str, Node<'a>)> {
-        self.fields.iter().map(|(name, value)| (name.as_str(), *value))
+        self.fields.iter().map(|(name, value)| (&**name, *value))
     }
 
     /// The field's value, `null` included. Of repeated names the last counts, as in most parsers.
@@ -128,10 +130,13 @@ impl<'a> Object<'a> {
     }
 }
 
+#[derive(serde::Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
 struct Fields<'a>(Node<'a>);
 
 impl<'a> Visitor<'a> for Fields<'a> {
-    type Value = Vec<(String, Node<'a>)>;
+    type Value = Vec<(Cow<'a, str>, Node<'a>)>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
@@ -139,7 +144,7 @@ impl<'a> Visitor<'a> for Fields<'a> {
 
     fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
         let mut fields = Vec::new();
-        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
+        while let Some((Name(name), value)) = map.next_entry::<Name<'a>, &RawValue>()? {
             fields.push((name, self.0.child(value)));
         }
         Ok(fields)

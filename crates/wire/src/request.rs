@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -79,6 +80,12 @@ impl Request {
             }
         }
         joined
+    }
+
+    /// [`Request::joined_blocks`], with no copy where nothing is to be joined.
+    pub fn joined(&self) -> Cow<'_, [Block]> {
+        let is_cut_up = self.blocks.windows(2).any(|two| two[0].continues_in(&two[1]));
+        if is_cut_up { self.joined_blocks().into() } else { self.blocks.as_slice().into() }
     }
 
     pub fn tool_results(&self) -> impl Iterator<Item = &Block> {

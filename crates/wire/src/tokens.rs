@@ -1,8 +1,8 @@
-use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::pieces::Counter;
@@ -49,13 +49,13 @@ impl Tokenizer {
     /// Everything that the model reads. The few tokens with which a provider frames each message
     /// differ between providers and are left out.
     pub fn count_request(self, request: &Request) -> u64 {
-        request.joined_blocks().iter().map(|block| self.count_block(block)).sum()
+        request.joined().iter().map(|block| self.count_block(block)).sum()
     }
 
     /// The tokens at the start of `later` that a provider's prompt cache would hold from `earlier`.
     pub fn count_shared_prefix(self, earlier: &Request, later: &Request) -> u64 {
         let mut shared = 0;
-        for (old, new) in earlier.joined_blocks().iter().zip(&later.joined_blocks()) {
+        for (old, new) in earlier.joined().iter().zip(&*later.joined()) {
             if old == new {
                 shared += self.count_block(new);
                 continue;

@@ -32,7 +32,7 @@ fn conversation(run: &RunReader, bench: &Bench) -> Result<Option<Conversation>> 
     for turn in &bench.conversation {
         let arrivals = traffic::arrivals(run, &turn.exchanges)?;
         // A side call is paid for, but is no part of the conversation's history.
-        largest.extend(traffic::main_call(settings.tokenizer, &arrivals).cloned());
+        largest.extend(traffic::main_call(&arrivals).map(|main| main.request.clone()));
         arrived.extend(arrivals.into_iter().map(|arrival| arrival.request));
     }
     let count =

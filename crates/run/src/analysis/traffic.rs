@@ -11,6 +11,7 @@ use crate::{ExchangeRecord, RunReader, Settings, Source};
 pub(super) struct Arrival {
     pub(super) body: Vec<u8>,
     pub(super) request: Request,
+    pub(super) tokens: u64,
     pub(super) reply: Option<Reply>,
     /// Whether it hands back what the model asked for in the exchange before.
     pub(super) answers_a_call: bool,
@@ -28,7 +29,8 @@ pub(super) fn arrivals<'a>(
                 arrivals.last().and_then(|last| last.reply.as_ref()).is_some_and(|reply| !reply.calls.is_empty())
                     && arrivals.last().is_some_and(|last| last.body != body);
             let reply = record.dialect.read_reply(&run.body(record.reply)?).ok();
-            arrivals.push(Arrival { body, request, reply, answers_a_call });
+            let tokens = run.manifest().settings.tokenizer.count_request(&request);
+            arrivals.push(Arrival { body, request, tokens, reply, answers_a_call });
         }
     }
     Ok(arrivals)
@@ -36,9 +38,8 @@ pub(super) fn arrivals<'a>(
 
 /// Of several calls with no retrieval between them the largest counts, so that a small one cannot
 /// pass for a saving.
-pub(super) fn main_call(tokenizer: Tokenizer, arrivals: &[Arrival]) -> Option<&Request> {
-    let own_calls = arrivals.iter().filter(|arrival| !arrival.answers_a_call);
-    own_calls.map(|arrival| &arrival.request).max_by_key(|request| tokenizer.count_request(request))
+pub(super) fn main_call(arrivals: &[Arrival]) -> Option<&Arrival> {
+    arrivals.iter().filter(|arrival| !arrival.answers_a_call).max_by_key(|arrival| arrival.tokens)
 }
 
 /// What a provider would charge for these prompts in a row, each cached for the next.
@@ -57,9 +58,9 @@ pub(super) fn input_cost<'a>(
 
 /// The request's tokens with its JSON tool results minified; `None` if it has none.
 pub(super) fn minified_tokens(tokenizer: Tokenizer, request: &Request) -> Option<u64> {
-    let blocks = request.joined_blocks();
+    let blocks = request.joined();
     let minified: Vec<Option<String>> =
-        blocks.iter().map(|block| minify(&block.text).filter(|_| matches!(block.part, Part::Result { .. }))).collect();
+        blocks.iter().map(|block| matches!(block.part, Part::Result { .. }).then(|| minify(&block.text))?).collect();
     let count = |(block, minified): (&Block, &Option<String>)| {
         minified.as_ref().map_or_else(|| tokenizer.count_block(block), |text| tokenizer.count(text))
     };

@@ -118,7 +118,8 @@ pub(super) fn measure(
     let layer = comparisons.iter().map(|comparison| comparison.layer).max();
 
     let failed = matches!(trial.outcome, Outcome::ProxyError(_) | Outcome::NeverReachedStub);
-    let main = traffic::main_call(tokenizer, &arrivals).filter(|_| !failed);
+    let main_call = traffic::main_call(&arrivals).filter(|_| !failed);
+    let main = main_call.map(|main| &main.request);
     let changed = main.filter(|_| layer >= Some(Layer::ContentAdded));
     let fetched: Vec<&Request> =
         arrivals.iter().filter(|arrival| arrival.answers_a_call && !failed).map(|arrival| &arrival.request).collect();
@@ -133,7 +134,7 @@ pub(super) fn measure(
     let replies: Vec<&Reply> = arrivals.iter().flat_map(|arrival| &arrival.reply).collect();
     let score = answer.zip(case.key.as_ref()).and_then(|(answer, key)| key.score(answer));
     let lacks_key = case.key == Some(Key::Baseline);
-    let tokens = count_tokens(tokenizer, &sent, &arrivals, main, changed);
+    let tokens = count_tokens(tokenizer, &sent, &arrivals, main_call, changed);
     let habits = Habits {
         changed_reply: reply.as_ref().zip(replies.last()).is_some_and(|(got, said)| got.text != said.text),
         ..habits(&sent, &arrivals, trial)
@@ -188,16 +189,17 @@ fn count_tokens(
     tokenizer: Tokenizer,
     sent: &Request,
     arrivals: &[Arrival],
-    main: Option<&Request>,
+    main: Option<&Arrival>,
     changed: Option<&Request>,
 ) -> Tokens {
-    let before = tokenizer.count_request(sent);
-    let is_countable = main.is_some_and(|main| !adds_attachment(sent, main));
+    let before =
+        main.filter(|main| main.request == *sent).map_or_else(|| tokenizer.count_request(sent), |main| main.tokens);
+    let is_countable = main.is_some_and(|main| !adds_attachment(sent, &main.request));
     let floor = if is_countable { 0 } else { before };
     Tokens {
         before,
-        after: main.map_or(0, |main| tokenizer.count_request(main)).max(floor),
-        net: arrivals.iter().map(|arrival| tokenizer.count_request(&arrival.request)).sum::<u64>().max(floor),
+        after: main.map_or(0, |main| main.tokens).max(floor),
+        net: arrivals.iter().map(|arrival| arrival.tokens).sum::<u64>().max(floor),
         minified: traffic::minified_tokens(tokenizer, sent),
         whitespace_saved: changed
             .filter(|_| is_countable)

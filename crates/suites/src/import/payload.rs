@@ -27,6 +27,8 @@ const MAX_RIVALS: usize = 500;
 const MIN_WORD_BYTES: usize = 4;
 /// The words shown on each side of a gap.
 const GAP_CONTEXT: usize = 6;
+/// Between two words there may be any amount of punctuation.
+const MAX_CONTEXT_BYTES: usize = 600;
 
 pub(super) fn read(file: &TextFile, collector: &mut Collector) -> Result<()> {
     let text = text_of(file, collector)?;
@@ -143,6 +145,9 @@ fn on_lines(text: &str, random: &mut Random) -> Vec<Question> {
         let (first, gap, last) =
             (&words[at.saturating_sub(GAP_CONTEXT)], &words[at].span, &words[(at + GAP_CONTEXT).min(words.len() - 1)]);
         let (before, after) = (&line[first.span.start..gap.start], &line[gap.end..last.span.end]);
+        if before.len() + after.len() > MAX_CONTEXT_BYTES {
+            return None;
+        }
         let same_gap = Regex::new(&format!(r"{}\S+?{}", regex::escape(before), regex::escape(after))).ok()?;
         let answer = line[gap.clone()].to_owned();
         (words.len() > 2 && same_gap.find_iter(text).take(2).count() == 1).then(|| Question {

@@ -162,3 +162,11 @@ fn nesting_without_end_overflows_no_stack() {
             .contains("a.jsonl, line 1: the request is nested over 128 deep")
     );
 }
+
+#[test]
+fn a_run_of_punctuation_is_no_part_of_a_question() {
+    let text =
+        format!("alpha {} needle {} omega\nthe other line has sensible words", "[".repeat(9000), "]".repeat(9000));
+    let cases = load_named("a.log", text).unwrap().cases;
+    assert!(cases.iter().all(|case| crate::read(case).question().unwrap().text.len() < 200));
+}

@@ -146,7 +146,7 @@ impl Dialect {
     /// Reads a whole reply, plain or streamed.
     pub fn read_reply(self, body: &[u8]) -> Result<Reply, Error> {
         let text = String::from_utf8_lossy(body);
-        let data = events::data(&text);
+        let data = if text.starts_with('{') { Vec::new() } else { events::data(&text) };
         let is_stream = !data.is_empty();
         let values: Vec<Value> = match is_stream {
             true => data
