@@ -102,6 +102,6 @@ fn main() {
         growth("--proxy reference:plain --no-model");
     }
     if is_wanted("growth-with-answers") {
-        growth("--proxy reference:plain --proxy truncate:keep-10 --model reader --lanes 4");
+        growth("--proxy reference:plain --model reader --lanes 4");
     }
 }

@@ -141,6 +141,21 @@ impl Model {
         })
     }
 
+    /// [`Model::ask`], for a question that wants words and no call. After a result, a small model often
+    /// copies the call that our template shows before it. It then gets the question once more.
+    pub async fn ask_for_words(&self, request: &Request, freshness: Freshness) -> Result<Answer> {
+        match (self.ask(request, freshness).await?, self.identity.tool_template) {
+            (Answer::Reply(reply), ToolTemplate::Ours) => match prompt::asked_again(request, &reply) {
+                Some(again) => match self.ask(&again, freshness).await? {
+                    Answer::Overflow => Ok(Answer::Reply(reply)),
+                    answer => Ok(answer),
+                },
+                None => Ok(Answer::Reply(reply)),
+            },
+            (answer, _) => Ok(answer),
+        }
+    }
+
     /// The log-probability that the reply starts with each of `words`, in any case. This
     /// constrains the output to those words, and says how close the choice was.
     /// `None` if the prompt does not fit.

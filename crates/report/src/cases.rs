@@ -128,7 +128,7 @@ pub(crate) fn texts(analysis: &Analysis, run: &RunReader) -> Result<String> {
         let (case, trial) = result.recorded(run)?;
         let name =
             format!("{}/{}", names.iter().position(|name| *name == case.suite).unwrap_or_default(), result.index);
-        let baselines = arms[&(result.suite.as_str(), None)];
+        let baselines = arms[&(&*result.suite, None)];
         if !texts.cases.contains_key(&name)
             && let Ok(at) = baselines.binary_search_by_key(&result.index, |baseline| baseline.index)
         {
@@ -223,7 +223,7 @@ fn suite_names(analysis: &Analysis) -> Vec<&str> {
 
 fn by_arm(analysis: &Analysis) -> HashMap<(&str, Option<&Arm>), &[CaseResult]> {
     let arms = analysis.cases.chunk_by(|a, b| (&a.suite, &a.arm) == (&b.suite, &b.arm));
-    arms.map(|cases| ((cases[0].suite.as_str(), cases[0].arm.as_ref()), cases)).collect()
+    arms.map(|cases| ((&*cases[0].suite, cases[0].arm.as_deref()), cases)).collect()
 }
 
 /// Each at its place in its suite.

@@ -5,6 +5,7 @@ use polars::prelude::*;
 use pressgauge_run::{CaseResult, Row};
 use serde_json::Value;
 
+const ROWS_TO_A_GROUP: usize = 50_000;
 /// The fields of `summary.json` that go into the CSV, as paths.
 const SUMMARY_FIELDS: [&str; 56] = [
     "suite",
@@ -82,6 +83,17 @@ pub(crate) fn summary_csv(rows: &[Row]) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn cases_parquet(cases: &[CaseResult]) -> Result<Vec<u8>> {
+    let mut parquet = Vec::new();
+    let mut writer = ParquetWriter::new(&mut parquet).batched(cases_frame(&[])?.schema())?;
+    for group in cases.chunks(ROWS_TO_A_GROUP) {
+        writer.write_batch(&cases_frame(group)?)?;
+    }
+    writer.finish()?;
+    drop(writer);
+    Ok(parquet)
+}
+
+fn cases_frame(cases: &[CaseResult]) -> Result<DataFrame> {
     let columns = vec![
         text_column("suite", cases, |case| Some(&case.suite)),
         text_column("case", cases, |case| Some(&case.case)),
@@ -105,9 +117,7 @@ pub(crate) fn cases_parquet(cases: &[CaseResult]) -> Result<Vec<u8>> {
         column("depth", cases, |case| case.position.map(|position| u32::from(position.depth))),
         column("extracted", cases, |case| case.score.as_ref().and_then(|score| score.extracted.clone())),
     ];
-    let mut parquet = Vec::new();
-    ParquetWriter::new(&mut parquet).finish(&mut DataFrame::new(cases.len(), columns)?)?;
-    Ok(parquet)
+    Ok(DataFrame::new(cases.len(), columns)?)
 }
 
 pub(crate) fn column<I, T>(name: &str, items: &[I], cell: impl Fn(&I) -> T) -> Column
@@ -117,8 +127,8 @@ where
     Series::new(name.into(), items.iter().map(cell).collect::<Vec<T>>()).into()
 }
 
-fn text_column(name: &str, cases: &[CaseResult], cell: fn(&CaseResult) -> Option<&String>) -> Column {
-    Series::new(name.into(), cases.iter().map(|case| cell(case).map(String::as_str)).collect::<Vec<_>>()).into()
+fn text_column(name: &str, cases: &[CaseResult], cell: fn(&CaseResult) -> Option<&str>) -> Column {
+    Series::new(name.into(), cases.iter().map(cell).collect::<Vec<_>>()).into()
 }
 
 fn typed_column(name: &str, cells: &[&Value]) -> Column {

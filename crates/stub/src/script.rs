@@ -16,6 +16,7 @@ pub struct Script {
     source: Source,
     retrieval: Option<(Retrieval, Fetching)>,
     fetched: HashSet<String>,
+    wants_words: bool,
     pub(crate) delivery: Option<Delivery>,
     pub(crate) counts_input: bool,
 }
@@ -29,7 +30,7 @@ pub enum Source {
 /// What to do about one request; decided at once, carried out at leisure.
 pub(crate) enum Step {
     Say(Reply, Served),
-    Ask { model: Arc<Model>, freshness: Freshness, forbidden_tool: Option<String> },
+    Ask { model: Arc<Model>, freshness: Freshness, forbidden_tool: Option<String>, wants_words: bool },
 }
 
 impl Script {
@@ -39,6 +40,7 @@ impl Script {
             source,
             retrieval: None,
             fetched: HashSet::new(),
+            wants_words: false,
             delivery: None,
             counts_input: true,
         }
@@ -55,6 +57,11 @@ impl Script {
 
     pub fn fetching(self, retrieval: Retrieval, when: Fetching) -> Script {
         Script { retrieval: Some((retrieval, when)), ..self }
+    }
+
+    /// Says that no tool call can be the right answer.
+    pub fn wanting_words(self, wants_words: bool) -> Script {
+        Script { wants_words, ..self }
     }
 
     /// Delivers every reply in this way.
@@ -83,6 +90,7 @@ impl Script {
                     model: model.clone(),
                     freshness: *freshness,
                     forbidden_tool: scripted.map(|(retrieval, _)| retrieval.tool.clone()),
+                    wants_words: self.wants_words && scripted.is_some() == self.retrieval.is_some(),
                 }
             }
         }
@@ -94,8 +102,8 @@ impl Step {
     pub(crate) async fn perform(self, request: &Request) -> (Option<Reply>, Served) {
         match self {
             Step::Say(reply, served) => (Some(reply), served),
-            Step::Ask { model, freshness, forbidden_tool } => {
-                match ask(&model, request, freshness, forbidden_tool).await {
+            Step::Ask { model, freshness, forbidden_tool, wants_words } => {
+                match ask(&model, request, freshness, forbidden_tool, wants_words).await {
                     Ok(Answer::Reply(reply)) => (Some(reply), Served::Model),
                     Ok(Answer::Overflow) => (None, Served::Overflow),
                     Err(error) => (None, Served::ModelError(format!("{error:#}"))),
@@ -107,13 +115,23 @@ impl Step {
 
 /// The model reads the injected tool like any other. If it calls it when the script is in charge
 /// of fetching, it is asked again without it, so that it answers from what it has.
-async fn ask(model: &Model, request: &Request, freshness: Freshness, forbidden_tool: Option<String>) -> Result<Answer> {
-    let answer = model.ask(request, freshness).await?;
+async fn ask(
+    model: &Model,
+    request: &Request,
+    freshness: Freshness,
+    forbidden_tool: Option<String>,
+    wants_words: bool,
+) -> Result<Answer> {
+    let ask = async |request: &Request| match wants_words {
+        true => model.ask_for_words(request, freshness).await,
+        false => model.ask(request, freshness).await,
+    };
+    let answer = ask(request).await?;
     match (&answer, forbidden_tool) {
         (Answer::Reply(reply), Some(tool)) if reply.calls.iter().any(|call| call.name == tool) => {
             let (mut without, definition) = (request.clone(), Part::Definition { tool: tool.clone() });
             without.blocks.retain(|block| block.part != definition);
-            let mut answer = model.ask(&without, freshness).await?;
+            let mut answer = ask(&without).await?;
             if let Answer::Reply(reply) = &mut answer {
                 reply.calls.retain(|call| call.name != tool);
             }

@@ -20,7 +20,7 @@ impl Replayed {
         let row = self.row(&claim.suite, arm)?;
         let mut payloads: Vec<(&str, Vec<&CaseResult>)> = Vec::new();
         for case in self.cases(row, Some(arm)) {
-            match payloads.iter_mut().find(|(cluster, _)| *cluster == case.cluster) {
+            match payloads.iter_mut().find(|(cluster, _)| **cluster == *case.cluster) {
                 Some((_, cases)) => cases.push(case),
                 None => payloads.push((&case.cluster, vec![case])),
             }
@@ -117,14 +117,13 @@ impl Replayed {
     /// Who was right, the baseline and `arm`, on each case that the row's proxy compressed or failed.
     fn marks(&self, row: &Row, arm: &Arm) -> Vec<(bool, bool)> {
         let is_tested = |case: &&CaseResult| case.is_exercised() || !case.outcome.has_reply();
-        let tested: HashSet<&str> =
-            self.cases(row, Some(&row.arm)).filter(is_tested).map(|case| case.case.as_str()).collect();
+        let tested: HashSet<&str> = self.cases(row, Some(&row.arm)).filter(is_tested).map(|case| &*case.case).collect();
         let baseline: HashMap<&str, bool> =
-            self.cases(row, None).filter_map(|case| Some((case.case.as_str(), case.correct?))).collect();
+            self.cases(row, None).filter_map(|case| Some((&*case.case, case.correct?))).collect();
         let answered = self
             .cases(row, Some(arm))
-            .filter(|case| tested.contains(case.case.as_str()) && !matches!(case.outcome, Outcome::ModelError(_)));
-        answered.filter_map(|case| Some((*baseline.get(case.case.as_str())?, case.correct == Some(true)))).collect()
+            .filter(|case| tested.contains(&*case.case) && !matches!(case.outcome, Outcome::ModelError(_)));
+        answered.filter_map(|case| Some((*baseline.get(&*case.case)?, case.correct == Some(true)))).collect()
     }
 
     fn row(&self, name: &str, arm: &Arm) -> Result<&Row> {

@@ -13,7 +13,7 @@ use axum::{Json, Router};
 use pressgauge_wire::Tokenizer;
 use serde_json::{Value, json};
 
-const MODELS: [&str; 6] = ["reader", "guesser", "waverer", "tool-user", "good-judge", "bad-judge"];
+const MODELS: [&str; 7] = ["reader", "guesser", "parrot", "waverer", "tool-user", "good-judge", "bad-judge"];
 pub(crate) const KEY: &str = "open-sesame";
 
 pub(crate) struct Ollama {
@@ -146,6 +146,9 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
     let message = match (look_up(&prompt), marker) {
         _ if body["logprobs"] == true => {
             json!({"content": if model.starts_with("good") && !texts.last().unwrap().lines().last().unwrap().contains("sound") { "False" } else { "True" }})
+        }
+        _ if model.starts_with("parrot") && texts.last().unwrap().starts_with("Result of") => {
+            json!({"content": texts[1]})
         }
         _ if model.starts_with("waverer") => json!({"content": chats.lock().unwrap().len().to_string()}),
         _ if model.starts_with("guesser") => json!({"content": "val-1"}),

@@ -57,6 +57,15 @@ fn a_model_that_ignores_the_payload_cannot_vouch_for_a_proxy() {
 }
 
 #[test]
+fn a_model_that_copies_the_call_of_our_template_gets_the_question_again() {
+    let bench = Workbench::new();
+    bench.write_suite(10);
+    let report = bench.eval("--suite keys.jsonl --proxy truncate:keep-50 --model parrot");
+    report.check("keep-50", json!({"accuracy_baseline": 1.0, "accuracy": 0.5}));
+    assert_eq!(report.row("keep-50")["tokens_after"], report.row("keep-50")["tokens_net"]);
+}
+
+#[test]
 fn overflows_and_model_errors_give_no_pair_and_lend_no_saving() {
     let bench = Workbench::new();
     bench.write(

@@ -54,7 +54,7 @@ impl HeatMap {
         let cases: Vec<_> = analysis
             .cases
             .iter()
-            .filter(|case| case.suite == suite)
+            .filter(|case| *case.suite == *suite)
             .filter_map(|case| Some((case, case.position?)))
             .collect();
         let lengths = Vec::from_iter(cases.iter().map(|(_, position)| position.length).collect::<BTreeSet<_>>());

@@ -143,7 +143,7 @@ fn contrast(suite: &str, logs: [&SuiteLog; 2], arms: ArmPair<'_>, shared: &[[usi
         arms: arms.map(Option::<&Arm>::cloned),
         cases: counted.len() as u64,
         compression: [0, 1].map(compression),
-        paired: pairs::paired(pairs.iter().map(|([first, _], marks)| (first.cluster.as_str(), *marks))),
+        paired: pairs::paired(pairs.iter().map(|([first, _], marks)| (&*first.cluster, *marks))),
         is_agreement,
         right_alone: [count((true, false)), count((false, true))],
     })

@@ -150,7 +150,7 @@ const CHECKS: [(WarningKind, Check); 29] = [
             .matches
             .iter()
             .filter(|found| found.is_measured() && found.baseline.answer.is_some())
-            .map(|found| (found.baseline.cluster.as_str(), (true, true)));
+            .map(|found| (&*found.baseline.cluster, (true, true)));
         let flawless = pairs::paired(clusters).filter(|flawless| !flawless.is_within(row.margin.unwrap_or(1.0)))?;
         Some(format!(
             "With {} pairs in {} clusters this suite can show damage, but never `{}`.",

@@ -23,7 +23,7 @@ struct Index {
     cases: Vec<Place>,
     /// For each arm and purpose, the newest trial of each case.
     trials: HashMap<(Option<Arm>, Purpose), BTreeMap<usize, Place>>,
-    grades: HashMap<(String, Digest), bool>,
+    grades: HashMap<(usize, Digest), bool>,
 }
 
 impl Measurements {
@@ -36,7 +36,10 @@ impl Measurements {
                 Entry::Bench(bench) => drop(benches.insert(bench.arm.clone(), bench)),
                 Entry::Judge(judge) => indexes.entry(judge.suite.clone()).or_default().log.judge = Some(judge.clone()),
                 Entry::Grade(grade) => {
-                    indexes.entry(grade.suite).or_default().grades.insert((grade.case, grade.answer), grade.accepted);
+                    let index = indexes.entry(grade.suite).or_default();
+                    index
+                        .grades
+                        .extend(index.positions.get(&grade.case).map(|&at| ((at, grade.answer), grade.accepted)));
                 }
                 Entry::Finished => {}
             }
@@ -47,7 +50,8 @@ impl Measurements {
         let benched = manifest.arms.iter().filter_map(|info| benches.get(&info.arm));
         let benched = benched.map(|bench| Ok((bench.arm.clone(), overhead::measure(run, bench)?)));
         let (suites, benches) = (suites.collect::<Result<_>>()?, benched.collect::<Result<_>>()?);
-        Ok(Measurements { format: FORMAT, manifest, record, suites, benches })
+        let mut measurements = Measurements { format: FORMAT, manifest, record, suites, benches };
+        measurements.name_results().map(|()| measurements)
     }
 }
 
@@ -119,7 +123,7 @@ impl Index {
             [Measure::Accuracy, Measure::Agreement].map(|measure| self.log.trusted_judge(measure).is_some());
         let gists: Vec<_> = (0..self.cases.len()).map(|position| self.log.baseline(position)?.gist).collect();
         for result in self.log.all_results() {
-            result.judged = result.answer.and_then(|answer| self.grades.get(&(result.case.clone(), answer)).copied());
+            result.judged = result.answer.and_then(|answer| self.grades.get(&(result.index, answer)).copied());
             if decides && result.is_free_text {
                 result.correct = result.judged;
             }

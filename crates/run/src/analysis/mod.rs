@@ -13,8 +13,9 @@ mod trial;
 mod verdict;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use pressgauge_wire::{Dialect, Digest};
 use serde::{Deserialize, Serialize};
 
@@ -94,6 +95,26 @@ impl Measurements {
         &self.manifest
     }
 
+    /// Each name is held once, and shared by its results.
+    fn name_results(&mut self) -> Result<()> {
+        ensure!(self.suites.len() == self.manifest.suites.len(), "its suites are not those of its manifest");
+        for (suite, log) in self.manifest.suites.iter().zip(&mut self.suites) {
+            let suite = Arc::<str>::from(&*suite.name);
+            let names: Vec<[Arc<str>; 2]> =
+                log.cases.iter().map(|case| [&*case.id, &case.cluster].map(Arc::from)).collect();
+            for (arm, results) in &mut log.measured {
+                ensure!(results.len() == names.len(), "its results on {suite} do not match its cases");
+                let arm = arm.clone().map(Arc::new);
+                for (index, result) in results.iter_mut().enumerate() {
+                    let Some(result) = result else { continue };
+                    [result.case, result.cluster] = names[index].clone();
+                    (result.suite, result.arm, result.index) = (suite.clone(), arm.clone(), index);
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn analyse(self) -> Analysis {
         let Measurements { manifest, record, suites, benches, .. } = self;
         let results = suites.iter().flat_map(|log| &log.measured).map(|(_, results)| results.len()).sum();
@@ -117,7 +138,7 @@ impl Measurements {
 impl Analysis {
     /// The cases of one suite on one arm, or on the baseline.
     pub fn cases_of<'a>(&'a self, suite: &'a str, arm: Option<&'a Arm>) -> impl Iterator<Item = &'a CaseResult> {
-        self.cases.iter().filter(move |case| case.suite == suite && case.arm.as_ref() == arm)
+        self.cases.iter().filter(move |case| *case.suite == *suite && case.arm.as_deref() == arm)
     }
 }
 

@@ -98,15 +98,14 @@ impl Match<'_> {
 
 pub(super) fn accuracy<'a>(matches: impl IntoIterator<Item = &'a Match<'a>>) -> Option<Accuracy> {
     let pairs: Vec<&Match<'_>> = matches.into_iter().filter(|found| found.marks().is_some()).collect();
-    let paired = paired(pairs.iter().filter_map(|pair| Some((pair.proxy.cluster.as_str(), pair.marks()?))))?;
+    let paired = paired(pairs.iter().filter_map(|pair| Some((&*pair.proxy.cluster, pair.marks()?))))?;
     Some(Accuracy { compression: tokens(pairs).compression(), paired })
 }
 
 pub(super) fn agreement<'a>(matches: impl IntoIterator<Item = &'a Match<'a>> + Clone) -> Option<Agreement> {
     // Against an arm that always agrees, the change is the share less one.
-    let alone = paired(
-        matches.clone().into_iter().filter_map(|pair| Some((pair.proxy.cluster.as_str(), (true, pair.marks()?.1)))),
-    )?;
+    let alone =
+        paired(matches.clone().into_iter().filter_map(|pair| Some((&*pair.proxy.cluster, (true, pair.marks()?.1)))))?;
     let [low, high] = [alone.interval.low, alone.interval.high].map(|change| (1.0 + change).clamp(0.0, 1.0));
     Some(Agreement { beside_harmless: accuracy(matches)?, interval: Interval { low, high } })
 }

@@ -73,23 +73,6 @@ impl Measurements {
         }
         self.name_results()
     }
-
-    /// Each name is stored once, and not with every result.
-    fn name_results(&mut self) -> Result<()> {
-        ensure!(self.suites.len() == self.manifest.suites.len(), "its suites are not those of its manifest");
-        for (suite, log) in self.manifest.suites.iter().zip(&mut self.suites) {
-            for (arm, results) in &mut log.measured {
-                ensure!(results.len() == log.cases.len(), "its results on {} do not match its cases", suite.name);
-                for (index, (result, case)) in results.iter_mut().zip(&log.cases).enumerate() {
-                    let Some(result) = result else { continue };
-                    (result.suite, result.case, result.cluster) =
-                        (suite.name.clone(), case.id.clone(), case.cluster.clone());
-                    (result.arm, result.index) = (arm.clone(), index);
-                }
-            }
-        }
-        Ok(())
-    }
 }
 
 fn redact_result(result: &mut CaseResult, disclosure: Disclosure) {

@@ -1,5 +1,7 @@
 //! Whether to turn a proxy on, and at which level.
 
+use std::collections::HashSet;
+
 use pressgauge_stats::{Verdict, clusters_needed};
 use pressgauge_suites::CONTROL;
 use serde::Serialize;
@@ -151,14 +153,12 @@ impl Stop {
 }
 
 fn needs(analysis: &Analysis, row: &Row) -> Vec<Need> {
-    let in_suite = || analysis.cases.iter().filter(|case| case.suite == row.suite);
-    let exercised: Vec<_> =
-        in_suite().filter(|case| case.arm.as_ref() == Some(&row.arm) && case.is_exercised()).collect();
-    let ids: std::collections::HashSet<&str> = exercised.iter().map(|case| case.case.as_str()).collect();
-    let overflowed = in_suite().filter(|case| {
-        case.arm.is_none() && case.outcome == Outcome::ContextOverflow && ids.contains(case.case.as_str())
-    });
-    let has = exercised.iter().map(|case| &case.cluster).collect::<std::collections::HashSet<_>>().len() as u64;
+    let exercised: Vec<_> = analysis.cases_of(&row.suite, Some(&row.arm)).filter(|case| case.is_exercised()).collect();
+    let places: HashSet<usize> = exercised.iter().map(|case| case.index).collect();
+    let overflowed = analysis
+        .cases_of(&row.suite, None)
+        .filter(|case| case.outcome == Outcome::ContextOverflow && places.contains(&case.index));
+    let has = exercised.iter().map(|case| &case.cluster).collect::<HashSet<_>>().len() as u64;
     let needed = clusters_needed(analysis.manifest.settings.margin / 100.0);
     let needs = [
         analysis.manifest.model.is_none().then_some(Need::Model),

@@ -107,5 +107,8 @@ pub(super) fn merge(sources: impl IntoIterator<Item = Source>) -> Vec<Source> {
         *sum = (sum.0 + source.before, sum.1 + source.after);
     }
     let changed = sums.into_iter().filter(|(_, (before, after))| before != after);
-    changed.map(|((role, tool), (before, after))| Source { role, tool, before, after }).collect()
+    let mut merged: Vec<_> =
+        changed.map(|((role, tool), (before, after))| Source { role, tool, before, after }).collect();
+    merged.shrink_to_fit();
+    merged
 }

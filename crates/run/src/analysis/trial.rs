@@ -1,5 +1,7 @@
 //! Measures one trial from its recorded bytes.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use pressgauge_suites::{Key, Position, Score, gist, records_left_out};
 use pressgauge_wire::{Digest, Layer, Part, Reply, Request, Tokenizer, compare};
@@ -15,14 +17,14 @@ use crate::{Arm, CaseRecord, Facts, Incident, Outcome, RunReader, Source, Tokens
 #[non_exhaustive]
 pub struct CaseResult {
     #[serde(skip)]
-    pub suite: String,
+    pub suite: Arc<str>,
     #[serde(skip)]
-    pub case: String,
+    pub case: Arc<str>,
     #[serde(skip)]
-    pub cluster: String,
+    pub cluster: Arc<str>,
     /// `None` is the baseline.
     #[serde(skip)]
-    pub arm: Option<Arm>,
+    pub arm: Option<Arc<Arm>>,
     /// The case's place in its suite.
     #[serde(skip)]
     pub index: usize,
@@ -95,7 +97,7 @@ pub(super) struct Habits {
     pub(super) keeps_settings: bool,
 }
 
-/// `cached` is the prompt that the provider saw last on this arm, and is replaced.
+/// `cached` is the prompt that the provider saw last on this arm, and is replaced. The result has no names yet.
 pub(super) fn measure(
     run: &RunReader,
     case: &CaseRecord,
@@ -146,10 +148,10 @@ pub(super) fn measure(
     let input_cost = traffic::input_cost(settings, cached.as_ref().filter(|_| lacks_key), billed);
     *cached = main.filter(|_| lacks_key).cloned();
     Ok(CaseResult {
-        suite: case.suite.clone(),
-        case: case.id.clone(),
-        cluster: case.cluster.clone(),
-        arm: trial.arm.clone(),
+        suite: Arc::default(),
+        case: Arc::default(),
+        cluster: Arc::default(),
+        arm: None,
         index: 0,
         pair: None,
         places: Default::default(),
