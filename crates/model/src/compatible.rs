@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pressgauge_wire::{Digest, Tokenizer};
 use serde_json::{Value, json};
 
@@ -14,7 +14,10 @@ const CHAT: &str = "chat/completions";
 /// The model's name on the server, and all that the server tells of it. `name` may be left out
 /// where it has one model.
 pub(crate) async fn describe(server: &Server, name: Option<&str>) -> Result<(String, Identity)> {
-    let listing = server.query("models").await?;
+    // Some servers list no models, and then only the user knows the name.
+    let listing = server.query("models").await?.or_else(|| name.map(|name| json!({"data": [{"id": name}]})));
+    let listing =
+        listing.context("it is not Ollama, and lists no models; correct the URL, or name one with --model")?;
     let served: Vec<(&str, &Value)> =
         items(&listing["data"]).filter_map(|model| Some((model["id"].as_str()?, model))).collect();
     let is_named = |id: &str, name: &str| id == name || without_folder(id).eq_ignore_ascii_case(name);
@@ -37,12 +40,14 @@ pub(crate) async fn describe(server: &Server, name: Option<&str>) -> Result<(Str
     };
     if let Some(penalty) = penalty {
         (options[penalty], options["chat_template_kwargs"]) = (1.0.into(), json!({"enable_thinking": false}));
-        about = server.query(path).await?;
+        about = server.query(path).await?.unwrap_or_default();
     }
     let version = about["build_info"].as_str().or(about["version"].as_str()).unwrap_or_default();
     let file = about["model_path"].as_str().or(model["root"].as_str()).unwrap_or(id);
     let shape = ["n_params", "size", "n_vocab", "n_embd"].map(|field| &model["meta"][field]);
-    let digest = Digest::of(json!([without_folder(file), shape]).to_string()).to_string();
+    // A folder of weights may be called `final`, so only a file is known by its name and shape.
+    let file = if shape[0].is_null() { file } else { without_folder(file) };
+    let digest = Digest::of(json!([file, shape]).to_string()).to_string();
     let identity = Identity {
         name: without_folder(id).to_owned(),
         weights: digest.clone(),
@@ -64,9 +69,9 @@ fn without_folder(id: &str) -> &str {
 }
 
 /// `body` is a request to Ollama, which is what the answer cache knows.
-pub(crate) async fn complete(server: &Server, body: &Value) -> Result<Outcome> {
+pub(crate) async fn complete(server: &Server, body: &Value, counts_tokens: bool) -> Result<Outcome> {
     Ok(match send(server, body).await? {
-        Some((_, Some(read))) if was_cut(body, read) => Outcome::Overflow,
+        Some((_, Some(read))) if counts_tokens && was_cut(body, read) => Outcome::Overflow,
         Some((completion, _)) => Outcome::Completed(completion),
         None => Outcome::Overflow,
     })
@@ -128,11 +133,15 @@ fn read(reply: Value) -> Result<(Completion, Option<u64>)> {
         let parsed = arguments.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
         json!({"name": call["function"]["name"], "arguments": parsed.as_ref().unwrap_or(arguments)})
     };
+    let parts = || items(&message["content"]).filter_map(|part| part["text"].as_str()).collect();
     let completion = Completion {
-        text: message["content"].as_str().unwrap_or_default().to_owned(),
+        text: message["content"].as_str().map_or_else(parts, str::to_owned),
         calls: items(&message["tool_calls"]).map(call).collect(),
         capped: choice["finish_reason"] == "length",
         first_tokens: likeliest(&choice["logprobs"]["content"][0]),
     };
+    let is_empty = message["content"].is_null() && completion.calls.is_empty() && !completion.capped;
+    let was_dropped = matches!(choice["finish_reason"].as_str(), Some("abort" | "error"));
+    ensure!(!was_dropped && (!is_empty || choice["finish_reason"] == "stop"), "broke off its reply");
     Ok((completion, reply["usage"]["prompt_tokens"].as_u64().filter(|&tokens| tokens > 0)))
 }

@@ -55,6 +55,8 @@ pub struct Model {
     tag: String,
     identity: Identity,
     can_think: bool,
+    /// Whether the server was seen to report the true size of a prompt.
+    counts_tokens: bool,
     answers: Answers,
     pace: Pace,
 }
@@ -116,7 +118,7 @@ impl Model {
             false => (compatible::describe(&server, name).await?, false),
         };
         let (answers, pace) = (Answers::open(cache), Pace::of(&identity, cache));
-        let mut model = Model { server, tag, identity, can_think, answers, pace };
+        let mut model = Model { server, tag, identity, can_think, counts_tokens: false, answers, pace };
         model.settle_template().await?;
         Ok(model)
     }
@@ -213,7 +215,7 @@ impl Model {
         let started = Instant::now();
         let outcome = match self.server.is_ollama() {
             true => chat::complete(&self.server, body).await?,
-            false => compatible::complete(&self.server, body).await?,
+            false => compatible::complete(&self.server, body, self.counts_tokens).await?,
         };
         let has_answer = matches!(outcome, Outcome::Completed(_));
         // Another server may be started again with a larger window, and not say so.

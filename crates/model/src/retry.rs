@@ -56,7 +56,7 @@ pub(crate) async fn send<T>(
             let cause: String = server.without_key(&setback.cause).chars().take(MAX_MESSAGE_CHARS).collect();
             return Err(anyhow!("{} {cause}{}", server.name(), wait.unwrap_or_default()));
         }
-        match setback.retry_after {
+        match setback.retry_after.filter(|wait| !wait.is_zero()) {
             // The limit is the server's, so it holds for every lane.
             Some(wait) => server.pause_for(wait),
             None => tokio::time::sleep((FIRST_PAUSE * (1 << (attempts - 1))).min(LONGEST_PAUSE)).await,
@@ -104,8 +104,9 @@ async fn send_once(request: RequestBuilder) -> Result<Option<Value>, Setback> {
 fn is_overflow(status: StatusCode, error: &str) -> bool {
     let phrases =
         ["maximum context length", "maximum model length", "context length is only", "context_length_exceeded"];
-    (error.contains("exceeds") && error.contains("context"))
-        || (status.is_client_error() && phrases.iter().any(|phrase| error.contains(phrase)))
+    let is_said =
+        (error.contains("exceeds") && error.contains("context")) || phrases.iter().any(|phrase| error.contains(phrase));
+    is_said && matches!(status.as_u16(), 400 | 413 | 422)
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

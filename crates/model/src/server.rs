@@ -114,7 +114,7 @@ impl Server {
             server.url = server.url.join("v1/")?;
         }
         let listed = server.query("models").await;
-        listed.context("neither Ollama nor an OpenAI-compatible server answers there; start it, or correct the URL")?;
+        listed.context("cannot list its models; see that it runs, and check the URL")?;
         Ok(server)
     }
 
@@ -211,10 +211,14 @@ impl Server {
         self.post(path).timeout(self.answer_timeout).json(body)
     }
 
-    /// Reads a document, waiting for a server that is busy or loading.
-    pub(crate) async fn query(&self, path: &str) -> Result<Value> {
+    /// Reads a document, waiting for a server that is busy or loading. `None` if it has no such path.
+    pub(crate) async fn query(&self, path: &str) -> Result<Option<Value>> {
         let url = self.url.join(path)?;
-        Ok(retry::send(self, || self.client.get(url.clone()).timeout(QUERY_TIMEOUT), Ok).await?.unwrap_or_default())
+        let request = || self.client.get(url.clone()).timeout(QUERY_TIMEOUT);
+        if request().send().await.is_ok_and(|response| matches!(response.status().as_u16(), 404 | 405 | 501)) {
+            return Ok(None);
+        }
+        retry::send(self, request, Ok).await
     }
 
     pub(crate) fn post(&self, path: &str) -> RequestBuilder {

@@ -15,13 +15,22 @@ impl Model {
     /// Falls back on our template for tools where the model's own is not seen to work.
     pub(crate) async fn settle_template(&mut self) -> Result<()> {
         if self.identity.tool_template == ToolTemplate::Native {
-            if self.keeps_every_part().await.ok().flatten() == Some(true) {
+            // A server that does not take tools refuses them twice, and a passing fault does not.
+            let seen = match self.keeps_every_part().await {
+                Ok(seen) => seen,
+                Err(_) => self.keeps_every_part().await.unwrap_or_default(),
+            };
+            if seen == Some(true) {
+                self.counts_tokens = true;
                 return Ok(());
             }
             self.identity.tool_template = ToolTemplate::Ours;
         }
-        let name = &self.identity.name;
-        if self.keeps_every_part().await.with_context(|| format!("cannot run the model {name}"))? == Some(false) {
+        let seen =
+            self.keeps_every_part().await.with_context(|| format!("cannot run the model {}", self.identity.name))?;
+        self.counts_tokens = seen.is_some();
+        if seen == Some(false) {
+            let name = &self.identity.name;
             bail!(
                 "the template of {name} drops part of a conversation, so nothing could be measured; choose an instruction-tuned model"
             );

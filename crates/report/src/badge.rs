@@ -3,7 +3,7 @@
 use pressgauge_run::{Analysis, Row};
 use pressgauge_stats::Verdict;
 
-use crate::conclusion::{leading_row, main_rows};
+use crate::conclusion::{leading_row, main_rows, reservation};
 use crate::derived::Files;
 use crate::figures::{percent, whole_percent};
 use crate::render::escape_markup;
@@ -13,41 +13,40 @@ const PADDING: usize = 6;
 
 /// `badge.svg` for the leading row, and one in `badges/` for each exercised row under test.
 pub(crate) fn all(analysis: &Analysis) -> Files {
-    let mut files: Files = Vec::from_iter(leading_row(analysis).map(|row| ("badge.svg".to_owned(), badge(row).into())));
+    let mut files: Files =
+        Vec::from_iter(leading_row(analysis).map(|row| ("badge.svg".to_owned(), badge(row, analysis).into())));
     for row in main_rows(analysis).into_iter().filter(|row| row.verdict != Verdict::NotExercised) {
         let mut stem =
             format!("{}-{}", row.suite.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"), row.arm.file_name());
         while files.iter().any(|(name, _)| *name == format!("badges/{stem}.svg")) {
             stem.push('_');
         }
-        files.push((format!("badges/{stem}.svg"), badge(row).into()));
+        files.push((format!("badges/{stem}.svg"), badge(row, analysis).into()));
     }
     files
 }
 
-/// The saving, with the accuracy of exactly those cases.
-pub(crate) fn both_numbers(row: &Row) -> String {
-    let Some((_, Some(tested))) = row.figures.compared() else {
-        let saved = row.figures.tokens().map_or("nothing".to_owned(), |tokens| percent(tokens.compression()));
-        return format!("{saved} saved, accuracy not tested");
+/// The saving, the accuracy of exactly those cases, and the verdict.
+pub(crate) fn in_brief(row: &Row, analysis: &Analysis) -> String {
+    let saving = row.figures.saving().map_or("nothing".to_owned(), percent);
+    let net = if row.figures.has_further_exchanges() { " net" } else { "" };
+    let tested = row.figures.compared().and_then(|(_, tested)| tested);
+    let answers = match tested.map(|tested| [tested.paired.baseline, tested.paired.arm].map(whole_percent)) {
+        Some([_, with]) if row.figures.agreement().is_some() => format!("agreement {with}"),
+        Some([without, with]) => format!("accuracy {without} to {with}"),
+        None => "accuracy not tested".to_owned(),
     };
-    let [without, with] = [tested.paired.baseline, tested.paired.arm].map(whole_percent);
-    match row.figures.agreement() {
-        Some(_) => format!("{} saved, agreement {with}", percent(tested.compression)),
-        None => format!("{} saved, accuracy {without} to {with}", percent(tested.compression)),
-    }
+    let reservation = reservation(analysis).map(|reservation| format!(", {reservation}")).unwrap_or_default();
+    format!("{saving} saved{net}, {answers}: {}{reservation}", row.verdict)
 }
 
-fn badge(row: &Row) -> String {
+fn badge(row: &Row, analysis: &Analysis) -> String {
     let colour = match row.verdict {
         verdict if verdict.is_safe() => "#00704f",
         verdict if verdict.is_harm() => "#b3400a",
         _ => "#6b6b6b",
     };
-    let fields = [
-        (format!("{} on {}", row.arm, row.suite), "#333"),
-        (format!("{}: {}", both_numbers(row), row.verdict), colour),
-    ];
+    let fields = [(format!("{} on {}", row.arm, row.suite), "#333"), (in_brief(row, analysis), colour)];
     let (mut shapes, mut left) = (String::new(), 0);
     for (text, colour) in &fields {
         let length = PIXELS_PER_CHAR * text.chars().count();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::Page;
 use crate::figures::{grouped, or_absent, points, whole_percent};
 
-const KEY: &str = "All figures of a line are over the same cases. alone: the pairs that only the first got right, and only the \
+const KEY: &str = "All figures of a line are over the same cases, and the saving is net of retrieval. alone: the pairs that only the first got right, and only the \
     second. The change is in points. With many lines, expect one in twenty to differ by chance.";
 
 pub fn comparison_page(comparison: &Comparison, names: [&str; 2]) -> Page {
@@ -36,7 +36,8 @@ pub fn comparison_json(comparison: &Comparison) -> Value {
             json!({
                 "proxy": arm.map(|arm| &arm.proxy),
                 "level": arm.map(|arm| &arm.level),
-                "compression": contrast.compression[side],
+                "compression": contrast.tokens[side].compression(),
+            "compression_net": contrast.tokens[side].net_compression(),
                 "accuracy": share.filter(|_| !contrast.is_agreement),
                 "agreement": share.filter(|_| contrast.is_agreement),
                 "right_alone": contrast.paired.map(|_| contrast.right_alone[side]),
@@ -67,7 +68,7 @@ fn line(contrast: &Contrast) -> Vec<String> {
     vec![
         if first == second { first } else { format!("{first} > {second}") },
         contrast.cases.to_string(),
-        from_to(contrast.compression),
+        from_to(contrast.tokens.map(|tokens| tokens.net_compression())),
         or_absent(contrast.paired, |paired| from_to([paired.baseline, paired.arm])),
         or_absent(contrast.paired, |_| format!("{} {}", contrast.right_alone[0], contrast.right_alone[1])),
         or_absent(contrast.paired, |paired| {

@@ -5,7 +5,6 @@ use pressgauge_stats::Verdict;
 use pressgauge_suites::CONTROL;
 
 use crate::figures::{distinct, grouped, list, whole_percent};
-use crate::tables::shown;
 
 /// The rows that a run is about: those under test, and not on the control suite, where there are any.
 pub(crate) fn main_rows(analysis: &Analysis) -> Vec<&Row> {
@@ -22,13 +21,31 @@ fn under_test(analysis: &Analysis) -> Vec<&Row> {
 /// The row that saves most among those that keep the answers or, failing that, the first that was exercised.
 pub(crate) fn leading_row(analysis: &Analysis) -> Option<&Row> {
     let rows = main_rows(analysis);
-    let saving = |row: &&Row| shown(row).map_or(0.0, |shown| shown.compression);
+    let saving = |row: &&Row| row.figures.saving().unwrap_or(0.0);
     let best = rows.iter().copied().filter(|row| row.verdict.is_safe()).max_by(|a, b| saving(a).total_cmp(&saving(b)));
     best.or(rows.iter().copied().find(|row| row.verdict != Verdict::NotExercised)).or(rows.first().copied())
 }
 
 /// The whole run in one sentence.
 pub(crate) fn finding(analysis: &Analysis) -> String {
+    match reservation(analysis) {
+        Some(reservation) => {
+            format!("{}; but the run is {reservation}.", plain_finding(analysis).trim_end_matches('.'))
+        }
+        None => plain_finding(analysis),
+    }
+}
+
+/// What must stand beside any figure that is shown without its warnings.
+pub(crate) fn reservation(analysis: &Analysis) -> Option<&'static str> {
+    let manifest = &analysis.manifest;
+    let done: u64 = analysis.rows.iter().map(|row| row.cases).sum();
+    let planned = manifest.arms.len() * manifest.suites.iter().map(|suite| suite.cases).sum::<usize>();
+    let rescored = (!manifest.rescored.is_empty()).then_some("rescored after the fact");
+    (done < planned as u64).then_some("unfinished").or(rescored)
+}
+
+fn plain_finding(analysis: &Analysis) -> String {
     let rows: Vec<&Row> = main_rows(analysis).into_iter().filter(|row| row.verdict != Verdict::NotExercised).collect();
     let Some(leader) = leading_row(analysis).filter(|_| !rows.is_empty()) else {
         let suites = distinct(main_rows(analysis).iter().map(|row| row.suite.clone()));
@@ -55,7 +72,7 @@ pub(crate) fn finding(analysis: &Analysis) -> String {
     } else if analysis.manifest.model.is_none() {
         format!("On {suites}, {who} saved {}, and no model was asked whether the answers survive.", saving(&rows))
     } else {
-        format!("Nothing was shown to keep the answers on {suites}, where {who} saved {}: {verdicts}.", saving(&rows))
+        format!("On {suites}, {who} saved {} without being shown to keep the answers: {verdicts}.", saving(&rows))
     }
 }
 
@@ -114,23 +131,9 @@ fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
 
 /// Where a proxy makes further calls, only the net figure is a saving.
 fn saving(rows: &[&Row]) -> String {
-    let share = |row: &&Row| {
-        let tokens = row.figures.tokens()?;
-        Some(if tokens.net > tokens.after {
-            tokens.net_compression()
-        } else {
-            row.figures
-                .compared()
-                .and_then(|(_, tested)| tested)
-                .map_or(tokens.compression(), |tested| tested.compression)
-        })
-    };
-    let extreme = |pick: fn(f64, f64) -> f64| whole_percent(rows.iter().filter_map(share).reduce(pick).unwrap_or(0.0));
-    let net = if rows.iter().filter_map(|row| row.figures.tokens()).any(|tokens| tokens.net > tokens.after) {
-        " net"
-    } else {
-        ""
-    };
+    let shares = || rows.iter().filter_map(|row| row.figures.saving());
+    let extreme = |pick: fn(f64, f64) -> f64| whole_percent(shares().reduce(pick).unwrap_or(0.0));
+    let net = if rows.iter().any(|row| row.figures.has_further_exchanges()) { " net" } else { "" };
     match (extreme(f64::min), extreme(f64::max)) {
         (least, most) if least == most => format!("{least}{net}"),
         (least, most) => format!("{least} to {most}{net}"),

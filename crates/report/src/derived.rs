@@ -89,17 +89,16 @@ impl Basis {
                 write_atomically(&folder.join(name), content)
             }?;
         }
-        if self.is_published {
-            let sources =
-                [Measurements::FILE, probes::FILE, TEXTS].into_iter().filter(|name| folder.join(name).exists());
-            let line = |name: &str| {
-                let content = std::fs::read(folder.join(name)).with_context(|| format!("cannot read {name}"))?;
-                Ok(format!("{}  {name}\n", Digest::of(content)))
-            };
-            let sums =
-                sources.chain(files.iter().map(|(name, _)| name.as_str())).map(line).collect::<Result<String>>()?;
-            write_atomically(&folder.join(SUMS), sums)?;
-        }
-        Ok(())
+        if self.is_published { write_atomically(&folder.join(SUMS), sums(folder, &files)?) } else { Ok(()) }
     }
+}
+
+/// The content of [`SUMS`]: what the files are made from, and then the files.
+pub(crate) fn sums(folder: &Path, files: &Files) -> Result<String> {
+    let mut sums = String::new();
+    for name in [Measurements::FILE, probes::FILE, TEXTS].into_iter().filter(|name| folder.join(name).exists()) {
+        let content = std::fs::read(folder.join(name)).with_context(|| format!("cannot read {name}"))?;
+        sums += &format!("{}  {name}\n", Digest::of(content));
+    }
+    Ok(files.iter().fold(sums, |sums, (name, content)| sums + &format!("{}  {name}\n", Digest::of(content))))
 }

@@ -119,7 +119,17 @@ pub(crate) fn verdicts(analysis: &Analysis, rows: &[&Row]) -> Result<Vec<Part<'s
 fn command(manifest: &Manifest) -> Vec<Part<'static>> {
     let words = ["pressgauge"].into_iter().chain(manifest.command.iter().map(String::as_str));
     let line = shlex::try_join(words).ok().filter(|_| !manifest.command.is_empty());
-    line.into_iter().flat_map(|line| [Part::Paragraph("To repeat it:".to_owned()), Part::Command(line)]).collect()
+    line.into_iter()
+        .flat_map(|line| {
+            [
+                Part::Paragraph(format!(
+                    "To repeat it{}:",
+                    if manifest.rescored.is_empty() { "" } else { " as it was before the rescoring" }
+                )),
+                Part::Command(line),
+            ]
+        })
+        .collect()
 }
 
 fn agreement_key(analysis: &Analysis) -> Option<&'static str> {

@@ -4,17 +4,17 @@ use anyhow::Result;
 use pressgauge_run::{Analysis, Row, WarningKind};
 use pressgauge_stats::Verdict;
 
-use crate::badge::both_numbers;
+use crate::badge::in_brief;
 use crate::conclusion::{finding, main_rows};
 use crate::document::{self, Part, VERDICTS_KEY};
-use crate::figures::{grouped, percent};
+use crate::figures::grouped;
 use crate::render::{self, escape_markup};
 
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct Gate {
     pub verdict: Option<Verdict>,
-    /// A share, over the tested pairs or, if there are none, over all cases.
+    /// A share, net of further exchanges, over the tested pairs or, if there are none, over all cases.
     pub min_compression: Option<f64>,
 }
 
@@ -40,7 +40,7 @@ impl Gate {
         let check = |row: &Row| Check {
             suite: row.suite.clone(),
             arm: row.arm.to_string(),
-            figures: format!("{}: {}", both_numbers(row), row.verdict),
+            figures: in_brief(row, analysis),
             failure: self.failure(row).filter(|_| self.is_set()),
         };
         let mut checks: Vec<Check> = main_rows(analysis).into_iter().map(check).collect();
@@ -58,17 +58,22 @@ impl Gate {
     }
 
     fn failure(&self, row: &Row) -> Option<String> {
-        let tested = row.figures.compared().and_then(|(_, tested)| tested).map(|tested| tested.compression);
-        let compression = tested.or(row.figures.tokens().map(|tokens| tokens.compression())).unwrap_or(0.0);
+        let compression = row.figures.saving().unwrap_or(0.0);
         if let Some(unfinished) = row.warnings.iter().find(|warning| warning.kind == WarningKind::Unfinished) {
             Some(unfinished.message.trim_end_matches('.').to_owned())
         } else if row.exercised == 0 {
             Some("it compressed nothing, and that never passes".to_owned())
         } else if let Some(required) = self.verdict.filter(|&required| required != row.verdict) {
             Some(format!("it is {}, and not {required}: {}", row.verdict, row.reason))
+        } else if self.verdict.is_none() && row.errors > 0 {
+            Some(format!("{} of its {} cases failed", row.errors, row.cases))
         } else {
             let least = self.min_compression.filter(|&least| compression < least)?;
-            Some(format!("it saves {}, and {} is required", percent(compression), percent(least)))
+            let digits = (1..6)
+                .find(|&digits| format!("{:.digits$}", 100.0 * compression) != format!("{:.digits$}", 100.0 * least));
+            let [saved, least] =
+                [compression, least].map(|share| format!("{:.1$}%", 100.0 * share, digits.unwrap_or(6)));
+            Some(format!("it saves {saved}, and {least} is required"))
         }
     }
 }

@@ -20,11 +20,10 @@ const TITLE: &str = "pressgauge results";
 /// Adds a run to the site, by default under its folder's name, and returns its folder there.
 pub fn publish(folder: &Path, site: &Path, name: Option<&str>, with_cases: bool) -> Result<PathBuf> {
     let run = RunReader::open(folder)?;
-    run.check_record().with_context(|| format!("{} is not as it was recorded; restore it", folder.display()))?;
     let own_name = folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let name = name.unwrap_or(&own_name);
     ensure!(
-        !name.is_empty() && !name.starts_with('.') && !name.contains('/'),
+        !["", INDEX, TABLE].contains(&name) && !name.starts_with('.') && !name.contains('/'),
         "`{name}` cannot name a page; give another with --name"
     );
     let mut measurements = Measurements::of(&run)?;

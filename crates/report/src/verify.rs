@@ -7,7 +7,7 @@ use pressgauge_run::{MANIFEST, Measurements, RunReader};
 use pressgauge_wire::Digest;
 use serde_json::Value;
 
-use crate::derived::{Basis, Files, SUMMARY, SUMS, TEXTS};
+use crate::derived::{Basis, Files, SUMMARY, SUMS, TEXTS, sums};
 use crate::figures::count;
 use crate::site;
 
@@ -38,7 +38,8 @@ pub fn verify(folder: &Path) -> Result<Verification> {
 impl Verification {
     fn raw(&mut self, folder: &Path) -> Result<()> {
         let run = RunReader::open(folder)?;
-        match run.check_record()? {
+        let lines = run.check_record()?;
+        match lines {
             Some(lines) => self
                 .checked
                 .push(format!("The manifest and {} lines of the record match their checksums.", count(lines as u64))),
@@ -47,7 +48,7 @@ impl Verification {
         let bodies = count(run.check_bodies()? as u64);
         self.checked.push(format!("{bodies} bodies match their hashes, and the cases are those of the manifest."));
         self.unchecked.push("That the model gave these answers. Only a new run shows that.".to_owned());
-        self.derived(folder, "the record").map(drop)
+        self.derived(folder, "the record", lines.is_some()).map(drop)
     }
 
     fn published(&mut self, folder: &Path) -> Result<bool> {
@@ -63,7 +64,7 @@ impl Verification {
         };
         // The measurements come first. Of a derived file, more can be said than that its hash is wrong.
         sums.lines().take_while(|line| !line.ends_with(SUMMARY)).try_for_each(check)?;
-        let is_current = self.derived(folder, "the measurements")?;
+        let is_current = self.derived(folder, "the measurements", true)?;
         sums.lines().try_for_each(check)?;
         self.checked.push(format!("{} files match their hashes in {SUMS}.", sums.lines().count()));
         let texts =
@@ -91,14 +92,16 @@ impl Verification {
     }
 
     /// Returns whether this version wrote them.
-    fn derived(&mut self, folder: &Path, source: &str) -> Result<bool> {
+    fn derived(&mut self, folder: &Path, source: &str, has_checksums: bool) -> Result<bool> {
         let basis = Basis::of(folder)?;
         let files = basis.files()?;
         let stored = std::fs::read(folder.join(SUMMARY)).with_context(|| missing(SUMMARY))?;
         let stored: Value = serde_json::from_slice(&stored).with_context(|| format!("{SUMMARY} is not JSON"))?;
         let mut derived: Value = serde_json::from_slice(&files[0].1)?;
-        let is_current = stored["pressgauge"] == derived["pressgauge"];
-        derived["pressgauge"] = stored["pressgauge"].clone();
+        let is_current = !is_from_earlier_version(&stored, &basis.analysis.manifest.pressgauge, has_checksums);
+        if !is_current {
+            derived["pressgauge"] = stored["pressgauge"].clone();
+        }
         if let Some((place, stored, derived)) = first_difference(String::new(), &stored, &derived) {
             bail!("{SUMMARY} has {stored} at {}, where {derived} follows from {source}", place.trim_start_matches('.'));
         }
@@ -107,6 +110,10 @@ impl Verification {
         match is_current {
             true => {
                 same_files(folder, &files, source)?;
+                if basis.is_published {
+                    same_files(folder, &vec![(SUMS.to_owned(), sums(folder, &files)?.into())], "the files")?;
+                }
+                self.unchecked.extend(strangers(folder, &files));
                 self.checked.push(format!("So do all {} derived files, byte for byte.", files.len()));
             }
             false => self.unchecked.push(
@@ -116,6 +123,31 @@ impl Verification {
         }
         Ok(is_current)
     }
+}
+
+/// Whether a summary with rows in it is by a version from the one that began the run up to the one before this.
+fn is_from_earlier_version(summary: &Value, began_with: &str, has_checksums: bool) -> bool {
+    let numbers = |version: &str| version.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
+    let is_whole =
+        |row: &Value| ["verdict", "compression", "accuracy", "tested"].iter().all(|field| row.get(field).is_some());
+    let earlier = numbers(began_with)..numbers(env!("CARGO_PKG_VERSION"));
+    summary["rows"].as_array().is_some_and(|rows| rows.iter().all(is_whole))
+        && summary["pressgauge"].as_str().map_or(!has_checksums, |version| earlier.contains(&numbers(version)))
+}
+
+/// Names the files that are neither derived nor derived from.
+fn strangers(folder: &Path, files: &Files) -> Option<String> {
+    let sources =
+        [MANIFEST, Measurements::FILE, SUMS, TEXTS, crate::probes::FILE, "record.jsonl", "record.sums", "bodies.pack"];
+    let listed = ["", "badges/"].into_iter().flat_map(|inner| {
+        let entries =
+            folder.join(inner).read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
+        entries.map(move |entry| format!("{inner}{}", entry.file_name().display()))
+    });
+    let mut names: Vec<String> =
+        listed.filter(|name| !sources.contains(&&**name) && files.iter().all(|(known, _)| known != name)).collect();
+    names.sort();
+    (!names.is_empty()).then(|| format!("Files that are no part of the run: {}.", names.join(", ")))
 }
 
 fn missing(name: &str) -> String {

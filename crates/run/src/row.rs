@@ -101,8 +101,11 @@ pub struct Tokens {
 
 /// An accuracy, with the compression of exactly the same cases.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub struct Accuracy {
     pub compression: f64,
+    /// Over all exchanges.
+    pub compression_net: f64,
     pub paired: Paired,
 }
 
@@ -199,6 +202,17 @@ impl Figures {
         }
     }
 
+    /// What is really saved: over all exchanges of the tested pairs or, if there are none, of all cases.
+    pub fn saving(&self) -> Option<f64> {
+        let tested = self.compared().and_then(|(_, tested)| tested);
+        tested.map(|tested| tested.compression_net).or(self.tokens().map(|tokens| tokens.net_compression()))
+    }
+
+    /// Whether further exchanges take back some of the compression.
+    pub fn has_further_exchanges(&self) -> bool {
+        self.tokens().is_some_and(|tokens| tokens.net > tokens.after)
+    }
+
     /// Over the tested pairs or, if there are none, over all.
     pub fn agreement(&self) -> Option<Agreement> {
         if let Figures::Agreement { all, tested, .. } = *self { tested.or(Some(all)) } else { None }
@@ -254,8 +268,11 @@ impl Serialize for Figures {
             "whitespace_saved": tokens.map(|tokens| tokens.whitespace_saved),
             "compression_of_pairs": compared.map(|(all, _)| all.compression),
         });
-        let mut tested =
-            json!({"compression": compared.and_then(|(_, tested)| tested).map(|tested| tested.compression)});
+        let tested = compared.and_then(|(_, tested)| tested);
+        let mut tested = json!({
+            "compression": tested.map(|tested| tested.compression),
+            "compression_net": tested.map(|tested| tested.compression_net),
+        });
         let agreements =
             if let Figures::Agreement { all, tested, .. } = *self { [Some(all), tested] } else { [None; 2] };
         add_pairs(&mut fields, self.all(), agreements[0]);

@@ -2,6 +2,9 @@
 
 use pressgauge_run::Shard;
 use pressgauge_suites::{Case, Stored, Suite, by_cluster};
+use pressgauge_wire::Digest;
+
+use crate::Plan;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
@@ -39,4 +42,28 @@ pub(crate) fn list(suites: &[Suite], shard: Option<Shard>, servers: usize) -> Ve
         }
     }
     jobs
+}
+
+/// The jobs that the noise control asks again, in an order of their own. Each case draws a lot from the
+/// seed and its name, so that neither a resume nor sharding changes the choice. A shard cannot know
+/// which cases of the others `fit`, and so does not make up for those that do not.
+pub(crate) fn drawn<'a>(
+    jobs: &[Job<'a>],
+    suites: &[Suite],
+    plan: &Plan,
+    fits: impl Fn(&Job<'_>) -> bool,
+) -> Vec<Job<'a>> {
+    let (seed, wanted) = (plan.settings.seed.to_string(), plan.settings.noise);
+    let lot = |suite: &Suite, case: &Case<Stored>| {
+        case.key.as_ref().filter(|_| wanted > 0).map(|_| Digest::of_all([&seed, &suite.name, &case.id]))
+    };
+    let mut all: Vec<Digest> =
+        suites.iter().flat_map(|suite| suite.cases.iter().filter_map(|case| lot(suite, case))).collect();
+    all.sort_unstable();
+    let first_blank = all.get(wanted).filter(|_| plan.shard.is_some());
+    let mut own: Vec<(Digest, Job<'a>)> =
+        jobs.iter().filter_map(|job| Some((lot(job.suite, job.case)?, *job))).collect();
+    own.retain(|(lot, job)| first_blank.is_none_or(|blank| lot < blank) && fits(job));
+    own.sort_unstable_by_key(|(lot, _)| *lot);
+    own.into_iter().take(wanted).map(|(_, job)| job).collect()
 }

@@ -18,9 +18,9 @@ pub(crate) struct Journal {
     is_finished: bool,
 }
 
-/// By arm and purpose, then by the number of the job.
+/// By arm and purpose, then by the number of the job. `None` is a model error.
 #[derive(Default)]
-struct Trials(HashMap<(Option<Arm>, Purpose), HashMap<usize, Done>>);
+struct Trials(HashMap<(Option<Arm>, Purpose), HashMap<usize, Option<Done>>>);
 
 /// What later work needs to know of a trial.
 #[derive(Clone, Copy)]
@@ -69,7 +69,7 @@ impl Journal {
     pub(crate) fn greeting(&self) -> String {
         let folder = self.writer.reader().folder().display();
         match self.trials.0.values().map(HashMap::len).sum() {
-            _ if self.is_finished => {
+            _ if self.is_finished && self.trials.0.values().flat_map(HashMap::values).all(Option::is_some) => {
                 format!("{folder} holds this run, finished. To measure again, name another folder.")
             }
             0_usize => format!("Recording in {folder}. If interrupted, name it with --out to resume."),
@@ -94,7 +94,11 @@ impl Journal {
 
     /// A trial that ended in a model error is not done.
     pub(crate) fn done(&self, job: &Job<'_>, arm: Option<&Arm>, purpose: Purpose) -> Option<Done> {
-        self.trials.0.get(&(arm.cloned(), purpose))?.get(&job.number).copied()
+        self.trials.0.get(&(arm.cloned(), purpose))?.get(&job.number).copied().flatten()
+    }
+
+    pub(crate) fn was_tried(&self, job: &Job<'_>, arm: Option<&Arm>, purpose: Purpose) -> bool {
+        self.trials.0.get(&(arm.cloned(), purpose)).is_some_and(|trials| trials.contains_key(&job.number))
     }
 
     /// Whether it was when the journal was opened.
@@ -130,13 +134,11 @@ impl Journal {
 
 impl Trials {
     fn add(&mut self, job: usize, trial: &Trial) {
-        if !matches!(trial.outcome, Outcome::ModelError(_)) {
-            let done = Done {
-                overflowed: trial.outcome == Outcome::ContextOverflow,
-                has_answer: trial.answer().is_some(),
-                can_fetch: trial.markers > 0 && trial.can_fetch,
-            };
-            self.0.entry((trial.arm.clone(), trial.purpose)).or_default().insert(job, done);
-        }
+        let done = (!matches!(trial.outcome, Outcome::ModelError(_))).then(|| Done {
+            overflowed: trial.outcome == Outcome::ContextOverflow,
+            has_answer: trial.answer().is_some(),
+            can_fetch: trial.markers > 0 && trial.can_fetch,
+        });
+        self.0.entry((trial.arm.clone(), trial.purpose)).or_default().insert(job, done);
     }
 }

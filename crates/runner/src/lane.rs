@@ -1,5 +1,6 @@
 //! A client, a stub and perhaps a proxy between them, with one request in flight.
 
+use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
@@ -9,7 +10,7 @@ use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use pressgauge_run::{Incident, Settings};
 use pressgauge_stub::{Exchange, Retrieval, Script, Stub};
-use pressgauge_wire::{Dialect, Headers, MAX_BODY_BYTES, Reply};
+use pressgauge_wire::{Dialect, Digest, Headers, MAX_BODY_BYTES, Reply};
 
 use crate::passage::{Passage, Passages, Received};
 use crate::proxy::Proxy;
@@ -37,6 +38,8 @@ pub(crate) struct Lane<'a> {
     pub(crate) abandoned: usize,
     /// Cleared once waiting out a rate limit has not helped, until a case gets through.
     pub(crate) may_wait: bool,
+    /// Of the questions in the cases so far.
+    asked: HashSet<Digest>,
     recorded: Receiver<Exchange>,
     client: reqwest::Client,
 }
@@ -102,6 +105,7 @@ impl<'a> Lane<'a> {
             keeps_broken_replies: false,
             abandoned: 0,
             may_wait: true,
+            asked: HashSet::new(),
             recorded,
             client,
         })
@@ -121,6 +125,22 @@ impl<'a> Lane<'a> {
         }
     }
 
+    /// [`Lane::send`], without any further exchange that asks an earlier case's question and not this one's.
+    pub(crate) async fn send_case(&mut self, dialect: Dialect, body: &str) -> Passage {
+        let question =
+            |dialect: Dialect, body: &[u8]| Some(Digest::of(&dialect.read_request(body).ok()?.question()?.text));
+        let mut passage = self.send(dialect, body).await;
+        let Some(own) = self.proxy.as_ref().and_then(|_| question(dialect, body.as_bytes())) else { return passage };
+        let asks = |exchange: &Exchange| question(exchange.dialect?, &exchange.body);
+        if passage.exchanges.len() > 1 && passage.exchanges.iter().any(|exchange| asks(exchange) == Some(own)) {
+            passage
+                .exchanges
+                .retain(|exchange| asks(exchange).is_none_or(|found| found == own || !self.asked.contains(&found)));
+        }
+        self.asked.insert(own);
+        passage
+    }
+
     /// Does `work` so that it holds no late request of an earlier case. A late request adds an exchange
     /// to one try only, so where there may be one, the try with the fewest exchanges is free of them.
     pub(crate) async fn without_strays<T: Passages>(&mut self, work: impl AsyncFn(&mut Lane<'a>) -> T) -> T {
@@ -134,6 +154,8 @@ impl<'a> Lane<'a> {
             let again = work(self).await;
             // A try that fails early has fewer exchanges for another reason.
             if exchanges(&again) < exchanges(&best) && again.succeeded() >= best.succeeded() {
+                // So a proxy whose extra call is cached on the second try gains nothing for long.
+                self.abandoned = self.abandoned.saturating_sub(1);
                 best = again;
             }
         }

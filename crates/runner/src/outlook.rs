@@ -13,7 +13,7 @@ use pressgauge_wire::Request;
 
 use crate::jobs::{self, Job};
 use crate::journal::Journal;
-use crate::replay::{Replay, noise_share};
+use crate::replay::Replay;
 use crate::{Host, JudgeTask, Plan, fleet, prepare};
 
 #[derive(Debug, Clone)]
@@ -59,7 +59,7 @@ pub async fn foresee(mut plan: Plan, host: &Host) -> Result<Outlook> {
     let (folder, started) =
         (tempfile::tempdir_in(host.cache.path("")).or_else(|_| tempfile::tempdir())?, Instant::now());
     let mut journal = Journal::open(folder.path(), &prepare(&plan, &suites, host).await?, &jobs)?;
-    Replay::new(host, &plan, &jobs, &[], &mut journal).run().await?;
+    Replay::new(host, &plan, &suites, &jobs, &[], &mut journal).run().await?;
     let without_model = started.elapsed();
 
     let mut forecast = Forecast::default();
@@ -74,8 +74,8 @@ pub async fn foresee(mut plan: Plan, host: &Host) -> Result<Outlook> {
                 forecast.add(&case.dialect.read_request(changed.as_bytes())?, Freshness::Cached, model.as_deref());
             }
         }
-        let noise = asked.iter().rev().take(noise_share(plan.settings.noise, plan.shard));
-        for job in unseen.iter().flat_map(|_| &asked).chain(noise) {
+        let noise = jobs::drawn(&jobs, &suites, &plan, |_| true);
+        for job in unseen.iter().flat_map(|_| asked.iter().copied()).chain(&noise) {
             forecast.add_unknown(&request_of(job)?);
         }
         let is_judged = |job: &Job<'_>| JudgeTask::of(job.suite, model_plan.judge.is_some()).is_some();

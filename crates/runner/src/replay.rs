@@ -7,12 +7,12 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use futures_util::future::join_all;
 use pressgauge_model::{Freshness, Model};
-use pressgauge_run::{Arm, Entry, Outcome, Purpose, RetrievalMode, Settings, Shard, Trial};
+use pressgauge_run::{Arm, Entry, Outcome, Purpose, RetrievalMode, Settings, Trial};
 use pressgauge_stub::{Fetching, Script, Source};
-use pressgauge_suites::{Case, Key, Random, harmlessly_changed};
+use pressgauge_suites::{Case, Key, Suite, harmlessly_changed};
 use pressgauge_wire::Reply;
 
-use crate::jobs::Job;
+use crate::jobs::{self, Job};
 use crate::journal::{Done, Journal};
 use crate::lane::Lane;
 use crate::{ArmPlan, Host, Plan, bench, trial};
@@ -25,7 +25,6 @@ const MAX_MODEL_ERRORS: u32 = 10;
 /// for each so many bytes of its share of the payload.
 const MODEL_WEIGHT: usize = 20;
 const BYTES_PER_WEIGHT: usize = 16;
-const NOISE_STREAM: u32 = 100;
 const IDLE_LANES: usize = 4;
 
 /// Its lanes take turns on one thread, and none holds the journal while it waits.
@@ -33,6 +32,7 @@ pub(crate) struct Replay<'a> {
     host: &'a Host,
     plan: &'a Plan,
     settings: &'a Settings,
+    suites: &'a [Suite],
     jobs: &'a [Job<'a>],
     /// One for each server.
     models: &'a [Arc<Model>],
@@ -47,12 +47,23 @@ impl<'a> Replay<'a> {
     pub(crate) fn new(
         host: &'a Host,
         plan: &'a Plan,
+        suites: &'a [Suite],
         jobs: &'a [Job<'a>],
         models: &'a [Arc<Model>],
         journal: &'a mut Journal,
     ) -> Replay<'a> {
         let (settings, model_errors) = (&plan.settings, vec![Cell::new(0); plan.servers()]);
-        Replay { host, plan, settings, jobs, models, journal: journal.into(), model_errors, is_stopping: false.into() }
+        Replay {
+            host,
+            plan,
+            settings,
+            suites,
+            jobs,
+            models,
+            journal: journal.into(),
+            model_errors,
+            is_stopping: false.into(),
+        }
     }
 
     pub(crate) async fn run(&self) -> Result<()> {
@@ -75,7 +86,7 @@ impl<'a> Replay<'a> {
         let keyless = answered.iter().copied().filter(|job| job.case.key == Some(Key::Baseline)).collect();
         let controls = [
             ("Trying a harmless change", keyless, Purpose::Harmless),
-            ("Asking again", self.noise_jobs(&answered), Purpose::Noise),
+            ("Asking again", self.noise_jobs(), Purpose::Noise),
         ];
         for (task, jobs, purpose) in controls.into_iter().filter(|(_, jobs, _)| !jobs.is_empty()) {
             progress.begin(task, self.work_left(&jobs, None, purpose));
@@ -133,11 +144,11 @@ impl<'a> Replay<'a> {
         if !self.models.is_empty() && job.case.key.is_some() { with_model as u64 } else { 1 }
     }
 
-    /// A seeded choice, in an order of its own.
-    fn noise_jobs(&self, answered: &[Job<'a>]) -> Vec<Job<'a>> {
-        let count = noise_share(self.settings.noise, self.plan.shard);
-        let drawn = Random::stream(self.settings.seed, NOISE_STREAM, 0).distinct(count, answered.len());
-        drawn.into_iter().map(|index| answered[index]).collect()
+    fn noise_jobs(&self) -> Vec<Job<'a>> {
+        let baseline = |job: &Job<'_>| self.journal.borrow().done(job, None, Purpose::Measure);
+        let drawn =
+            jobs::drawn(self.jobs, self.suites, self.plan, |job| baseline(job).is_none_or(|done| !done.overflowed));
+        drawn.into_iter().filter(|job| baseline(job).is_some_and(|done| done.has_answer)).collect()
     }
 
     async fn play_all(
@@ -179,7 +190,13 @@ impl<'a> Replay<'a> {
             let repeats_previous_turn = !self.models.is_empty() || (at == 0 && purpose == Purpose::Measure);
             let trial = self.play(lane, job, arm, purpose, repeats_previous_turn).await?;
             let errors = &self.model_errors[job.server];
-            errors.set(if matches!(trial.outcome, Outcome::ModelError(_)) { errors.get() + 1 } else { 0 });
+            // On a resume, the cases that the model always refuses come one after another.
+            let is_new = !self.journal.borrow().was_tried(job, arm, purpose);
+            errors.set(if matches!(trial.outcome, Outcome::ModelError(_)) {
+                errors.get() + u32::from(is_new)
+            } else {
+                0
+            });
             if errors.get() >= MAX_MODEL_ERRORS {
                 let endpoint = self.plan.model.as_ref().and_then(|model| model.endpoints.get(job.server));
                 let place = endpoint.map(|endpoint| format!(" at {endpoint}")).unwrap_or_default();
@@ -256,9 +273,4 @@ impl<'a> Replay<'a> {
             (RetrievalMode::Never | RetrievalMode::Needed, _) => Fetching::Never,
         })
     }
-}
-
-/// How many of the cases that are asked again fall to a shard.
-pub(crate) fn noise_share(noise: usize, shard: Option<Shard>) -> usize {
-    shard.map_or(noise, |Shard { index, count }| noise / count + usize::from(index < noise % count))
 }

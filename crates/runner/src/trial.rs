@@ -55,13 +55,14 @@ async fn attempt(lane: &mut Lane<'_>, case: &Case, lead_in: Option<&ScriptedTurn
         return played;
     }
     if let Some(turn) = lead_in {
-        played.lead_in = Some(lane.send_scripted(case.dialect, &turn.request, &turn.reply).await);
+        lane.stub.follow(Script::saying(turn.reply.clone()));
+        played.lead_in = Some(lane.send_case(case.dialect, &turn.request).await);
     }
     if played.lead_in.as_ref().is_none_or(Passage::succeeded) {
         lane.stub.follow(script.clone());
         let mut next = Some(case.request.clone());
         while let Some(request) = next.filter(|_| played.turns.len() <= MAX_FETCH_ROUNDS) {
-            let passage = lane.send(case.dialect, &request).await;
+            let passage = lane.send_case(case.dialect, &request).await;
             next = hand_back_fetched(lane, case.dialect, &passage).await;
             played.turns.push(passage);
         }
@@ -70,7 +71,8 @@ async fn attempt(lane: &mut Lane<'_>, case: &Case, lead_in: Option<&ScriptedTurn
         let outcome = outcome(case.dialect, last, lane.retrieval.as_ref());
         let mut doubtful = Some(last).filter(|_| !outcome.has_reply()).into_iter().chain(&played.lead_in);
         let incident = doubtful.find_map(|passage| incident(case.dialect, passage));
-        lane.abandoned += usize::from(incident.as_ref().is_some_and(|found| !matches!(found, Incident::RateLimit(_))));
+        let is_failure = incident.is_some() || matches!(outcome, Outcome::ProxyError(_) | Outcome::NeverReachedStub);
+        lane.abandoned += usize::from(is_failure && !matches!(incident, Some(Incident::RateLimit(_))));
         (played.outcome, played.incidents) = (outcome, Vec::from_iter(incident));
     }
     played

@@ -59,6 +59,12 @@ impl Data {
         self.shipped.iter().filter_map(|(path, _)| path.strip_suffix(".toml")).filter(|name| !name.contains('/'))
     }
 
+    /// The folders in a data folder that the built-in data sets are downloaded into.
+    pub fn download_folders(&self) -> Vec<String> {
+        let files = self.sets().flat_map(|set| self.manifest(set)).flat_map(|manifest| manifest.file);
+        files.filter_map(|file| Some(file.path.split_once('/')?.0.to_owned())).collect()
+    }
+
     /// Whether a data set is at hand. Downloads nothing; a wrong hash is an error.
     pub fn status(&self, set: &str) -> Result<DataStatus> {
         self.status_of(&self.manifest(set)?)

@@ -78,7 +78,7 @@ pub(crate) struct Eval {
     /// After this long without an answer, a model server hangs [default: 1800]
     #[arg(long, value_name = "SECONDS", conflicts_with = "no_model", help_heading = LARGE)]
     pub(crate) model_timeout: Option<NonZeroU64>,
-    /// Ask no model; print the cases, the calls left after the cache, the time, and the margin within reach
+    /// Put no case to the model; print the cases, the calls left after the cache, the time, and the margin within reach
     #[arg(long, help_heading = LARGE)]
     pub(crate) dry_run: bool,
     #[command(flatten)]
@@ -142,16 +142,16 @@ pub(crate) struct Merge {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Requirements")]
+#[command(next_help_heading = "Requirements", group = clap::ArgGroup::new("requirement").multiple(true))]
 pub(crate) struct Requirements {
     /// Exit 1 unless each level under test has this verdict on each suite
-    #[arg(long, value_name = "VERDICT", value_parser = PossibleValuesParser::new(["preserved", "same"]).map(verdict))]
+    #[arg(long, value_name = "VERDICT", group = "requirement", value_parser = PossibleValuesParser::new(["preserved", "same"]).map(verdict))]
     pub(crate) require: Option<Verdict>,
-    /// Exit 1 unless each saves this much on its tested pairs, such as 0.3 or 30%
-    #[arg(long, value_name = "SHARE", value_parser = share)]
+    /// Exit 1 unless each saves this much, net, on its tested pairs, such as 0.3 or 30%
+    #[arg(long, value_name = "SHARE", group = "requirement", value_parser = share)]
     pub(crate) min_compression: Option<f64>,
-    /// Write the result as JUnit XML [default: with a requirement, junit.xml in the run folder]
-    #[arg(long, value_name = "FILE")]
+    /// Write the result as JUnit XML [default: junit.xml in the run folder]
+    #[arg(long, value_name = "FILE", requires = "requirement")]
     pub(crate) junit: Option<PathBuf>,
 }
 

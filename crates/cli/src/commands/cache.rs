@@ -1,22 +1,24 @@
 //! `pressgauge cache`.
 
 use std::fs::{File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use pressgauge_fetch::{Cache, size};
 use pressgauge_report::Page;
+use pressgauge_runner::Host;
 use walkdir::WalkDir;
 
+use crate::args::Sources;
 use crate::console::print;
+use crate::shipped;
 
-/// Nothing else in the folder is ever removed, since `PRESSGAUGE_CACHE` may name any.
 const PARTS: [&str; 7] = ["answers", "calibrations", "data", "imports", "ollama", "pace", "proxies"];
 const IN_USE: &str = "locks/in-use";
 
 pub(super) fn show() -> Result<()> {
-    let root = Cache::default_root()?;
-    let sizes = PARTS.map(|part| (part, bytes_in(&root.join(part))));
+    let (root, host) = (Cache::default_root()?, shipped::host(&Sources::default())?);
+    let sizes = PARTS.map(|part| (part, own_entries(part, &host).iter().map(|entry| bytes_in(entry)).sum()));
     let total = ("all", sizes.iter().map(|(_, bytes)| bytes).sum());
     let mut page = Page::titled("Cache".to_owned());
     page.table(
@@ -34,14 +36,12 @@ pub(super) fn clear(chosen: &[String]) -> Result<()> {
     let lock = File::open(root.join(IN_USE)).ok();
     let is_in_use = lock.as_ref().is_some_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)));
     ensure!(!is_in_use, "a run is using {}; wait for it to end", root.display());
-    let mut freed = 0;
-    for part in PARTS.into_iter().filter(|part| chosen.is_empty() || chosen.iter().any(|name| name == part)) {
-        let folder = root.join(part);
-        if folder.exists() {
-            freed += bytes_in(&folder);
-            std::fs::remove_dir_all(&folder)
-                .with_context(|| format!("cannot remove {}; check its permissions", folder.display()))?;
-        }
+    let (host, mut freed) = (shipped::host(&Sources::default())?, 0);
+    let parts = PARTS.into_iter().filter(|part| chosen.is_empty() || chosen.iter().any(|name| name == part));
+    for entry in parts.flat_map(|part| own_entries(part, &host)) {
+        freed += bytes_in(&entry);
+        let removed = if entry.is_dir() { std::fs::remove_dir_all(&entry) } else { std::fs::remove_file(&entry) };
+        removed.with_context(|| format!("cannot remove {}; check its permissions", entry.display()))?;
     }
     print(format!("Freed {}.\n", size(freed)))
 }
@@ -51,6 +51,20 @@ pub(super) fn hold(cache: &Cache) -> Option<File> {
     let path = cache.path(IN_USE);
     std::fs::create_dir_all(path.parent()?).ok()?;
     File::options().create(true).read(true).append(true).open(path).ok().filter(|file| file.lock_shared().is_ok())
+}
+
+/// What pressgauge put into a part. `PRESSGAUGE_CACHE` may name a folder that has a `data` of its own.
+fn own_entries(part: &str, host: &Host) -> Vec<PathBuf> {
+    let is_hash = |text: &str| text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_ours = |name: &str| match part {
+        "answers" | "pace" => name == "v1",
+        "calibrations" | "proxies" => name.split(['-', '.']).any(is_hash),
+        "data" => host.data.download_folders().iter().any(|folder| folder == name),
+        "imports" => name.starts_with("pressgauge-"),
+        _ => ["home", "staging"].contains(&name) || name.starts_with("0."),
+    };
+    let entries = host.cache.path(part).read_dir().into_iter().flatten().flatten();
+    entries.filter(|entry| is_ours(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
 }
 
 fn bytes_in(folder: &Path) -> u64 {

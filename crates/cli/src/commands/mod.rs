@@ -74,7 +74,7 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
 fn init(path: &Path) -> Result<()> {
     let (name, written) =
         (path.display(), File::create_new(path).and_then(|mut file| file.write_all(shipped::TEMPLATE.as_bytes())));
-    written.with_context(|| format!("cannot create {name}; name a new file in a folder that exists"))?;
+    written.with_context(|| format!("cannot create {name}; name another file"))?;
     print(pressgauge_report::printable(&format!("Wrote {name}. Edit it, then run: pressgauge eval {name} --dry-run\n")))
 }
 

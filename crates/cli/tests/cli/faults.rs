@@ -98,7 +98,7 @@ fn a_model_server_that_dies_hangs_or_talks_garbage_changes_no_row() {
 fn a_proxy_that_fails_once_changes_no_row_and_its_late_request_is_credited_to_no_case() {
     let bench = Workbench::new();
     bench.write_suite(7);
-    let faults = ["none", "die-once", "hang-once", "garble-once", "late-error"];
+    let faults = ["none", "die-once", "hang-once", "garble-once", "late-error", "late-copy"];
     bench.write_faulty_proxy(&faults, "timeout_seconds = 2");
     let [port, stub_port] = [0, 0].map(|_| pressgauge_process::free_port().unwrap());
     let mut running = Command::new(std::path::Path::new(BINARY).with_file_name("examples").join("faulty-proxy"));

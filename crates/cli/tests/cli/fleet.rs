@@ -109,12 +109,12 @@ fn a_server_gets_the_wait_that_it_asks_for_and_a_final_refusal_is_not_repeated()
     assert!(SystemTime::now() + Duration::from_secs(1) > date);
 
     bench.forget_answers();
-    let mut waits = vec![busy(429, "retry-after", "2".into()), busy(429, "retry-after-ms", "1500".into())];
-    waits.extend(std::iter::repeat_n(busy(429, "retry-after", "0".into()), 4));
+    let waits = [("retry-after", "0"), ("retry-after", "2"), ("retry-after-ms", "1500"), ("retry-after-ms", "1")];
+    let waits = waits.map(|(name, wait)| busy(429, name, wait.into()));
     bench.ollama.suffer((3..).zip(waits));
     let started = Instant::now();
     bench.eval_into("counted", words).check("keep-10", json!({"errors": 0}));
-    assert!(started.elapsed() > Duration::from_millis(3500));
+    assert!(started.elapsed() > Duration::from_millis(3800));
 
     bench.forget_answers();
     let quota = Mishap::Answer(429, ("retry-after", "0".into()), r#"{"error": {"code": "insufficient_quota"}}"#);
@@ -124,6 +124,36 @@ fn a_server_gets_the_wait_that_it_asks_for_and_a_final_refusal_is_not_repeated()
         busy(429, "retry-after", "9999".into()),
     ]));
     bench.eval(words).check("keep-10", json!({"errors": 3}));
+}
+
+#[test]
+fn a_reply_that_broke_off_or_a_rate_limit_is_never_taken_for_an_answer() {
+    let (bench, server) = (Workbench::new(), Ollama::compatible("reader"));
+    bench.write_suite(2);
+    let answer = |status: u16, body: &'static str| Mishap::Answer(status, ("retry-after-ms", "1".into()), body);
+    let mishaps = [
+        (1, answer(404, "")),
+        (4, answer(200, r#"{"choices": [{"message": {"content": "It"}, "finish_reason": "abort"}]}"#)),
+        (5, answer(429, r#"{"error": "this exceeds the limit for long context"}"#)),
+        (6, answer(200, r#"{"choices": [{"message": {"content": [{"type": "text", "text": "val-0"}]}}]}"#)),
+    ];
+    server.suffer(mishaps);
+    let report = bench.eval(&format!("--suite keys.jsonl --proxy truncate:keep-10 --endpoint {}", server.address));
+    report.check("keep-10", json!({"accuracy_baseline": 1.0, "pairs": 2}));
+    assert!(server.mishaps_left() == 0 && bench.read("run/manifest.json").contains("\"tool_template\": \"native\""));
+}
+
+#[test]
+fn cases_that_the_model_always_refuses_do_not_stop_a_resume() {
+    let bench = Workbench::new();
+    let refused =
+        |number: usize| case(number, 10).replace("What", if number % 2 == 1 { "refuse this. What" } else { "What" });
+    bench.write("keys.jsonl", (0..24).map(refused).collect::<String>());
+    let words = "--suite keys.jsonl --proxy truncate:keep-10 --noise 24";
+    bench.ollama.suffer([(2, Mishap::Answer(404, ("x", "y".into()), ""))]);
+    bench.eval(words).check("keep-10", json!({"errors": 13}));
+    let resumed = bench.eval(words);
+    assert_eq!([&resumed.row("keep-10")["errors"], &resumed.summary["noise"]["asked"]], [12, 12]);
 }
 
 #[test]

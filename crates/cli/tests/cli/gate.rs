@@ -55,3 +55,15 @@ fn what_was_not_exercised_or_not_decided_never_passes() {
     );
     bench.expect(&format!("{words} faulty.toml:honest --no-model --require preserved"), 2, "--require needs a model");
 }
+
+#[test]
+fn a_saving_that_is_fetched_back_or_comes_with_failures_does_not_pass() {
+    let bench = Workbench::new();
+    bench.write_suite(5);
+    bench.write_faulty_proxy(&["markers"], "[retrieval]\nmarker = '<<(\\w+)>>'\ntool = \"fetch\"");
+    let words = "eval test.toml --no-model --suite keys.jsonl --min-compression 0.1 --proxy";
+    bench.expect(&format!("{words} faulty.toml"), 0, "Passed");
+    bench.expect(&format!("{words} faulty.toml --retrieval always"), 1, "it saves -");
+    bench.write("flaky.toml", "name = \"flaky\"\nfilter = [\"grep\", \"val-100\"]");
+    bench.expect(&format!("{words} flaky.toml"), 1, "4 of its 5 cases failed");
+}

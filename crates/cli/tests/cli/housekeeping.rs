@@ -14,15 +14,15 @@ fn init_writes_a_configuration_in_which_every_key_works() {
     let all: Vec<&str> = template.lines().map(|line| line.trim_start_matches("# ")).filter(is_key).collect();
     bench.write("all.toml", all.join("\n").replace("per_cluster = 5", "per_cluster = 2"));
     bench.make("run", "eval all.toml --no-model").check("plain", json!({"cases": 24}));
-    bench.expect("init all.toml", 2, "name a new file");
+    bench.expect("init all.toml", 2, "name another file");
 }
 
 #[test]
 fn the_cache_is_shown_and_cleared_and_nothing_else_in_its_folder_is() {
     let bench = Workbench::new();
     bench.write("cache/answers/v1/00/a.json", "a".repeat(2000));
-    bench.write("cache/data/b", "b".repeat(3000));
-    bench.write("cache/thesis.txt", "mine");
+    bench.write("cache/data/gsm8k/b", "b".repeat(3000));
+    bench.write("cache/data/thesis.txt", "mine");
     bench.expect("cache", 0, "answers 2 kB calibrations 0 kB data 3 kB");
     bench.expect("cache clear answer", 2, "Did you mean `answers`?");
     bench.expect("cache clear data", 0, "Freed 3 kB.");
@@ -32,7 +32,7 @@ fn the_cache_is_shown_and_cleared_and_nothing_else_in_its_folder_is() {
     bench.expect("cache clear", 2, "a run is using");
     run.unlock().unwrap();
     bench.expect("cache clear", 0, "Freed 2 kB.");
-    assert_eq!(bench.read("cache/thesis.txt"), "mine");
+    assert_eq!(bench.read("cache/data/thesis.txt"), "mine");
 
     let at_home = Ran::from(
         bench.command("cache").env_remove("PRESSGAUGE_CACHE").env_remove("XDG_CACHE_HOME").env("HOME", "/nowhere"),

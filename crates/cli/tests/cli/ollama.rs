@@ -137,6 +137,9 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
     if prompt.contains("break the model") {
         return (StatusCode::INTERNAL_SERVER_ERROR, Json(json!({"error": "the runner has crashed"})));
     }
+    if prompt.contains("refuse this") {
+        return (StatusCode::BAD_REQUEST, Json(json!({"error": "it is against the rules"})));
+    }
     if prompt.len() as u64 > 4 * body["options"]["num_ctx"].as_u64().unwrap() && body["truncate"] == false {
         return (StatusCode::BAD_REQUEST, Json(json!({"error": "the input length exceeds the context length"})));
     }

@@ -103,4 +103,19 @@ fn a_site_indexes_its_runs_and_is_verified_as_far_as_it_can_be() {
     assert_eq!(everything_in(&bench, "site").len(), before);
     bench.write("mine/index.html", "mine");
     bench.expect("report run --publish mine", 2, "was not written by pressgauge");
+    bench.expect("report run --publish site --name table.md", 2, "cannot name a page");
+    fails_with(&bench, "site/run/SHA256SUMS", Vec::clear, "SHA256SUMS, line 1");
+    bench.write("site/run/badges/fake.svg", "");
+    bench.expect("verify site", 0, "no part of the run: badges/fake.svg");
+}
+
+#[test]
+fn local_paths_are_cut_down_wherever_they_stand() {
+    let cut = [
+        ("1.0 from:/home/me/lib, (~/src/x) ../up/y", "1.0 from:lib, (x) y"),
+        ("pkg@file:///home/me/src --at=/opt/z", "pkg@file:src --at=z"),
+        ("/home/me/My Projects/acme/x", "My x"),
+        ("owner/model 3/4 https://example.com/a/b", "owner/model 3/4 https://example.com/a/b"),
+    ];
+    cut.iter().for_each(|(text, expected)| assert_eq!(pressgauge_run::without_paths(text), *expected));
 }

@@ -46,6 +46,12 @@ fn any_changed_byte_or_figure_is_named() {
     fails_with(&bench, "run/summary.json", replacing("\"errors\": 0,", ""), "summary.json, line");
     fails_with(&bench, "run/report.md", replacing("inconclusive", "preserved"), "report.md, line 3");
     fails_with(&bench, "run/curve-keys.png", |bytes| bytes[99] ^= 1, "curve-keys.png, byte 99");
+    fails_with(&bench, "run/summary.json", replacing("\"pressgauge\": \"", "\"pressgauge\": \"9"), "at pressgauge");
+    fails_with(&bench, "run/summary.json", |bytes| *bytes = b"{}".into(), "summary.json, line 1");
+    let manifest = bench.read("run/manifest.json");
+    bench.write("run/manifest.json", manifest.replace("\"margin\": 5.0", "\"margin\": 9.0"));
+    bench.expect("report run --require preserved", 2, "run is not as it was recorded");
+    bench.write("run/manifest.json", manifest);
     bench.expect("verify cache", 2, "neither a run folder nor a published one");
 
     // Without the checksums, the summary still holds the record's hash.
@@ -69,6 +75,7 @@ fn a_run_is_rescored_without_the_model_and_says_so() {
     assert!(rescored.says(
         "After the answers were known, the margin was changed from 5 to 2 points, and the answer keys of 1 cases"
     ));
+    bench.expect("report again --min-compression 0.1", 0, ", rescored after the fact");
     assert!(bench.ollama.take_chats().is_empty());
     ["verify run", "verify again"].into_iter().for_each(|words| drop(bench.expect(words, 0, "is verified")));
     bench.expect("report run --keys control --margin 2", 2, "--out");

@@ -60,7 +60,8 @@ async fn chat(State(proxy): State<Arc<Proxy>>, body: String) -> Response {
             }
             return StatusCode::GATEWAY_TIMEOUT.into_response();
         }
-        "late-error" | "late-hang" if body.contains("value of k5?") => {
+        "late-copy" if is_unlucky => drop(proxy.keep("late".into(), body)),
+        "late-error" | "late-hang" | "late-copy" if body.contains("value of k5?") => {
             let late = proxy.stored.lock().unwrap().remove("late");
             if let Some(late) = late {
                 proxy.send(&late).await;

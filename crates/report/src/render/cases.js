@@ -177,6 +177,7 @@ function show() {
   );
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
+  for (const block of dialog.querySelectorAll("pre")) block.scrollTop = (block.querySelector("mark")?.offsetTop ?? 0) - block.clientHeight / 2;
 }
 
 addEventListener("hashchange", show);

@@ -10,6 +10,7 @@ use crate::tables::Table;
 /// Marks a page as ours to replace.
 pub(crate) const GENERATOR: &str = r#"<meta name="generator" content="pressgauge">"#;
 const STYLE: &str = include_str!("page.css");
+const HINT: &str = "<p>Choose a point or a row to see its cases.</p>\n";
 const SCRIPT: &str = include_str!("cases.js");
 
 pub(crate) fn html(parts: &[Part<'_>]) -> String {
@@ -32,7 +33,9 @@ fn page(parts: &[Part<'_>], has_cases: bool) -> String {
         Part::Title(text) => element("h1", text),
         Part::Heading(text) => element("h2", text),
         Part::Paragraph(text) => element("p", text),
-        Part::Finding(text) => format!("<p class=\"finding\">{}</p>\n", escape(text)),
+        Part::Finding(text) => {
+            format!("<p class=\"finding\">{}</p>\n{}", escape(text), if has_cases { HINT } else { "" })
+        }
         Part::Command(line) => element("pre", line),
         Part::Link(text, path) => format!("<p><a href=\"{}\">{}</a></p>\n", link(path), escape(text)),
         Part::Verdicts(table, rows) if has_cases => render_table(table, rows),
@@ -88,7 +91,11 @@ fn render_table(Table(lines): &Table, rows: &[usize]) -> String {
         };
         format!("<tr>{}</tr>\n", cells.iter().zip(&lines[0]).enumerate().map(cell).collect::<String>())
     };
-    format!("<div class=\"table\"><table>\n{}</table></div>\n", lines.iter().enumerate().map(line).collect::<String>())
+    let class = if rows.is_empty() { "table" } else { "table paired" };
+    format!(
+        "<div class=\"{class}\"><table>\n{}</table></div>\n",
+        lines.iter().enumerate().map(line).collect::<String>()
+    )
 }
 
 /// For HTML, SVG and XML.

@@ -29,7 +29,7 @@ pub struct Contrast {
     pub arms: [Option<Arm>; 2],
     /// The cases that the other figures are over: the pairs, if there are any.
     pub cases: u64,
-    pub compression: [f64; 2],
+    pub tokens: [Tokens; 2],
     /// Its `baseline` is the first arm, and its `arm` the second.
     pub paired: Option<Paired>,
     /// Whether, with no answer key, each is scored by agreement with its own run's baseline.
@@ -48,24 +48,35 @@ pub fn compare(runs: [&Measurements; 2], chosen: Option<[&str; 2]>) -> Result<Co
         "one counts tokens with {one} and the other with {other}; run one again with the other's `tokenizer`"
     );
     let arm_pairs = arm_pairs(runs, chosen)?;
-    let (mut contrasts, mut left_out) = (Vec::new(), Vec::new());
+    let (mut contrasts, mut left_out, mut met) = (Vec::new(), Vec::new(), Vec::new());
     for (suite, log) in first.suites.iter().zip(&runs[0].suites) {
         // A suite file may have been renamed, so its cases are looked for in every suite.
         let candidates =
             second.suites.iter().zip(&runs[1].suites).map(|(info, theirs)| (info, theirs, shared_cases(log, theirs)));
         let best = candidates.max_by_key(|(info, _, shared)| (shared.len(), info.name == suite.name));
-        let Some((_, theirs, shared)) = best.filter(|(_, _, shared)| !shared.is_empty()) else {
+        let Some((other, theirs, shared)) = best.filter(|(_, _, shared)| !shared.is_empty()) else {
             left_out.push(format!("no case of {} has the same request and answer key in both", suite.name));
             continue;
         };
+        met.push(&other.name);
         if shared.len() < log.cases.len().max(theirs.cases.len()) {
             let (name, both, sizes) = (&suite.name, shared.len(), [log.cases.len(), theirs.cases.len()]);
             left_out.push(format!("of the {} and {} cases of {name}, only {both} are in both", sizes[0], sizes[1]));
         }
         contrasts.extend(arm_pairs.iter().filter_map(|&arms| contrast(&suite.name, [log, theirs], arms, &shared)));
     }
-    let only_second = second.suites.iter().filter(|suite| first.suites.iter().all(|known| known.name != suite.name));
+    let only_second = second
+        .suites
+        .iter()
+        .filter(|suite| !met.contains(&&suite.name) && first.suites.iter().all(|known| known.name != suite.name));
     left_out.extend(only_second.map(|suite| format!("the first run has no suite named {}", suite.name)));
+    for (run, name) in runs.iter().zip(["first", "second"]) {
+        let is_whole = |(suite, log): (&crate::SuiteInfo, &SuiteLog)| {
+            run.manifest.all_arms().all(|arm| log.results(arm).iter().flatten().count() == suite.cases)
+        };
+        let is_unfinished = !run.manifest.suites.iter().zip(&run.suites).all(is_whole);
+        left_out.extend(is_unfinished.then(|| format!("the cases that the {name} run lacks, since it is unfinished")));
+    }
     let differences = first.differences(second);
     let has_traffic = [first, second].iter().any(|manifest| manifest.suites.iter().any(|suite| suite.name != CONTROL));
     if !contrasts.iter().any(|contrast| contrast.suite != CONTROL || !has_traffic) {
@@ -132,17 +143,21 @@ fn contrast(suite: &str, logs: [&SuiteLog; 2], arms: ArmPair<'_>, shared: &[[usi
         true => tried.iter().map(|sides| sides.map(|(result, _)| result)).collect(),
         false => pairs.iter().map(|(results, _)| *results).collect(),
     };
-    let compression = |side: usize| {
+    let tokens = |side: usize| {
         let sum = |tokens: fn(Tokens) -> u64| counted.iter().map(|results| tokens(results[side].tokens)).sum();
-        Tokens { before: sum(|tokens| tokens.before), after: sum(|tokens| tokens.after), ..Tokens::default() }
-            .compression()
+        Tokens {
+            before: sum(|tokens| tokens.before),
+            after: sum(|tokens| tokens.after),
+            net: sum(|tokens| tokens.net),
+            ..Tokens::default()
+        }
     };
     let count = |marks: (bool, bool)| pairs.iter().filter(|(_, found)| *found == marks).count() as u64;
     (!counted.is_empty()).then(|| Contrast {
         suite: suite.to_owned(),
         arms: arms.map(Option::<&Arm>::cloned),
         cases: counted.len() as u64,
-        compression: [0, 1].map(compression),
+        tokens: [0, 1].map(tokens),
         paired: pairs::paired(pairs.iter().map(|([first, _], marks)| (&*first.cluster, *marks))),
         is_agreement,
         right_alone: [count((true, false)), count((false, true))],

@@ -28,6 +28,7 @@ struct Index {
 
 impl Measurements {
     pub fn of(run: &RunReader) -> Result<Measurements> {
+        run.refuse_changes()?;
         let (mut indexes, mut benches) = (HashMap::<String, Index>::new(), HashMap::new());
         let record = run.for_each_placed_entry(|entry, place| {
             match entry {

@@ -99,7 +99,8 @@ impl Match<'_> {
 pub(super) fn accuracy<'a>(matches: impl IntoIterator<Item = &'a Match<'a>>) -> Option<Accuracy> {
     let pairs: Vec<&Match<'_>> = matches.into_iter().filter(|found| found.marks().is_some()).collect();
     let paired = paired(pairs.iter().filter_map(|pair| Some((&*pair.proxy.cluster, pair.marks()?))))?;
-    Some(Accuracy { compression: tokens(pairs).compression(), paired })
+    let tokens = tokens(pairs);
+    Some(Accuracy { compression: tokens.compression(), compression_net: tokens.net_compression(), paired })
 }
 
 pub(super) fn agreement<'a>(matches: impl IntoIterator<Item = &'a Match<'a>> + Clone) -> Option<Agreement> {

@@ -67,6 +67,10 @@ impl Measurements {
         redact_manifest(&mut self.manifest);
         for log in &mut self.suites {
             log.all_results().for_each(|result| redact_result(result, disclosure));
+            for calibration in log.judge.iter_mut().flat_map(|judge| &mut judge.calibration) {
+                [calibration.model, calibration.weights] =
+                    [&calibration.model, &calibration.weights].map(|name| without_paths(name));
+            }
             for case in log.cases.iter_mut().filter(|_| disclosure == Disclosure::Nothing) {
                 [case.id, case.cluster] = [&case.id, &case.cluster].map(|name| Measurements::public_name(name));
             }
@@ -99,6 +103,10 @@ fn redact_manifest(manifest: &mut Manifest) {
     for file in manifest.suites.iter_mut().flat_map(|suite| &mut suite.data) {
         (file.path, file.url) = (without_paths(&file.path), without_paths(&file.url));
     }
+    for model in manifest.model.iter_mut().chain(&mut manifest.judge) {
+        [model.name, model.weights, model.digest] =
+            [&model.name, &model.weights, &model.digest].map(|name| without_paths(name));
+    }
     let mut previous = String::new();
     for word in &mut manifest.command {
         let is_file = ["--suite", "--proxy"].contains(&previous.as_str()) || word.ends_with(".toml");
@@ -110,14 +118,22 @@ fn redact_manifest(manifest: &mut Manifest) {
 /// The text with each local path cut down to its last part, and each URL without its credentials.
 pub fn without_paths(text: &str) -> String {
     let is_boundary = |c: char| c.is_whitespace() || "\"'`()[]<>,;".contains(c);
-    let redact =
-        |word: &str| match word.split_once('=').filter(|_| !word.contains("://")).map_or(word, |(_, value)| value) {
-            url if url.contains("://") && !url.starts_with("file:") => redact_target(url),
-            path if ["/", "~/", "./", "../", "file:"].iter().any(|start| path.starts_with(start)) && path.len() > 2 => {
-                word.replace(path, last_part(path))
-            }
-            _ => word.to_owned(),
+    // A path may go on after a space.
+    let mut has_seen_path = false;
+    let mut redact = |word: &str| {
+        let starts_path = |&at: &usize| {
+            at + 2 < word.len()
+                && word[..at].trim_end_matches(['.', '~']).chars().next_back().is_none_or(|c| "=:@".contains(c))
         };
+        match word.match_indices('/').map(|(at, _)| at).find(starts_path) {
+            _ if word.contains("://") && !word.contains("file:") => redact_target(word),
+            Some(at) => {
+                has_seen_path = true;
+                word[..at].trim_end_matches(['.', '~']).to_owned() + last_part(word)
+            }
+            None => if has_seen_path { last_part(word) } else { word }.to_owned(),
+        }
+    };
     let parts = text.split_inclusive(is_boundary).map(|part| part.split_at(part.trim_end_matches(is_boundary).len()));
     parts.map(|(word, boundary)| redact(word) + boundary).collect()
 }

@@ -46,21 +46,41 @@ impl RunReader {
     /// Checks the manifest and each line of the record against the checksums that were written with
     /// them. Returns the number of lines, or `None` if the folder has no checksums.
     pub fn check_record(&self) -> Result<Option<usize>> {
+        let Some((lines, is_level)) = self.check_lines()? else { return Ok(None) };
+        ensure!(is_level, "{RECORD} is cut off or changed after line {lines}");
+        Ok(Some(lines))
+    }
+
+    /// [`RunReader::check_record`], but the end may be torn, as in a run that is under way.
+    pub(crate) fn refuse_changes(&self) -> Result<()> {
+        let cure = || {
+            format!(
+                "{} is not as it was recorded; restore it, or delete {CHECKSUMS} to use it unchecked",
+                self.folder.display()
+            )
+        };
+        self.check_lines().map(drop).with_context(cure)
+    }
+
+    /// The lines that match, and whether the record and the checksums both end there.
+    fn check_lines(&self) -> Result<Option<(usize, bool)>> {
         let Ok(stored) = std::fs::read(self.folder.join(CHECKSUMS)) else { return Ok(None) };
-        let (mut expected, mut lines) = (stored.chunks(LINE_BYTES), 0);
+        let (mut expected, mut lines, mut length) = (stored.chunks_exact(LINE_BYTES), 0, 0);
         let manifest = line_for(&std::fs::read(self.folder.join(MANIFEST))?);
-        ensure!(expected.next() == Some(manifest.as_bytes()), "{MANIFEST} does not match its checksum in {CHECKSUMS}");
-        let whole = for_each_whole_line(&self.folder.join(RECORD), self.record_length, |number, line| {
-            let is_same = expected.next() == Some(line_for(line).as_bytes());
-            ensure!(is_same, "{RECORD}, line {number} does not match its checksum in {CHECKSUMS}");
-            lines = number;
+        ensure!(
+            expected.next().is_none_or(|sum| sum == manifest.as_bytes()),
+            "{MANIFEST} does not match its checksum in {CHECKSUMS}"
+        );
+        for_each_whole_line(&self.folder.join(RECORD), self.record_length, |number, line| {
+            let Some(sum) = expected.next() else { return Ok(()) };
+            ensure!(
+                sum == line_for(line).as_bytes(),
+                "{RECORD}, line {number} does not match its checksum in {CHECKSUMS}"
+            );
+            (lines, length) = (number, length + line.len() as u64);
             Ok(())
         })?;
-        ensure!(
-            expected.next().is_none() && whole == self.record_length,
-            "{RECORD} is cut off or changed after line {lines}"
-        );
-        Ok(Some(lines))
+        Ok(Some((lines, length == self.record_length && stored.len() == (lines + 1) * LINE_BYTES)))
     }
 
     /// Checks every body against its hash, and the cases against the manifest. Returns the number of bodies.

@@ -105,7 +105,7 @@ fn whole_set(folders: &[PathBuf]) -> Result<Vec<RunReader>> {
 /// Copies a run with other answer keys or another margin, and says so in its manifest.
 pub fn rescore(run: &RunReader, rescoring: &Rescoring, out: &Path) -> Result<()> {
     ensure!(run.manifest.shard.is_none(), "{} is a shard; merge it first", run.folder.display());
-    run.check_record().with_context(|| format!("{} is not as it was recorded; restore it", run.folder.display()))?;
+    run.refuse_changes()?;
     let mut manifest = run.manifest.clone();
     if let Some(margin) = rescoring.margin {
         let old = std::mem::replace(&mut manifest.settings.margin, margin);

@@ -143,6 +143,7 @@ impl RunWriter {
             record: File::open(folder.join(RECORD))?,
             record_length: u64::MAX,
         };
+        reader.refuse_changes()?;
         Ok(RunWriter { reader, record, checksums, has_failed: false })
     }
 
