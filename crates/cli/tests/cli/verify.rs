@@ -75,7 +75,7 @@ fn a_run_is_rescored_without_the_model_and_says_so() {
     assert!(rescored.says(
         "After the answers were known, the margin was changed from 5 to 2 points, and the answer keys of 1 cases"
     ));
-    bench.expect("report again --min-compression 0.1", 0, ", rescored after the fact");
+    bench.expect("report again --min-compression 0.1", 1, ", rescored after the fact");
     assert!(bench.ollama.take_chats().is_empty());
     ["verify run", "verify again"].into_iter().for_each(|words| drop(bench.expect(words, 0, "is verified")));
     bench.expect("report run --keys control --margin 2", 2, "--out");
