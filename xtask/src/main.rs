@@ -22,8 +22,8 @@ fn main() -> ExitCode {
     let done = match words.as_slice() {
         // Taking this process's place hands over its signals and its exit code.
         ["eval", ..] => build().and_then(|binary| Err(Command::new(binary).args(&args).exec().into())),
-        ["generate"] => build().and_then(|binary| generate::run(&binary, generate::Mode::Write)),
-        ["generate", "--check"] => build().and_then(|binary| generate::run(&binary, generate::Mode::Check)),
+        ["generate"] => build_with_tests().and_then(|binary| generate::run(&binary, generate::Mode::Write)),
+        ["generate", "--check"] => build_with_tests().and_then(|binary| generate::run(&binary, generate::Mode::Check)),
         ["check-install"] => install::check(),
         _ => Err(format!("usage:\n{USAGE}").into()),
     };
@@ -44,6 +44,12 @@ fn root() -> &'static Path {
 fn build() -> Result<PathBuf> {
     run(cargo(&["build", "--release", "--locked", "--package", "pressgauge"])?.current_dir(root()))?;
     Ok(target_folder()?.join("release/pressgauge"))
+}
+
+/// Returns the path of the binary that the tests use, which is most often built already.
+fn build_with_tests() -> Result<PathBuf> {
+    run(cargo(&["test", "--workspace", "--no-run", "--locked", "--quiet"])?.current_dir(root()))?;
+    Ok(target_folder()?.join("debug/pressgauge"))
 }
 
 fn target_folder() -> Result<PathBuf> {

@@ -117,7 +117,7 @@ impl Verification {
                 self.checked.push(format!("So do all {} derived files, byte for byte.", files.len()));
             }
             false => self.unchecked.push(
-                "The other derived files, which another version wrote. `pressgauge report` writes them again."
+                "The other derived files, which an earlier version wrote. `pressgauge report` writes them again."
                     .to_owned(),
             ),
         }

@@ -53,3 +53,21 @@ fn a_newer_format_is_refused_with_the_cure() {
         ran.stderr
     );
 }
+
+#[test]
+fn a_published_run_and_checksums_of_format_1_still_verify() {
+    let bench = unpack();
+    let rows = |folder: &str| Report {
+        summary: serde_json::from_str(&bench.read(&format!("{folder}/summary.json"))).unwrap(),
+        stdout: String::new(),
+    };
+    std::fs::rename(bench.path("record-v1.sums"), bench.path("run-v1/record.sums")).unwrap();
+    for folder in ["run-v1", "published-v1"] {
+        bench.expect(&format!("report {folder}"), 0, "truncate:keep-10");
+        bench.expect(&format!("verify {folder}"), 0, "is verified");
+    }
+    for path in ["accuracy", "compression", "tested/delta_low", "cost/proxy"] {
+        assert_eq!(rows("published-v1").figure("keep-10", path), rows("run-v1").figure("keep-10", path));
+    }
+    assert!(bench.read("published-v1/report.md").contains("| truncate:keep-10 | failed |"));
+}

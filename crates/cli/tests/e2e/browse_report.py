@@ -28,8 +28,8 @@ def follow_a_point_to_a_broken_case(page: Page, folder: Path, markup: str) -> No
     cases.get_by_text(f"{markup}7", exact=True).click()
     expect(cases.locator(".sides").first.locator("pre")).to_have_text(["It is val-7x7.", "I do not know."])
     original, arrived = cases.locator(".sides").last.locator("> div").all()
-    expect(original.locator("mark")).to_have_text(["val-7x7"])
-    expect(arrived.locator("mark")).to_have_count(0)
+    expect(original.locator("mark")).to_have_text(["k7", "k7", "val-7x7"])
+    expect(arrived.locator("mark")).to_have_text(["k7"])
     expect(arrived).to_contain_text(markup)
     assert fits_the_screen(page)
     assert page.locator("img").count() == 0
