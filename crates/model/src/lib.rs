@@ -144,10 +144,10 @@ impl Model {
     }
 
     /// [`Model::ask`], for a question that wants words and no call. After a result, a small model often
-    /// copies the call that our template shows before it. It then gets the question once more.
+    /// copies the call that our template shows before it. It is then asked again with no call to copy.
     pub async fn ask_for_words(&self, request: &Request, freshness: Freshness) -> Result<Answer> {
         match (self.ask(request, freshness).await?, self.identity.tool_template) {
-            (Answer::Reply(reply), ToolTemplate::Ours) => match prompt::asked_again(request, &reply) {
+            (Answer::Reply(reply), ToolTemplate::Ours) => match prompt::without_calls(request, &reply) {
                 Some(again) => match self.ask(&again, freshness).await? {
                     Answer::Overflow => Ok(Answer::Reply(reply)),
                     answer => Ok(answer),
@@ -222,8 +222,8 @@ impl Model {
         if let Some(key) = key.filter(|_| has_answer || self.server.is_ollama()) {
             self.answers.keep(key, &outcome);
         }
-        if has_answer {
-            self.pace.learn(request, started.elapsed());
+        if let Outcome::Completed(completion) = &outcome {
+            self.pace.learn(request, &completion.text, started.elapsed());
         }
         Ok(outcome)
     }

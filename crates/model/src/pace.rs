@@ -14,10 +14,11 @@ use crate::{DEFAULT_MAX_TOKENS, Freshness, Identity, Model};
 const DEFAULT_SECONDS_PER_WORK: f64 = 0.0013;
 /// In a prompt of this length, a byte costs twice what it does in a short one.
 const DOUBLING_BYTES: f64 = 4000.0;
+const WORK_PER_REPLY_BYTE: f64 = 5.0;
 /// For each token that a reply may have.
-const WORK_PER_OUTPUT_TOKEN: f64 = 10.0;
+const EXPECTED_REPLY_BYTES: u64 = 2;
 /// The first call includes loading the model.
-const CALLS_BEFORE_SAVING: u32 = 4;
+const CALLS_BEFORE_SAVING: u32 = 8;
 
 /// The calls that a list of requests will take, in that order.
 #[derive(Default)]
@@ -47,13 +48,14 @@ impl Forecast {
         match freshness {
             Freshness::Cached if !self.asked.insert(key) => {}
             Freshness::Cached if model.is_some_and(|model| model.answers.get(key).is_some()) => self.cached += 1,
-            _ => self.meter.add(request),
+            _ => self.add_unknown(request),
         }
     }
 
     /// Adds a request whose prompt is not known, as one that is like this and new.
     pub fn add_unknown(&mut self, like: &Request) {
-        self.meter.add(like);
+        let most = like.settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS).min(DEFAULT_MAX_TOKENS);
+        self.meter.add(like, most * EXPECTED_REPLY_BYTES);
     }
 
     pub fn calls(&self) -> u64 {
@@ -79,9 +81,9 @@ impl Pace {
         Pace { file: cache.path("pace/v1").join(name), measured: Mutex::default() }
     }
 
-    pub(crate) fn learn(&self, request: &Request, taken: Duration) {
+    pub(crate) fn learn(&self, request: &Request, reply: &str, taken: Duration) {
         let (meter, time) = &mut *self.measured.lock().unwrap_or_else(PoisonError::into_inner);
-        meter.add(request);
+        meter.add(request, reply.len() as u64);
         *time += taken;
         if meter.calls >= CALLS_BEFORE_SAVING && meter.calls.is_power_of_two() {
             // It is only a hint.
@@ -95,12 +97,11 @@ impl Pace {
 }
 
 impl Meter {
-    fn add(&mut self, request: &Request) {
+    fn add(&mut self, request: &Request, reply_bytes: u64) {
         let prompt = prompt(request);
         let shared = prompt.bytes().zip(self.previous.bytes()).take_while(|(a, b)| a == b).count();
-        let output = request.settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS).clamp(1, DEFAULT_MAX_TOKENS);
         self.work += (prompt.len() - shared) as f64 * (1.0 + prompt.len() as f64 / DOUBLING_BYTES);
-        self.work += output as f64 * WORK_PER_OUTPUT_TOKEN;
+        self.work += reply_bytes as f64 * WORK_PER_REPLY_BYTE;
         (self.calls, self.previous) = (self.calls + 1, prompt);
     }
 }

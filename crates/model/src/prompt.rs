@@ -92,14 +92,14 @@ fn parsed(object: &str) -> Value {
     serde_json::from_str::<Value>(object).ok().filter(Value::is_object).unwrap_or_else(|| json!({"text": object}))
 }
 
-/// The request with its question repeated, if it ends with a result and was answered with a call.
-pub(crate) fn asked_again(request: &Request, reply: &Reply) -> Option<Request> {
+/// The request without its tools and calls, if it ends with a result and was answered with a call.
+pub(crate) fn without_calls(request: &Request, reply: &Reply) -> Option<Request> {
     let is_call = !reply.calls.is_empty() || reply.text.starts_with(CALL_OPEN);
-    let ends_with_result = matches!(request.blocks.last()?.part, Part::Result { .. });
-    let question = request.question().filter(|_| is_call && ends_with_result)?;
-    let mut again = request.clone();
-    again.blocks.extend([Block::new(Part::Assistant, "I have read it."), Block::new(Part::User, &question.text)]);
-    Some(again)
+    (is_call && matches!(request.blocks.last()?.part, Part::Result { .. })).then(|| {
+        let mut again = request.clone();
+        again.blocks.retain(|block| !matches!(block.part, Part::Definition { .. } | Part::Call { .. }));
+        again
+    })
 }
 
 /// `id` makes the ids of the reply's calls unique to its prompt.

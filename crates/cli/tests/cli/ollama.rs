@@ -150,7 +150,7 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
         _ if body["logprobs"] == true => {
             json!({"content": if model.starts_with("good") && !texts.last().unwrap().lines().last().unwrap().contains("sound") { "False" } else { "True" }})
         }
-        _ if model.starts_with("parrot") && texts.last().unwrap().starts_with("Result of") => {
+        _ if model.starts_with("parrot") && prompt.contains("<tool_call>") => {
             json!({"content": texts[1]})
         }
         _ if model.starts_with("waverer") => json!({"content": chats.lock().unwrap().len().to_string()}),

@@ -57,7 +57,7 @@ fn a_model_that_ignores_the_payload_cannot_vouch_for_a_proxy() {
 }
 
 #[test]
-fn a_model_that_copies_the_call_of_our_template_gets_the_question_again() {
+fn a_model_that_copies_the_call_of_our_template_is_asked_again_without_it() {
     let bench = Workbench::new();
     bench.write_suite(10);
     let report = bench.eval("--suite keys.jsonl --proxy truncate:keep-50 --model parrot");

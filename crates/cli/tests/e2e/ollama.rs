@@ -69,3 +69,9 @@ fn a_short_evaluation_measures_accuracy_and_compression() {
     let shipped = serde_json::from_str(include_str!("../../../../results/judge/smollm2-360m-instruct.json")).unwrap();
     assert_eq!(used, Some(shipped), "results/judge is out of date; run `pressgauge calibrate`");
 }
+
+#[test]
+fn the_small_model_answers_a_question_that_came_before_its_result() {
+    let rows = crate::eval("--suite needle --limit 3 --seed 11 --order question-first --proxy truncate:keep-10");
+    assert!(row(&rows, "needle", "truncate")["accuracy_baseline"].as_f64().unwrap() > 0.5);
+}
