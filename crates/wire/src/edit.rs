@@ -38,6 +38,9 @@ impl Edits {
 
     /// Adds items, of which there must be one at least, to the end of the list in a field.
     pub(crate) fn append(&mut self, object: &Object<'_>, name: &str, items: &[serde_json::Value]) {
+        if items.is_empty() {
+            return;
+        }
         let items = items.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
         match object.get(name).filter(|list| !list.json()[1..].trim_start().starts_with(']')) {
             // A lone text stands for a list of one message.

@@ -93,11 +93,14 @@ impl Transcript {
             blocks.extend(tools.iter().rev().cloned());
             blocks.reverse();
             let request = Request { blocks, settings: settings.clone() };
+            let body = self.dialect.write_request(&request)?;
+            // A dialect may drop empty texts, and with them every message.
+            if self.dialect.read_request(body.as_bytes()).is_err() {
+                collector.leave_out("replies to nothing", 1);
+                continue;
+            }
             let (id, cluster, reply) = (format!("{name}-{number}"), name.to_owned(), Some(Reply::at_start_of(reply)));
-            collector.add_traffic(
-                Case { id, cluster, reply, ..Case::of(self.dialect, self.dialect.write_request(&request)?) },
-                &request,
-            )?;
+            collector.add_traffic(Case { id, cluster, reply, ..Case::of(self.dialect, body) }, &request)?;
         }
         Ok(())
     }

@@ -170,3 +170,10 @@ fn a_run_of_punctuation_is_no_part_of_a_question() {
     let cases = load_named("a.log", text).unwrap().cases;
     assert!(cases.iter().all(|case| crate::read(case).question().unwrap().text.len() < 200));
 }
+
+#[test]
+fn a_reply_to_a_message_with_no_text_is_counted_and_left_out() {
+    let (name, transcript) = CORPUS.iter().find(|(_, text)| text.contains("parentUuid")).unwrap();
+    let suite = load_named(name, transcript.replace("\"Go\"", "null")).unwrap();
+    assert!(suite.cases.len() == 1 && suite.caveat.contains("replies to nothing (1)"), "{suite:?}");
+}

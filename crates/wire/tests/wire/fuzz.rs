@@ -87,3 +87,8 @@ proptest! {
         check(dialect, &stream, chunk);
     }
 }
+
+#[test]
+fn a_round_with_nothing_to_hand_back_gives_no_broken_request() {
+    Dialect::ALL.iter().for_each(|&dialect| check(dialect, b"", 1));
+}
