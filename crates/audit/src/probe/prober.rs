@@ -103,6 +103,8 @@ impl<'a> Prober<'a> {
         if let Some(fault) = self.last_refusal.clone().filter(|_| self.refusals >= MAX_REFUSALS) {
             return Err(fault);
         }
+        // One probe of a slow proxy can take half an hour, and a log gets its line only on an advance.
+        self.rig.host().cache.progress().advance(0);
         if let Some(turn) = case.lead_in() {
             self.rig.send(case.dialect, &turn.request, Script::saying(turn.reply)).await;
         }

@@ -48,12 +48,13 @@ pub(super) async fn run(prober: &mut Prober<'_>, outcome: &mut Outcome) {
     for shape in SHAPES {
         let is_bulky =
             matches!(shape, Shape::WideRecords | Shape::NestedRecords | Shape::LongRecords | Shape::Diff | Shape::Code);
-        let sizes = if is_bulky {
-            [2, 6, 12, 30, 30, 60, 150, 300]
+        let sizes: &[usize] = if is_bulky {
+            &[2, 6, 12, 20, 30, 60, 150, 300]
         } else {
-            [SIZES[0], 12, SIZES[1], 60, SIZES[2], SIZES[2], SIZES[3], LARGEST]
+            &[SIZES[0], 12, SIZES[1], 60, SIZES[2], SIZES[3], LARGEST]
         };
-        inputs.extend(sizes.map(|size| (shape, size, None)));
+        // Twice, and so from two tools: a compressor that spares one tool would hide what it does at that size.
+        inputs.extend(sizes.iter().flat_map(|&size| [(shape, size, None); 2]));
     }
     for place in [Place::History, Place::UserMessage, Place::SystemMessage] {
         let shapes = [Shape::Records, Shape::Log, Shape::Prose];

@@ -20,16 +20,44 @@ fn the_libraries_compress_the_control() {
     }
 }
 
+fn probe_headroom(words: &str) -> serde_json::Value {
+    let folder = tempfile::tempdir().unwrap();
+    let words = format!("probe --proxy headroom:default --json {words}");
+    let ran = std::process::Command::new(crate::BINARY).args(words.split(' ')).current_dir(&folder).output().unwrap();
+    serde_json::from_slice::<serde_json::Value>(&ran.stdout).unwrap()["probes"].take()
+}
+
 #[test]
 fn the_probes_find_that_headroom_leaves_markers_without_a_tool_in_streams() {
-    let folder = tempfile::tempdir().unwrap();
-    let words = "probe --proxy headroom:default --only retrieval --only privacy --stream --json";
-    let ran = std::process::Command::new(crate::BINARY).args(words.split(' ')).current_dir(&folder).output().unwrap();
-    let found: serde_json::Value = serde_json::from_slice(&ran.stdout).unwrap();
-    assert_eq!(
-        [&found["probes"][0]["examples"][0]["kind"], &found["probes"][1]["status"]],
-        ["no-tool-chat-streamed", "passed"]
-    );
+    let found = probe_headroom("--only retrieval --only privacy --stream");
+    assert_eq!([&found[0]["examples"][0]["kind"], &found[1]["status"]], ["no-tool-chat-streamed", "passed"]);
+}
+
+#[test]
+fn the_probes_find_that_headroom_trims_a_short_diff_unannounced() {
+    assert_eq!(probe_headroom("--only silent-loss --dialect chat")[0]["examples"][0]["kind"], "diff");
+}
+
+#[test]
+fn what_headroom_trims_from_a_long_diff_is_retrievable_and_not_lost() {
+    let hunk = |at: usize| {
+        let file = format!("diff --git a/f{at}.py b/f{at}.py\n--- a/f{at}.py\n+++ b/f{at}.py\n");
+        let (file, line) = (if at.is_multiple_of(4) { file.as_str() } else { "" }, 1 + 20 * (at % 4));
+        let lines = format!(" above{at}x = 1\n a = 2\n b = 3\n-c = 4\n+c = {at}\n d = 5\n e = 6\n f = 7\n");
+        format!("{file}@@ -{line},7 +{line},7 @@\n{lines}")
+    };
+    let call = json!({"id": "1", "type": "function", "function": {"name": "fetch_data", "arguments": "{}"}});
+    let messages = json!([
+        {"role": "user", "content": "What is set first?"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": (0..60).map(hunk).collect::<String>()},
+    ]);
+    let suite = tempfile::tempdir().unwrap();
+    let path = suite.path().join("diff.jsonl");
+    let case = json!({"request": {"model": "gpt-4o", "messages": messages}, "answer": "above7x"});
+    std::fs::write(&path, case.to_string()).unwrap();
+    let rows = eval(&format!("--no-model --retrieval needed --proxy headroom:default --suite {}", path.display()));
+    assert_eq!(row(&rows, "diff", "headroom")["fates"]["retrievable"], 1);
 }
 
 #[test]
