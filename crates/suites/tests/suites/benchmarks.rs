@@ -44,6 +44,7 @@ fn each_reader_finds_the_answers_of_its_sample() {
     assert_eq!(expected_answers("arc"), ["B. evaporation", "D. a steel pin", "A. It lacks light."]);
     assert_eq!(expected_answers("bfcl")[0], "parcel_price(express in [\"\",false], kilograms in [3.0])");
     assert_eq!(expected_answers("humaneval"), ["what the baseline answers"; 3]);
+    assert_eq!(expected_answers("agent-trajectory"), ["what the baseline answers"; 3]);
     let squad = load("squad", 99).cases;
     assert!(
         squad.iter().all(|case| case.cluster == squad[0].cluster && case.evidence.is_some() != (case.id == "sample-3"))
