@@ -2,6 +2,7 @@
 
 mod generate;
 mod install;
+mod tables;
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -11,7 +12,7 @@ use std::process::{Command, ExitCode};
 
 const USAGE: &str = "\
 cargo xtask eval [ARGS]          build pressgauge and run `pressgauge eval ARGS`
-cargo xtask generate [--check]   write, or check, the README's results and docs/commands.md
+cargo xtask generate [--check]   write, or check, the tables of results and docs/commands.md
 cargo xtask check-install        install the last commit by --git and from its packages, and try each binary";
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -38,6 +39,10 @@ fn main() -> ExitCode {
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
+}
+
+fn read(name: &str) -> Result<String> {
+    std::fs::read_to_string(root().join(name)).map_err(|error| format!("cannot read {name}: {error}").into())
 }
 
 /// Builds the release binary and returns its path.
