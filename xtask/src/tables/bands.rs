@@ -11,7 +11,7 @@ const BANDS: [(&str, Range<f64>); 3] = [("20 to 40%", 0.2..0.4), ("40 to 60%", 0
 pub(super) fn table(runs: &[&str]) -> Result<String> {
     let mut lines = Vec::new();
     for run in runs {
-        for (at, line) in bands(&summary::rows(run)?).into_iter().enumerate() {
+        for (at, line) in bands(&summary::rows_of_only_suite(run)?).into_iter().enumerate() {
             lines.push([vec![if at == 0 { run_link(run) } else { String::new() }], line].concat());
         }
     }
@@ -22,11 +22,11 @@ pub(super) fn table(runs: &[&str]) -> Result<String> {
 fn bands(rows: &[Row]) -> Vec<Vec<String>> {
     let line = |(name, band): &(&str, Range<f64>)| {
         let is_in_band = |row: &&Row| row.tested.compression_net.is_some_and(|saving| band.contains(&saving));
-        let in_band = || rows.iter().filter(|row| !row.is_of_control_suite()).filter(is_in_band);
+        let in_band = || rows.iter().filter(is_in_band);
         let levels: Vec<&Row> = in_band().filter(|row| row.is_under_test()).collect();
         let degraded = levels.iter().filter(|row| row.verdict == "degraded").count();
         let level = best(levels.iter().copied());
-        let control = best(in_band().filter(|row| row.is_damage_control()));
+        let control = best(in_band().filter(|row| row.proxy == "truncate"));
         level.or(control)?;
         let cells = [
             Some((*name).to_owned()),
@@ -70,11 +70,11 @@ mod tests {
             row("lucky", "under-test", 0.2, [-0.4, 0.3, 0.7]),
             row("sure", "under-test", 0.3, [-0.05, -0.02, 0.01]),
             row("harmful", "under-test", 0.39, [-0.3, -0.2, -0.1]),
-            Row { suite: "control".into(), ..row("sure", "under-test", 0.5, [0.0, 0.0, 0.0]) },
-            row("cut", "damage-control", 0.6, [-0.5, -0.4, -0.3]),
+            Row { proxy: "truncate".into(), ..row("keep-75", "control", 0.25, [-0.2, -0.1, 0.0]) },
+            Row { proxy: "truncate".into(), ..row("keep-10", "damage-control", 0.6, [-0.5, -0.4, -0.3]) },
         ];
         let expected = [
-            ["20 to 40%", "`p:sure`", "30.0%: -2.0 (-5.0, +1.0)", "1 of 3", "-"],
+            ["20 to 40%", "`p:sure`", "30.0%: -2.0 (-5.0, +1.0)", "1 of 3", "25.0%: -10 (-20, 0)"],
             ["60% and more", "-", "-", "-", "60.0%: -40 (-50, -30)"],
         ];
         assert_eq!(bands(&rows), expected);

@@ -31,8 +31,8 @@ pub(super) fn table(runs: &[&str], binary: &Path) -> Result<String> {
 }
 
 fn line(run: &str, binary: &Path) -> Result<Vec<String>> {
-    let rows = summary::rows(run)?;
-    let points = rows.iter().filter(|row| !row.is_of_control_suite() && row.exercised > 0);
+    let rows = summary::rows_of_only_suite(run)?;
+    let points = rows.iter().filter(|row| row.exercised > 0);
     let (ours, rivals): (Vec<&Row>, Vec<&Row>) = points.partition(|row| row.proxy.starts_with(OURS));
     let mut our_proxies: Vec<&str> = ours.iter().map(|row| row.proxy.as_str()).collect();
     our_proxies.dedup();

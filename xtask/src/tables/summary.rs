@@ -61,10 +61,6 @@ impl Row {
         self.role == "under-test"
     }
 
-    pub(super) fn is_damage_control(&self) -> bool {
-        self.role == "damage-control"
-    }
-
     pub(super) fn is_of_control_suite(&self) -> bool {
         self.suite == CONTROL
     }
@@ -82,4 +78,15 @@ pub(super) fn rows(run: &str) -> Result<Vec<Row>> {
     let name = format!("results/{run}/summary.json");
     let summary: Summary = serde_json::from_str(&read(&name)?).map_err(|error| format!("{name}: {error}"))?;
     Ok(summary.rows)
+}
+
+/// For the tables that name a run and not its suite.
+pub(super) fn rows_of_only_suite(run: &str) -> Result<Vec<Row>> {
+    let rows: Vec<Row> = rows(run)?.into_iter().filter(|row| !row.is_of_control_suite()).collect();
+    if rows.iter().any(|row| row.suite != rows[0].suite) {
+        return Err(
+            format!("results/{run} has several suites, and this table would mix them; name a run of one").into()
+        );
+    }
+    Ok(rows)
 }
