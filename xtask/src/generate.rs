@@ -33,6 +33,9 @@ pub(crate) fn run(binary: &Path, mode: Mode) -> Result<()> {
 }
 
 fn fill(page: &str, table: impl Fn(&[&str]) -> Result<String>) -> Result<String> {
+    if !page.contains(BEGIN) {
+        return Err(format!("it marks no table, so none would be checked; begin one with {BEGIN}TABLE -->").into());
+    }
     let mut sections = page.split(BEGIN);
     let mut filled = sections.next().unwrap_or_default().to_owned();
     for section in sections {
@@ -76,6 +79,11 @@ mod tests {
         let expected = format!("a\n{BEGIN}one two -->\none+two\n\n{END}\nb\n{BEGIN}three -->\nthree\n\n{END}\nc\n");
         assert_eq!(fill(&page, echo).unwrap(), expected);
         assert_eq!(fill(&expected, echo).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_page_that_lost_its_marks_does_not_pass() {
+        assert!(fill("| typed | by hand |\n", echo).unwrap_err().to_string().contains("marks no table"));
     }
 
     #[test]

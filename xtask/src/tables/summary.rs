@@ -54,7 +54,8 @@ pub(super) struct Tested {
 
 impl Row {
     pub(super) fn arm(&self) -> String {
-        arm(&self.proxy, &self.level)
+        let Row { proxy, level, .. } = self;
+        if level == "default" { format!("`{proxy}`") } else { format!("`{proxy}:{level}`") }
     }
 
     pub(super) fn is_under_test(&self) -> bool {
@@ -64,10 +65,6 @@ impl Row {
     pub(super) fn is_of_control_suite(&self) -> bool {
         self.suite == CONTROL
     }
-}
-
-pub(super) fn arm(proxy: &str, level: &str) -> String {
-    if level == "default" { format!("`{proxy}`") } else { format!("`{proxy}:{level}`") }
 }
 
 pub(super) fn rows(run: &str) -> Result<Vec<Row>> {
