@@ -34,7 +34,7 @@ fn few_clusters_can_show_damage_but_never_preserved() {
     let in_cluster = |number: usize| case(number, 10).replacen('{', &format!("{{\"cluster\": {},", number / 10), 1);
     bench.write("keys.jsonl", (0..100).map(in_cluster).collect::<String>());
     let report = bench.eval("--suite keys.jsonl --proxy reference:lossless --proxy truncate:keep-10");
-    report.check("lossless", json!({"verdict": "inconclusive", "tested/clusters": 10, "reason": "about 640 more pairs are needed to decide a 5.0-point margin"}));
+    report.check("lossless", json!({"verdict": "inconclusive", "tested/clusters": 10, "reason": "about 640 more pairs are needed to decide a 5.0-point margin, if they fall like these"}));
     report.check("keep-10", json!({"verdict": "degraded"}));
     assert!(report.says("can show damage, but never `preserved`"));
 }

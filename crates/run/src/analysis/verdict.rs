@@ -132,7 +132,7 @@ fn reason(basis: &Basis<'_>, finding: Finding, grounds: &Grounds) -> String {
             reason
         }
         Finding::TooFewPairs { more_needed: Some(more) } => {
-            format!("about {} more pairs are needed to decide a {margin}", rounded(more))
+            format!("about {} more pairs are needed to decide a {margin}, if they fall like these", rounded(more))
         }
         Finding::TooFewPairs { more_needed: None } => {
             format!("the loss is too close to the {margin} for more pairs to decide")
