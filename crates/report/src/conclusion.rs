@@ -66,11 +66,16 @@ fn plain_finding(analysis: &Analysis) -> String {
         [only] => format!("the verdict is {}", only.verdict),
         _ => format!("the verdicts are {}", list(&tally)),
     };
+    let are_all = |verdict: Verdict| rows.iter().all(|row| row.verdict == verdict);
     if leader.verdict.is_safe() {
         let others = if rows.len() > 1 { format!("; in all, {verdicts}") } else { String::new() };
         format!("{} kept the answers on {} while saving {}{others}.", leader.arm, leader.suite, saving(&[leader]))
     } else if analysis.manifest.model.is_none() {
         format!("On {suites}, {who} saved {}, and no model was asked whether the answers survive.", saving(&rows))
+    } else if are_all(Verdict::Degraded) {
+        format!("On {suites}, {who} saved {} and degraded the answers.", saving(&rows))
+    } else if are_all(Verdict::Differs) {
+        format!("On {suites}, {who} saved {} and changed the answers.", saving(&rows))
     } else {
         format!("On {suites}, {who} saved {} without being shown to keep the answers: {verdicts}.", saving(&rows))
     }

@@ -114,3 +114,16 @@ fn small_requests_cannot_vouch_for_the_saving_on_large_ones() {
         ["unknown", "window", "mute"]
     );
 }
+
+#[test]
+fn a_report_opens_with_proven_harm_as_harm() {
+    for (suite, harm) in [("keys.jsonl", "degraded"), ("traffic.jsonl", "changed")] {
+        let bench = Workbench::new();
+        bench.write_suite(30);
+        write_traffic(&bench, 30);
+        bench.eval(&format!("--suite {suite} --proxy truncate:keep-10"));
+        let page = bench.read("run/report.md");
+        let finding = page.lines().nth(2).unwrap();
+        assert!(finding.ends_with(&format!("% and {harm} the answers.**")), "{finding}");
+    }
+}

@@ -17,7 +17,7 @@ def fits_the_screen(page: Page) -> bool:
 
 def follow_a_point_to_a_broken_case(page: Page, folder: Path, markup: str) -> None:
     page.goto((folder / "run/report.html").as_uri())
-    expect(page.locator(".finding")).to_contain_text("without being shown to keep the answers")
+    expect(page.locator(".finding")).to_contain_text("and degraded the answers")
     assert fits_the_screen(page)
     page.locator("figure a", has_text="truncate:keep-50").first.click()
     cases = page.locator("dialog")
