@@ -1,5 +1,6 @@
 //! Installs the pinned build of Ollama into the cache, without a package manager.
 
+use std::collections::BTreeMap;
 use std::env::consts::{ARCH, OS};
 use std::fs::File;
 use std::io::Read;
@@ -29,7 +30,19 @@ struct Platform {
     archs: Vec<String>,
     subdir: Option<String>,
     program: String,
+    #[serde(default)]
+    variables: BTreeMap<String, String>,
     packages: Vec<PinnedFile>,
+}
+
+/// An Ollama that can be started.
+#[derive(Default)]
+pub(crate) struct Build {
+    pub(crate) program: PathBuf,
+    /// Set for the pinned build, which keeps its models and keys in the cache.
+    pub(crate) home: Option<PathBuf>,
+    /// The settings that suit it, unless the user has set others.
+    pub(crate) variables: BTreeMap<String, String>,
 }
 
 pub(crate) fn status(cache: &Cache) -> Result<Location> {
@@ -39,8 +52,7 @@ pub(crate) fn status(cache: &Cache) -> Result<Location> {
     Ok(Location::Pinned { version: pins.version, missing_bytes })
 }
 
-/// Returns the path of the program.
-pub(crate) async fn install(cache: &Cache) -> Result<PathBuf> {
+pub(crate) async fn install(cache: &Cache) -> Result<Build> {
     let pins = Pins::load()?;
     let platform = pins.platform(OS, ARCH)?;
     let _lock = cache.lock("ollama").await?;
@@ -54,7 +66,11 @@ pub(crate) async fn install(cache: &Cache) -> Result<PathBuf> {
         ));
         pins.unpack(platform, cache).await.with_context(|| format!("cannot install Ollama; {CURE}"))?;
     }
-    Ok(pins.prefix(cache).join(&platform.program))
+    Ok(Build {
+        program: pins.prefix(cache).join(&platform.program),
+        home: Some(cache.path("ollama/home")),
+        variables: platform.variables.clone(),
+    })
 }
 
 impl Pins {

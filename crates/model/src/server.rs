@@ -18,7 +18,8 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::{Endpoint, install, retry};
+use crate::install::{self, Build};
+use crate::{Endpoint, retry};
 
 const DEFAULT_PORT: u16 = 11434;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -56,9 +57,7 @@ pub struct Server {
 struct OwnServer {
     /// How many requests it is to work on at once.
     lanes: usize,
-    program: PathBuf,
-    /// Set for the pinned build, which keeps its models and keys in the cache.
-    home: Option<PathBuf>,
+    build: Build,
     log: tempfile::NamedTempFile,
     child: Mutex<Option<Child>>,
 }
@@ -81,16 +80,16 @@ impl Server {
 
     /// [`Server::start`]. A server that is started for us works on `lanes` requests at once.
     pub async fn start_for_lanes(lanes: usize, location: Location, cache: &Cache) -> Result<Server> {
-        let own = |program: PathBuf, home: Option<PathBuf>| -> Result<(Url, Option<OwnServer>)> {
-            let own = OwnServer { lanes, program, home, log: tempfile::NamedTempFile::new()?, child: Mutex::new(None) };
+        let own = |build: Build| -> Result<(Url, Option<OwnServer>)> {
+            let own = OwnServer { lanes, build, log: tempfile::NamedTempFile::new()?, child: Mutex::new(None) };
             Ok((parse_host(&format!("127.0.0.1:{}", free_port()?))?, Some(own)))
         };
         let (url, own) = match location {
             Location::Running(host) => {
                 (parse_host(&host).context("OLLAMA_HOST is not an address such as 127.0.0.1:11434")?, None)
             }
-            Location::OnPath(program) => own(program, None)?,
-            Location::Pinned { .. } => own(install::install(cache).await?, Some(cache.path("ollama/home")))?,
+            Location::OnPath(program) => own(Build { program, ..Build::default() })?,
+            Location::Pinned { .. } => own(install::install(cache).await?)?,
         };
         let server = Server { own, ..Server::at(url, None)? };
         server.revive(false).await?;
@@ -192,7 +191,7 @@ impl Server {
         *running = None;
         let mut child = Child::spawn(own.command(&self.url)?, own.log.path())?;
         let ready = child.wait_until(START_TIMEOUT, || async { self.ask_version().await.is_ok() }).await;
-        ready.with_context(|| format!("Ollama ({}) did not start", own.program.display()))?;
+        ready.with_context(|| format!("Ollama ({}) did not start", own.build.program.display()))?;
         *running = Some(child);
         Ok(())
     }
@@ -252,11 +251,12 @@ impl Server {
 
 impl OwnServer {
     fn command(&self, url: &Url) -> Result<Command> {
-        let mut command = Command::new(&self.program);
+        let mut command = Command::new(&self.build.program);
+        command.envs(self.build.variables.iter().filter(|(name, _)| std::env::var_os(name).is_none()));
         // Without OLLAMA_NO_CLOUD the server contacts its makers as it starts.
         command.arg("serve").env("OLLAMA_HOST", url.authority()).env("OLLAMA_NO_CLOUD", "1");
         command.envs((self.lanes > 1).then(|| ("OLLAMA_NUM_PARALLEL", self.lanes.to_string())));
-        if let Some(home) = &self.home {
+        if let Some(home) = &self.build.home {
             std::fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))?;
             command.env("HOME", home);
         }
@@ -283,5 +283,21 @@ pub(crate) fn explain(error: OllamaError) -> anyhow::Error {
         OllamaError::InternalError(error) => anyhow!(error.message),
         OllamaError::Other(message) => anyhow!(message),
         other => other.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_settings_of_a_build_give_way_to_the_users() {
+        let variables =
+            [("PATH", "ours"), ("OLLAMA_UNHEARD_OF", "ours")].map(|(name, value)| (name.into(), value.into()));
+        let build = Build { variables: variables.into(), ..Build::default() };
+        let own = OwnServer { lanes: 1, build, log: tempfile::NamedTempFile::new().unwrap(), child: Mutex::new(None) };
+        let command = own.command(&parse_host(":1").unwrap()).unwrap();
+        let ours = command.get_envs().filter(|(_, value)| *value == Some("ours".as_ref()));
+        assert_eq!(ours.map(|(name, _)| name).collect::<Vec<_>>(), ["OLLAMA_UNHEARD_OF"]);
     }
 }
