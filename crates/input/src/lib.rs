@@ -108,6 +108,14 @@ pub fn unknown_name<'a>(what: &str, name: &str, known: impl IntoIterator<Item = 
     anyhow!("there is no {what} `{name}`.{hint} Known: {}", known.join(", "))
 }
 
+/// "1 case" or "2 cases", for a noun whose plural ends in s.
+pub fn quantity(number: impl std::fmt::Display, noun: &str) -> String {
+    match number.to_string().as_str() {
+        "1" => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
 /// The known name that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let likeness = |known: &'a str| (strsim::jaro_winkler(&name.to_lowercase(), &known.to_lowercase()), known);

@@ -73,3 +73,8 @@ fn no_record_and_no_whole_file_goes_past_the_limit() {
     let error = pressgauge_input::read_bytes("/dev/zero".as_ref()).unwrap_err();
     assert_eq!(format!("{error:#}"), "cannot read /dev/zero: it is larger than 256 MiB; split it");
 }
+
+#[test]
+fn only_one_of_a_thing_is_singular() {
+    assert_eq!([0, 1, 21].map(|number| pressgauge_input::quantity(number, "case")), ["0 cases", "1 case", "21 cases"]);
+}

@@ -1,5 +1,6 @@
 //! Why a reader may believe the rows: the controls, the judge's calibration, the probes and the command.
 
+use pressgauge_input::quantity;
 use pressgauge_run::{Analysis, Role, Row};
 use pressgauge_stats::Verdict;
 use pressgauge_suites::CONTROL;
@@ -20,11 +21,11 @@ pub(crate) fn parts(analysis: &Analysis, probes: &[ProbeResult]) -> Vec<Part<'st
 pub(crate) fn noise(analysis: &Analysis) -> Option<String> {
     let noise = analysis.noise?;
     Some(format!(
-        "Noise: of {} baseline cases asked again, {} answers changed ({}), and {} scores.",
-        noise.asked,
-        noise.answers_changed,
+        "Noise: of {} asked again, {} changed ({}), and {}.",
+        quantity(noise.asked, "baseline case"),
+        quantity(noise.answers_changed, "answer"),
         whole_percent(noise.share),
-        noise.scores_changed
+        quantity(noise.scores_changed, "score")
     ))
 }
 

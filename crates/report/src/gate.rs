@@ -1,6 +1,7 @@
 //! What a compressor's author requires of a run, and how a build server learns the result.
 
 use anyhow::Result;
+use pressgauge_input::quantity;
 use pressgauge_run::{Analysis, Row, WarningKind};
 use pressgauge_stats::Verdict;
 
@@ -66,7 +67,7 @@ impl Gate {
         } else if let Some(required) = self.verdict.filter(|&required| required != row.verdict) {
             Some(format!("it is {}, and not {required}: {}", row.verdict, row.reason))
         } else if self.verdict.is_none() && row.errors > 0 {
-            Some(format!("{} of its {} cases failed", row.errors, row.cases))
+            Some(format!("{} of its {} failed", row.errors, quantity(row.cases, "case")))
         } else {
             let least = self.min_compression.filter(|&least| compression < least)?;
             let digits = (1..6)

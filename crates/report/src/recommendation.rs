@@ -1,5 +1,6 @@
 //! Whether to turn each proxy on, in words.
 
+use pressgauge_input::quantity;
 use pressgauge_run::{Advice, Analysis, LevelSaving, Need, Recommendation, Source, Stop};
 use pressgauge_stats::Verdict;
 
@@ -64,9 +65,11 @@ fn need(need: &Need) -> String {
 
 fn saving(saving: &LevelSaving) -> String {
     let LevelSaving { level, requests, tokens_before, tokens_net, cost, .. } = saving;
-    let failures = if saving.errors > 0 { format!(" {} requests failed.", saving.errors) } else { String::new() };
+    let failures =
+        if saving.errors > 0 { format!(" {} failed.", quantity(saving.errors, "request")) } else { String::new() };
+    let all = quantity(requests, "request");
     if saving.touched == 0.0 && tokens_net == tokens_before {
-        return format!("{level}: touches none of {requests} requests.{failures}");
+        return format!("{level}: touches none of {all}.{failures}");
     }
     let saved = i128::from(*tokens_before) - i128::from(*tokens_net);
     let share = percent(saved.abs() as f64 / (*tokens_before).max(1) as f64);
@@ -76,12 +79,12 @@ fn saving(saving: &LevelSaving) -> String {
     };
     let [before, after] = [cost.baseline, cost.proxy].map(|cost| 1000.0 * cost / *requests as f64);
     let lost = if saving.answers_lost > 0 {
-        format!(" In {} requests the answer is no longer spelled out for the model.", saving.answers_lost)
+        format!(" In {} the answer is no longer spelled out for the model.", quantity(saving.answers_lost, "request"))
     } else {
         String::new()
     };
     format!(
-        "{level}: touches {} of {requests} requests and {tokens}. A thousand such requests cost ${after:.2} in place of ${before:.2}, with prompt caching.{}{}{lost}{failures}",
+        "{level}: touches {} of {all} and {tokens}. A thousand such requests cost ${after:.2} in place of ${before:.2}, with prompt caching.{}{}{lost}{failures}",
         whole_percent(saving.touched),
         sources("The saving comes from", &saving.sources, |source| source.before.saturating_sub(source.after)),
         sources("It adds to", &saving.sources, |source| source.after.saturating_sub(source.before)),

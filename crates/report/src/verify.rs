@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use pressgauge_input::quantity;
 use pressgauge_run::{MANIFEST, Measurements, RunReader};
 use pressgauge_wire::Digest;
 use serde_json::Value;
@@ -105,8 +106,8 @@ impl Verification {
         if let Some((place, stored, derived)) = first_difference(String::new(), &stored, &derived) {
             bail!("{SUMMARY} has {stored} at {}, where {derived} follows from {source}", place.trim_start_matches('.'));
         }
-        let rows = basis.analysis.rows.len();
-        self.checked.push(format!("Every count, score, interval and verdict of {rows} rows follows from {source}."));
+        let rows = quantity(basis.analysis.rows.len(), "row");
+        self.checked.push(format!("Every count, score, interval and verdict of {rows} follows from {source}."));
         match is_current {
             true => {
                 same_files(folder, &files, source)?;
@@ -174,7 +175,7 @@ fn first_difference<'a>(place: String, stored: &'a Value, derived: &'a Value) ->
             fields.iter().find_map(|(name, value)| first_difference(format!("{place}.{name}"), value, &derived[name]))
         }
         (Value::Array(stored), Value::Array(derived)) if stored.len() != derived.len() => {
-            Some((place, format!("{} items", stored.len()), derived.len().to_string()))
+            Some((place, quantity(stored.len(), "item"), derived.len().to_string()))
         }
         (Value::Array(stored), Value::Array(derived)) => (0..)
             .zip(stored.iter().zip(derived))

@@ -1,5 +1,6 @@
 //! A payload made of units, such as records or lines, any of which can be taken out.
 
+use pressgauge_input::quantity;
 use pressgauge_wire::minify;
 
 #[derive(Debug, Clone)]
@@ -69,7 +70,7 @@ impl Document {
 
     /// Such as "40 units, 3.1 kB".
     pub(super) fn size(&self) -> String {
-        format!("{} items, {} bytes", self.units.len(), self.text().len())
+        format!("{}, {} bytes", quantity(self.units.len(), "item"), self.text().len())
     }
 }
 

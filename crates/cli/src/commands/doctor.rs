@@ -35,13 +35,14 @@ pub(super) async fn run(args: &ModelCheck) -> Result<ExitCode> {
         Ok(program("python3", "only the built-in specs of other compressors need it; install Python 3")),
     ));
     checks.push(("strace", Ok(program("strace", "only the privacy probe needs it; install strace"))));
+    let width = checks.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
     for (name, state) in &checks {
         let (word, detail) = match state {
             Ok(State::Present(detail)) => ("ok", detail.clone()),
             Ok(State::Missing(cure)) => ("missing", cure.clone()),
             Err(error) => ("broken", format!("{error:#}")),
         };
-        print(pressgauge_report::printable(&format!("{word:<8} {name:<11} {detail}\n")))?;
+        print(pressgauge_report::printable(&format!("{word:<8} {name:<width$} {detail}\n")))?;
     }
     Ok(exit_code(checks.iter().all(|(_, state)| state.is_ok())))
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pressgauge_compress::{Embedder, Level};
+use pressgauge_input::quantity;
 use pressgauge_model::{EmbeddingModel, Server};
 use pressgauge_proxy::{Reference, Settings};
 use pressgauge_store::{Limits, Store};
@@ -48,9 +49,10 @@ pub(super) async fn say_saving(reference: &Reference) {
     say(&match tally.requests {
         0 => "pressgauge saved nothing: no request to a model went through it.".to_owned(),
         requests => format!(
-            "pressgauge saved {about}{} of {} input tokens ({share:.1}%) in {requests} requests, net of retrieval.",
+            "pressgauge saved {about}{} of {} input tokens ({share:.1}%) in {}, net of retrieval.",
             tokens.saved(),
-            tokens.before
+            tokens.before,
+            quantity(requests, "request")
         ),
     });
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
+use pressgauge_input::quantity;
 use pressgauge_report::{Gate, Page};
 use pressgauge_run::{Analysis, Measurements, Rescoring, RunReader};
 use pressgauge_runner::SuitePlan;
@@ -40,7 +41,8 @@ pub(super) async fn report(args: &Report) -> Result<ExitCode> {
         let is_plain =
             args.publish.is_none() && args.out.is_none() && args.probes.is_empty() && !gate(&args.gate).is_set();
         ensure!(is_plain, "{} is a site of several runs; name one run", args.run.display());
-        print(format!("Wrote the pages of {} runs and their index.\n", pressgauge_report::rebuild_site(&args.run)?))?;
+        let runs = quantity(pressgauge_report::rebuild_site(&args.run)?, "run");
+        print(format!("Wrote the pages of {runs} and the index.\n"))?;
         return Ok(ExitCode::SUCCESS);
     }
     let folder = args.out.as_ref().unwrap_or(&args.run);

@@ -91,8 +91,9 @@ fn doctor_says_what_is_missing_and_fails_on_what_is_broken() {
     let ran = bench.run("doctor");
     assert_eq!(ran.code, Some(0));
     assert!(
-        ran.stdout
-            .contains("missing  model       `pressgauge eval` downloads HuggingFaceTB/SmolLM2-360M-Instruct (726 MB)"),
+        ran.stdout.contains(
+            "missing  model            `pressgauge eval` downloads HuggingFaceTB/SmolLM2-360M-Instruct (726 MB)"
+        ),
         "{}",
         ran.stdout
     );
@@ -100,7 +101,7 @@ fn doctor_says_what_is_missing_and_fails_on_what_is_broken() {
     let ran = bench.run("doctor --model reader --data-dir data");
     assert_eq!(ran.code, Some(1));
     assert!(
-        ran.stdout.contains("ok       model       reader, with a window of 2048 tokens")
+        ran.stdout.contains("ok       model            reader, with a window of 2048 tokens")
             && ran.stdout.contains("broken   gsm8k"),
         "{}",
         ran.stdout

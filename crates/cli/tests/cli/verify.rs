@@ -73,7 +73,7 @@ fn a_run_is_rescored_without_the_model_and_says_so() {
     let rescored = bench.make("again", "report run --keys corrected.jsonl --margin 2");
     rescored.check("keep-10", json!({"accuracy_baseline": 1.0, "margin": 0.02}));
     assert!(rescored.says(
-        "After the answers were known, the margin was changed from 5 to 2 points, and the answer keys of 1 cases"
+        "After the answers were known, the margin was changed from 5 to 2 points, and the answer keys of 1 case were"
     ));
     bench.expect("report again --min-compression 0.1", 1, ", rescored after the fact");
     assert!(bench.ollama.take_chats().is_empty());

@@ -6,6 +6,7 @@ mod heat;
 use anyhow::{Context, Result, anyhow};
 use plotters::coord::Shift;
 use plotters::prelude::{BitMapBackend, DrawingArea, DrawingBackend, FontStyle, IntoDrawingArea, SVGBackend};
+use pressgauge_input::quantity;
 use pressgauge_run::{Analysis, Row};
 use pressgauge_stats::{Interval, Verdict};
 
@@ -116,7 +117,9 @@ fn plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>) -> Plot {
         rows.iter().any(|row| row.figures.agreement().is_some()) && rows.iter().all(|row| row.figures.all().is_none());
     let measure = if is_agreement { "agreement with the baseline" } else { "accuracy" };
     let (subtitle, y_label, height): (String, _, Height) = match baseline {
-        Some(paired) => (format!("{} pairs, {}", paired.pairs, model.unwrap_or_default()), measure, |_| None),
+        Some(paired) => {
+            (format!("{}, {}", quantity(paired.pairs, "pair"), model.unwrap_or_default()), measure, |_| None)
+        }
         None if rows.iter().any(|row| row.evidence_visible.is_some()) => {
             ("no accuracy was measured".to_owned(), "answers still visible", |row| row.evidence_visible)
         }
@@ -175,7 +178,7 @@ fn point(place: usize, row: &Row, height_without_accuracy: Height) -> Option<Poi
             high: around_baseline(paired.interval.high),
         }),
         own_baseline: is_subset.then_some(paired.baseline),
-        label: if is_subset { format!("{label} ({} pairs)", paired.pairs) } else { label },
+        label: if is_subset { format!("{label} ({})", quantity(paired.pairs, "pair")) } else { label },
         is_exercised,
     })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use pressgauge_input::quantity;
 use pressgauge_stats::Verdict;
 use pressgauge_suites::CONTROL;
 use pressgauge_wire::Layer;
@@ -153,9 +154,9 @@ const CHECKS: [(WarningKind, Check); 29] = [
             .map(|found| (&*found.baseline.cluster, (true, true)));
         let flawless = pairs::paired(clusters).filter(|flawless| !flawless.is_within(row.margin.unwrap_or(1.0)))?;
         Some(format!(
-            "With {} pairs in {} clusters this suite can show damage, but never `{}`.",
-            flawless.pairs,
-            flawless.clusters,
+            "With {} in {} this suite can show damage, but never `{}`.",
+            quantity(flawless.pairs, "pair"),
+            quantity(flawless.clusters, "cluster"),
             if basis.measure == Measure::Agreement { Verdict::Same } else { Verdict::Preserved }
         ))
     }),
@@ -252,7 +253,7 @@ fn incidents(basis: &Basis<'_>, verb: &str, cause: fn(&Incident) -> Option<&Stri
 /// "3 of 60 cases", unless there are none.
 fn of_cases(basis: &Basis<'_>, is_counted: impl Fn(&Match<'_>) -> bool) -> Option<String> {
     let count = basis.count(|found| is_counted(found));
-    (count > 0).then(|| format!("{count} of {} cases", basis.matches.len()))
+    (count > 0).then(|| format!("{count} of {}", quantity(basis.matches.len(), "case")))
 }
 
 fn percent(share: f64) -> String {

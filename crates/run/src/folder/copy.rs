@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use pressgauge_input::quantity;
 use pressgauge_suites::Suite;
 use pressgauge_wire::Digest;
 
@@ -128,7 +129,7 @@ pub fn rescore(run: &RunReader, rescoring: &Rescoring, out: &Path) -> Result<()>
     })?;
     if !rescoring.keys.is_empty() {
         ensure!(matched > 0, "no case in --keys has the id and the request of one in the run; change only the answers");
-        manifest.rescored.push(format!("the answer keys of {} cases were changed", changed.len()));
+        manifest.rescored.push(format!("the answer keys of {} were changed", quantity(changed.len(), "case")));
     }
     for suite in &mut manifest.suites {
         let own = cases.iter().filter(|case| case.suite == suite.name);
