@@ -78,7 +78,7 @@ pub struct LevelSaving {
     pub tokens_before: u64,
     pub tokens_net: u64,
     pub cost: Sides<f64>,
-    /// The answers that are neither visible nor retrievable.
+    /// The answers that are neither visible nor retrievable, and the computed ones that lack some of their inputs.
     pub answers_lost: u64,
     pub sources: Vec<Source>,
 }
