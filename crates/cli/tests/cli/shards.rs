@@ -43,6 +43,7 @@ fn merge_names_a_missing_repeated_or_mismatched_shard() {
     }
     let refused = |shards: &str, cause: &str| bench.expect(&format!("merge {shards} --out merged"), 2, cause);
     refused("a", "shard 1/2 is missing");
+    refused("third", "shards 0, 2 of 3 are missing; run them");
     refused("a b a", "shard 0/2 is named twice, in a and in a");
     refused("a third", "third is shard 1/3, which does not go with shard 0/2 in a");
     refused("a seeded", "shard 1/2 in seeded is of another run than a: settings.seed was 1 and is now 5");

@@ -96,9 +96,12 @@ fn whole_set(folders: &[PathBuf]) -> Result<Vec<RunReader>> {
     }
     let count = shards.first().context("name the folders of the shards")?.0.count;
     let is_missing = |index: &usize| shards.iter().all(|(shard, _)| shard.index != *index);
-    let missing: Vec<String> =
-        (0..count).filter(is_missing).take(20).map(|index| Shard { index, count }.to_string()).collect();
-    ensure!(missing.is_empty(), "shard {} is missing; run it, and name its folder too", missing.join(" and shard "));
+    let missing: Vec<String> = (0..count).filter(is_missing).take(20).map(|index| index.to_string()).collect();
+    match missing.as_slice() {
+        [] => {}
+        [index] => bail!("shard {index}/{count} is missing; run it, and name its folder too"),
+        several => bail!("shards {} of {count} are missing; run them, and name their folders too", several.join(", ")),
+    }
     shards.sort_by_key(|(shard, _)| shard.index);
     Ok(shards.into_iter().map(|(_, run)| run).collect())
 }
