@@ -138,7 +138,7 @@ impl Model {
         Ok(match self.complete(request, &body, freshness).await? {
             Outcome::Overflow => Answer::Overflow,
             Outcome::Completed(completion) => {
-                Answer::Reply(prompt::reply(completion, request, &self.key(&body).short()))
+                Answer::Reply(prompt::reply(completion, request, self.identity.tool_template, &self.key(&body).short()))
             }
         })
     }

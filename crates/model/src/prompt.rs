@@ -103,8 +103,11 @@ pub(crate) fn without_calls(request: &Request, reply: &Reply) -> Option<Request>
 }
 
 /// `id` makes the ids of the reply's calls unique to its prompt.
-pub(crate) fn reply(completion: Completion, request: &Request, id: &str) -> Reply {
-    let (text, written_calls) = take_written_calls(&completion.text, request);
+pub(crate) fn reply(completion: Completion, request: &Request, template: ToolTemplate, id: &str) -> Reply {
+    let (text, written_calls) = match (template, untagged_calls(&completion.text, request)) {
+        (ToolTemplate::Ours, Some(calls)) => (String::new(), calls),
+        _ => take_written_calls(&completion.text, request),
+    };
     let call = |(index, call): (usize, &Value)| ToolCall {
         id: format!("call_{id}{index}"),
         name: call["name"].as_str().unwrap_or_default().to_owned(),
@@ -125,18 +128,92 @@ fn take_written_calls(text: &str, request: &Request) -> (String, Vec<Value>) {
     let mut calls = Vec::new();
     for section in sections {
         let (inside, after) = section.split_once(CALL_CLOSE).unwrap_or((section, ""));
-        let written = match serde_json::from_str(inside) {
-            Ok(Value::Array(list)) => list,
-            other => other.into_iter().collect(),
-        };
-        if !written.is_empty()
-            && written.iter().all(|call| call["name"].as_str().is_some_and(|name| request.offers_tool(name)))
-        {
-            calls.extend(written);
-            rest.push_str(after);
-        } else {
-            rest.extend([CALL_OPEN, section]);
+        match calls_in(inside, request) {
+            Some(written) => {
+                calls.extend(written);
+                rest.push_str(after);
+            }
+            None => rest.extend([CALL_OPEN, section]),
         }
     }
     (rest, calls)
+}
+
+/// The calls of a reply that holds nothing else. The tags are our template's demand, and not the client's, so a
+/// proxy that makes the model drop them ("answer directly") has broken no call.
+fn untagged_calls(text: &str, request: &Request) -> Option<Vec<Value>> {
+    calls_in(text, request).filter(|calls| calls.iter().all(|call| call["arguments"].is_object()))
+}
+
+/// Reads one call, a list of them or several in a row, in a code fence or not.
+fn calls_in(text: &str, request: &Request) -> Option<Vec<Value>> {
+    let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    let json = fenced.map_or(text, |inside| inside.trim_start_matches(char::is_alphabetic));
+    let mut calls = Vec::new();
+    for value in serde_json::Deserializer::from_str(json).into_iter() {
+        match value.ok()? {
+            Value::Array(list) => calls.extend(list),
+            call => calls.push(call),
+        }
+    }
+    let is_offered = |call: &Value| call["name"].as_str().is_some_and(|name| request.offers_tool(name));
+    (!calls.is_empty() && calls.iter().all(is_offered)).then_some(calls)
+}
+
+#[cfg(test)]
+mod tests {
+    use pressgauge_wire::Dialect;
+
+    use super::*;
+
+    const CALL: &str = r#"{"name": "get_weather", "arguments": {"city": "Oslo"}}"#;
+
+    fn read(text: &str, template: ToolTemplate) -> Reply {
+        let body = json!({
+            "model": "any",
+            "messages": [{"role": "user", "content": "Is it raining in Oslo?"}],
+            "tools": [{"type": "function", "function": {"name": "get_weather"}}],
+        });
+        let request = Dialect::Chat.read_request(body.to_string().as_bytes()).unwrap();
+        let completion = Completion { text: text.to_owned(), calls: vec![], capped: false, first_tokens: vec![] };
+        reply(completion, &request, template, "x")
+    }
+
+    #[test]
+    fn a_call_counts_whatever_is_wrapped_around_it() {
+        for (form, count) in [
+            ("<tool_call>CALL</tool_call>", 1),
+            ("<tool_call>\nCALL", 1),
+            ("<tool_call>\n```json\nCALL\n```\n</tool_call>", 1),
+            ("<tool_call>CALL</tool_call><tool_call>[CALL]</tool_call>", 2),
+            ("CALL\n", 1),
+            ("```json\nCALL\n```", 1),
+            ("[CALL, CALL]", 2),
+            ("CALL\nCALL", 2),
+        ] {
+            let reply = read(&form.replace("CALL", CALL), ToolTemplate::Ours);
+            let calls: Vec<_> = reply.calls.iter().map(|call| (call.name.as_str(), call.arguments.as_str())).collect();
+            assert_eq!(calls, vec![("get_weather", r#"{"city":"Oslo"}"#); count], "{form}");
+            assert_eq!(reply.text, "", "{form}");
+        }
+    }
+
+    #[test]
+    fn what_only_resembles_a_call_stays_text() {
+        for (form, template) in [
+            ("You could send CALL", ToolTemplate::Ours),
+            ("CALL is what you could send.", ToolTemplate::Ours),
+            (r#"{"name": "get_weather", "description": "Finds the weather"}"#, ToolTemplate::Ours),
+            (r#"{"name": "get_time", "arguments": {}}"#, ToolTemplate::Ours),
+            ("<tool_call><name>get_weather</name></tool_call>", ToolTemplate::Ours),
+            ("[]", ToolTemplate::Ours),
+            ("```", ToolTemplate::Ours),
+            // With the model's own template, the client too would get this as text.
+            ("CALL", ToolTemplate::Native),
+        ] {
+            let text = form.replace("CALL", CALL);
+            let reply = read(&text, template);
+            assert_eq!((reply.text, reply.calls.len()), (text, 0));
+        }
+    }
 }
