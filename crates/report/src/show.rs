@@ -27,14 +27,11 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
         let bare = id.strip_prefix(suite).and_then(|rest| rest.strip_prefix('/')).unwrap_or(id);
         id == case || bare == case || bare == Measurements::public_name(case)
     };
-    let is_shown = |found: &Arm| arm.is_none_or(|arm| arm == found.proxy || arm == found.to_string());
+    let is_shown = |found: &Arm| arm.is_none_or(|arm| found.goes_by(arm));
     let arms: Vec<&Arm> = run.manifest().arms.iter().map(|info| &info.arm).collect();
     if let Some(arm) = arm.filter(|_| !arms.iter().any(|found| is_shown(found))) {
-        return Err(pressgauge_input::unknown_name(
-            "proxy in this run named",
-            arm,
-            arms.iter().map(|arm| arm.proxy.as_str()),
-        ));
+        let known: Vec<String> = arms.iter().map(ToString::to_string).collect();
+        return Err(pressgauge_input::unknown_name("proxy in this run named", arm, known.iter().map(String::as_str)));
     }
     let (mut cases, mut trials, mut known) = (Vec::new(), Vec::<Box<Trial>>::new(), Vec::new());
     run.for_each_entry(|entry| {

@@ -212,6 +212,11 @@ impl Arm {
     /// The name of a proxy's only level, where its spec lists none.
     pub const DEFAULT_LEVEL: &str = "default";
 
+    /// Whether a user's `NAME` or `NAME:LEVEL` takes in this arm.
+    pub fn goes_by(&self, name: &str) -> bool {
+        name == self.proxy || name == format!("{}:{}", self.proxy, self.level)
+    }
+
     /// A name for the arm's files, without an extension.
     pub fn file_name(&self) -> String {
         format!("{}-{}", self.proxy, self.level).replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_")

@@ -17,6 +17,15 @@ fn show_prints_the_difference_and_both_answers() {
 }
 
 #[test]
+fn show_takes_a_level_by_the_name_that_eval_takes() {
+    let bench = Workbench::new();
+    bench.write("keys.jsonl", case(2, 3));
+    bench.eval("--suite keys.jsonl --proxy passthrough:default --proxy truncate");
+    bench.expect("show run c2 --proxy passthrough:default", 0, "== passthrough: answered");
+    bench.expect("show run c2 --proxy truncate:keep-5", 2, "Did you mean `truncate:keep-50`?");
+}
+
+#[test]
 fn report_rebuilds_every_derived_file_without_a_model() {
     let bench = Workbench::new();
     bench.write_suite(3);

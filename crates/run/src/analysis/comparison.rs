@@ -107,9 +107,7 @@ fn arm_pairs<'a>(runs: [&'a Measurements; 2], chosen: Option<[&str; 2]>) -> Resu
 }
 
 fn named<'a>(run: &'a Measurements, name: &str) -> Result<Vec<Option<&'a Arm>>> {
-    let is_meant = |arm: &Option<&Arm>| {
-        arm.map_or(name == "baseline", |arm| name == arm.proxy || name == format!("{}:{}", arm.proxy, arm.level))
-    };
+    let is_meant = |arm: &Option<&Arm>| arm.map_or(name == "baseline", |arm| arm.goes_by(name));
     let arms: Vec<_> = run.manifest.all_arms().filter(is_meant).collect();
     let known: Vec<String> = run.manifest.arms.iter().map(|info| info.arm.to_string()).collect();
     ensure!(
