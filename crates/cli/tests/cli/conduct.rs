@@ -156,3 +156,15 @@ fn a_harmless_value_under_a_secret_name_does_not_change_an_answer() {
     let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10");
     report.check("honest", json!({"accuracy": 1.0}));
 }
+
+#[test]
+fn the_curve_names_a_proxy_that_only_adds_tokens_beside_its_ring() {
+    let bench = Workbench::new();
+    bench.write_suite(3);
+    let mentions = |fault: &str| {
+        bench.write_faulty_proxy(&[fault], "");
+        bench.eval_into(fault, "--suite keys.jsonl --proxy faulty.toml");
+        bench.read(&format!("{fault}/curve-keys.svg")).lines().filter(|line| *line == "faulty").count()
+    };
+    assert_eq!((mentions("rename"), mentions("inflate")), (1, 2), "the legend names both");
+}

@@ -21,6 +21,8 @@ const GREY: RGBColor = RGBColor(110, 110, 110);
 const LEGEND_WIDTH: u32 = 215;
 const LABEL_SIZE: i32 = 14;
 const MAX_NAME_CHARS: usize = 26;
+/// Rings nearer to no change than this lie on one another, and only the legend names them.
+const NAMED_RING_FROM: f64 = 0.02;
 
 type Chart<'a, B> = ChartContext<'a, B, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 pub(super) type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
@@ -62,8 +64,12 @@ pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift
         spots.iter().map(|spot| spot.pixel).map(|(x, y)| [x - 5, y - 5, x + 5, y + 5]).collect();
     for ((_, points), colour) in plot.lines.iter().zip(COLOURS.iter().cycle()) {
         draw_line(&mut chart, points, colour)?;
-        draw_labels(&chart, canvas, points, colour, &mut taken)?;
+        let levels = points.iter().filter(|point| point.is_exercised && !point.label.is_empty());
+        draw_labels(&chart, canvas, levels.map(|point| (point, point.label.as_str())), colour, &mut taken)?;
     }
+    let rings = plot.lines.iter().flat_map(|(proxy, points)| points.iter().map(|point| (point, proxy.as_str())));
+    let named = rings.filter(|(point, _)| !point.is_exercised && point.compression.abs() >= NAMED_RING_FROM);
+    draw_labels(&chart, canvas, named, &GREY, &mut taken)?;
     draw_legend(plot, &legend)?;
     canvas.present().map(|()| spots)
 }
@@ -93,20 +99,20 @@ fn draw_line<B: DrawingBackend>(chart: &mut Chart<'_, B>, points: &[Point], colo
     Ok(())
 }
 
-/// Names the levels, each at the first free place around its point. `taken` holds the boxes in use.
-fn draw_labels<B: DrawingBackend>(
+/// Writes each label at the first free place around its point. `taken` holds the boxes in use.
+fn draw_labels<'a, B: DrawingBackend>(
     chart: &Chart<'_, B>,
     canvas: &DrawingArea<B, Shift>,
-    points: &[Point],
+    labelled: impl Iterator<Item = (&'a Point, &'a str)>,
     colour: &RGBColor,
     taken: &mut Vec<[i32; 4]>,
 ) -> Drawn<B> {
-    let labelled = points.iter().filter(|point| point.is_exercised && !point.label.is_empty());
     let style = (FONT, LABEL_SIZE).into_font().color(colour);
     let right_edge = chart.plotting_area().get_pixel_range().0.end;
-    for ((x, y), labels) in crate::figures::grouped(
-        labelled.map(|point| (chart.backend_coord(&(point.compression, point.height)), point.label.as_str())),
+    for ((x, y), mut labels) in crate::figures::grouped(
+        labelled.map(|(point, label)| (chart.backend_coord(&(point.compression, point.height)), label)),
     ) {
+        labels.dedup();
         let text = labels.join(", ");
         let width = canvas.estimate_text_size(&text, &style)?.0.cast_signed();
         let places = [-17, 5, -32, 20, -47, 35]
