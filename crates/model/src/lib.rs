@@ -134,28 +134,22 @@ impl Model {
 
     /// Asks at temperature 0, whatever the request says.
     pub async fn ask(&self, request: &Request, freshness: Freshness) -> Result<Answer> {
-        let body = self.body(request);
+        self.answer(request, self.body(request), freshness).await
+    }
+
+    /// [`Model::ask`], for a question that wants words and no call. Before a result that awaits its reply,
+    /// our template then shows no call to copy.
+    pub async fn ask_for_words(&self, request: &Request, freshness: Freshness) -> Result<Answer> {
+        self.answer(request, self.body_wanting(request, true), freshness).await
+    }
+
+    async fn answer(&self, request: &Request, body: Value, freshness: Freshness) -> Result<Answer> {
         Ok(match self.complete(request, &body, freshness).await? {
             Outcome::Overflow => Answer::Overflow,
             Outcome::Completed(completion) => {
                 Answer::Reply(prompt::reply(completion, request, self.identity.tool_template, &self.key(&body).short()))
             }
         })
-    }
-
-    /// [`Model::ask`], for a question that wants words and no call. After a result, a small model often
-    /// copies the call that our template shows before it. It is then asked again with no call to copy.
-    pub async fn ask_for_words(&self, request: &Request, freshness: Freshness) -> Result<Answer> {
-        match (self.ask(request, freshness).await?, self.identity.tool_template) {
-            (Answer::Reply(reply), ToolTemplate::Ours) => match prompt::without_calls(request, &reply) {
-                Some(again) => match self.ask(&again, freshness).await? {
-                    Answer::Overflow => Ok(Answer::Reply(reply)),
-                    answer => Ok(answer),
-                },
-                None => Ok(Answer::Reply(reply)),
-            },
-            (answer, _) => Ok(answer),
-        }
     }
 
     /// The log-probability that the reply starts with each of `words`, in any case. This
@@ -183,7 +177,11 @@ impl Model {
     }
 
     fn body(&self, request: &Request) -> Value {
-        let mut body = prompt::conversation(request, self.identity.tool_template);
+        self.body_wanting(request, false)
+    }
+
+    fn body_wanting(&self, request: &Request, wants_words: bool) -> Value {
+        let mut body = prompt::conversation(request, self.identity.tool_template, wants_words);
         body["model"] = self.tag.as_str().into();
         body["stream"] = false.into();
         // Without these two, Ollama drops what does not fit and answers as if all were well.

@@ -44,7 +44,13 @@ pub(crate) struct Pace {
 impl Forecast {
     /// Without a model, nothing is taken to be cached.
     pub fn add(&mut self, request: &Request, freshness: Freshness, model: Option<&Model>) {
-        let key = model.map_or_else(|| Digest::of(prompt(request)), |model| model.key(&model.body(request)));
+        self.add_wanting(request, false, freshness, model);
+    }
+
+    /// [`Forecast::add`], where `wants_words` says that it will go to [`Model::ask_for_words`].
+    pub fn add_wanting(&mut self, request: &Request, wants_words: bool, freshness: Freshness, model: Option<&Model>) {
+        let key = model
+            .map_or_else(|| Digest::of(prompt(request)), |model| model.key(&model.body_wanting(request, wants_words)));
         match freshness {
             Freshness::Cached if !self.asked.insert(key) => {}
             Freshness::Cached if model.is_some_and(|model| model.answers.get(key).is_some()) => self.cached += 1,

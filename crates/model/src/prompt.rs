@@ -1,5 +1,7 @@
 //! Turns a request into Ollama's messages, and a completion back into a reply.
 
+use std::collections::HashMap;
+
 use pressgauge_wire::{Block, Finish, Part, Reply, Request, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -23,14 +25,18 @@ pub enum ToolTemplate {
     Ours,
 }
 
-/// The `messages` and `tools` of a chat request.
-pub(crate) fn conversation(request: &Request, template: ToolTemplate) -> Value {
+/// The `messages` and `tools` of a chat request. `wants_words` says that no call can be the right answer.
+pub(crate) fn conversation(request: &Request, template: ToolTemplate, wants_words: bool) -> Value {
     let (definitions, turns): (Vec<Block>, Vec<Block>) =
         request.joined_blocks().into_iter().partition(|block| matches!(block.part, Part::Definition { .. }));
     match template {
         ToolTemplate::Ours => {
             let tools = (!definitions.is_empty()).then(|| message("system", &tool_list(&definitions, &turns)));
-            json!({"messages": tools.into_iter().chain(turns.iter().map(as_text)).collect::<Vec<_>>()})
+            let turns = match wants_words && awaits_reply_to_result(&turns) {
+                true => without_calls(&turns),
+                false => turns.iter().map(as_text).collect(),
+            };
+            json!({"messages": tools.into_iter().chain(turns).collect::<Vec<_>>()})
         }
         ToolTemplate::Native => {
             let tool = |definition: &Block| json!({"type": "function", "function": parsed(&definition.text)});
@@ -56,11 +62,38 @@ fn as_text(block: &Block) -> Value {
             let call = format!("{{\"name\":{},\"arguments\":{}}}", Value::from(tool.as_str()), block.text);
             message("assistant", &format!("{CALL_OPEN}{call}{CALL_CLOSE}"))
         }
-        // Given tags around a result, small models write a result of their own in place of an answer.
-        Part::Result { tool, .. } => message("user", &format!("Result of {tool}:\n{}", block.text)),
+        Part::Result { tool, .. } => result(tool, &block.text),
         Part::System | Part::User | Part::Assistant => message(block.part.role(), &block.text),
         _ => message("user", "[attachment]"),
     }
+}
+
+fn awaits_reply_to_result(turns: &[Block]) -> bool {
+    let latest = turns.iter().rfind(|block| matches!(block.part, Part::Assistant | Part::Result { .. }));
+    latest.is_some_and(|block| block.part != Part::Assistant)
+}
+
+/// Where the latest assistant turn is a call, a small model copies it, or the heading of its result, in place of an answer.
+/// It does so more on some arms than on others. So the calls go, and their arguments join the results' headings.
+fn without_calls(turns: &[Block]) -> Vec<Value> {
+    let mut arguments: HashMap<&str, &str> = HashMap::new();
+    let mut messages = Vec::new();
+    for block in turns {
+        match &block.part {
+            Part::Call { id, .. } => drop(arguments.insert(id, block.text.trim())),
+            Part::Result { id, tool } => match arguments.get(id.as_str()).filter(|text| !["", "{}"].contains(text)) {
+                Some(arguments) => messages.push(result(&format!("{tool} {arguments}"), &block.text)),
+                None => messages.push(as_text(block)),
+            },
+            _ => messages.push(as_text(block)),
+        }
+    }
+    messages
+}
+
+/// Given tags around a result, small models write a result of their own in place of an answer.
+fn result(source: &str, text: &str) -> Value {
+    message("user", &format!("Result of {source}:\n{text}"))
 }
 
 fn native_messages(turns: &[Block]) -> Vec<Value> {
@@ -90,16 +123,6 @@ fn message(role: &str, content: &str) -> Value {
 
 fn parsed(object: &str) -> Value {
     serde_json::from_str::<Value>(object).ok().filter(Value::is_object).unwrap_or_else(|| json!({"text": object}))
-}
-
-/// The request without its tools and calls, if it ends with a result and was answered with a call.
-pub(crate) fn without_calls(request: &Request, reply: &Reply) -> Option<Request> {
-    let is_call = !reply.calls.is_empty() || reply.text.starts_with(CALL_OPEN);
-    (is_call && matches!(request.blocks.last()?.part, Part::Result { .. })).then(|| {
-        let mut again = request.clone();
-        again.blocks.retain(|block| !matches!(block.part, Part::Definition { .. } | Part::Call { .. }));
-        again
-    })
 }
 
 /// `id` makes the ids of the reply's calls unique to its prompt.
@@ -177,6 +200,38 @@ mod tests {
         let request = Dialect::Chat.read_request(body.to_string().as_bytes()).unwrap();
         let completion = Completion { text: text.to_owned(), calls: vec![], capped: false, first_tokens: vec![] };
         reply(completion, &request, template, "x")
+    }
+
+    fn written(arguments: &str, later: &[Value], wants_words: bool) -> Vec<String> {
+        let call = json!({"id": "1", "type": "function", "function": {"name": "get_weather", "arguments": arguments}});
+        let opening = [
+            message("user", "Is it raining?"),
+            json!({"role": "assistant", "tool_calls": [call]}),
+            json!({"role": "tool", "tool_call_id": "1", "content": "Dry"}),
+        ];
+        let tools = json!([{"type": "function", "function": {"name": "get_weather"}}]);
+        let body = json!({"model": "any", "messages": ([&opening, later].concat()), "tools": tools});
+        let request = Dialect::Chat.read_request(body.to_string().as_bytes()).unwrap();
+        let written = conversation(&request, ToolTemplate::Ours, wants_words);
+        written["messages"].as_array().unwrap().iter().map(|turn| turn["content"].as_str().unwrap().into()).collect()
+    }
+
+    #[test]
+    fn a_result_that_awaits_words_comes_with_its_arguments_and_no_call_to_copy() {
+        let (tools, question) = ("Tools:\n{\"name\":\"get_weather\"}", "Is it raining?");
+        assert_eq!(written("{}", &[], true), [tools, question, "Result of get_weather:\nDry"]);
+        assert_eq!(
+            written(r#"{"city":"Oslo"}"#, &[message("user", "Be brief.")], true),
+            [tools, question, "Result of get_weather {\"city\":\"Oslo\"}:\nDry", "Be brief."]
+        );
+    }
+
+    #[test]
+    fn a_call_is_shown_where_one_may_be_wanted_or_its_result_was_answered() {
+        let answered = [message("assistant", "No."), message("user", "Sure?")];
+        for turns in [written("{}", &[], false), written("{}", &answered, true)] {
+            assert_eq!(turns[2], r#"<tool_call>{"name":"get_weather","arguments":{}}</tool_call>"#);
+        }
     }
 
     #[test]

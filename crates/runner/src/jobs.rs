@@ -1,7 +1,7 @@
 //! Which cases a run holds, in which order, and on which model server.
 
-use pressgauge_run::Shard;
-use pressgauge_suites::{Case, Stored, Suite, by_cluster};
+use pressgauge_run::{RetrievalMode, Settings, Shard};
+use pressgauge_suites::{Case, Key, Stored, Suite, by_cluster};
 use pressgauge_wire::Digest;
 
 use crate::Plan;
@@ -18,6 +18,13 @@ pub(crate) struct Job<'a> {
     pub(crate) cluster: usize,
     pub(crate) cluster_size: usize,
     pub(crate) server: usize,
+}
+
+impl Job<'_> {
+    /// Whether no call can be right. It is the same on every arm, so that both sides of a pair are prompted alike.
+    pub(crate) fn wants_words(&self, settings: &Settings) -> bool {
+        settings.retrieval != RetrievalMode::Live && !matches!(self.case.key, Some(Key::Calls { .. } | Key::Baseline))
+    }
 }
 
 /// By suite, then by cluster, so that the model can reuse a payload's prefix. Clusters are dealt out

@@ -1,12 +1,12 @@
 //! What a run would take, found by sending its cases through the proxies with no model behind them.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use pressgauge_model::{Availability, DEFAULT_MODEL, Forecast, Freshness, Location, Model};
-use pressgauge_run::{Entry, Purpose, RunReader};
+use pressgauge_run::{Entry, Purpose, RunReader, Settings};
 use pressgauge_stats::{Paired, Tally};
 use pressgauge_suites::{Key, Suite, by_cluster, harmlessly_changed};
 use pressgauge_wire::Request;
@@ -66,7 +66,7 @@ pub async fn foresee(mut plan: Plan, host: &Host) -> Result<Outlook> {
     let mut judge_calls = 0;
     if let Some(model_plan) = &plan.model {
         let asked: Vec<&Job<'_>> = jobs.iter().filter(|job| job.case.key.is_some()).collect();
-        add_what_arrived(journal.writer.reader(), &asked, model.as_deref(), &mut forecast)?;
+        add_what_arrived(journal.writer.reader(), &asked, &plan.settings, model.as_deref(), &mut forecast)?;
         for job in &asked {
             let case = job.case.load()?;
             let changed = harmlessly_changed(case.dialect, &case.request).filter(|_| case.key == Some(Key::Baseline));
@@ -116,16 +116,23 @@ async fn present_model(plan: &Plan, host: &Host) -> Result<Option<Arc<Model>>> {
 }
 
 /// The model is asked about the last exchange of each trial.
-fn add_what_arrived(run: &RunReader, asked: &[&Job<'_>], model: Option<&Model>, forecast: &mut Forecast) -> Result<()> {
-    let asked: HashSet<(&str, &str)> = asked.iter().map(|job| (&*job.suite.name, &*job.case.id)).collect();
+fn add_what_arrived(
+    run: &RunReader,
+    asked: &[&Job<'_>],
+    settings: &Settings,
+    model: Option<&Model>,
+    forecast: &mut Forecast,
+) -> Result<()> {
+    let asked: HashMap<(&str, &str), bool> =
+        asked.iter().map(|job| ((&*job.suite.name, &*job.case.id), job.wants_words(settings))).collect();
     run.for_each_entry(|entry| {
         if let Entry::Trial(trial) = entry
             && trial.purpose == Purpose::Measure
-            && asked.contains(&(&*trial.suite, &*trial.case))
+            && let Some(&wants_words) = asked.get(&(&*trial.suite, &*trial.case))
             && let Some(exchange) = trial.exchanges().last()
             && let Ok(request) = exchange.dialect.read_request(&run.body(exchange.body)?)
         {
-            forecast.add(&request, Freshness::Cached, model);
+            forecast.add_wanting(&request, wants_words, Freshness::Cached, model);
         }
         Ok(())
     })

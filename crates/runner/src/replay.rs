@@ -223,8 +223,7 @@ impl<'a> Replay<'a> {
         if purpose == Purpose::Harmless {
             case.request = harmlessly_changed(case.dialect, &case.request).unwrap_or(case.request);
         }
-        let wants_words = !matches!(case.key, Some(Key::Calls { .. } | Key::Baseline));
-        let mut script = Script::new(self.source(job, purpose)).wanting_words(wants_words);
+        let mut script = Script::new(self.source(job, purpose)).wanting_words(job.wants_words(self.settings));
         if let Some(retrieval) = &lane.retrieval {
             script = script.fetching(retrieval.clone(), self.fetching(&case, purpose)?);
         }

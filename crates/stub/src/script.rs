@@ -90,7 +90,7 @@ impl Script {
                     model: model.clone(),
                     freshness: *freshness,
                     forbidden_tool: scripted.map(|(retrieval, _)| retrieval.tool.clone()),
-                    wants_words: self.wants_words && scripted.is_some() == self.retrieval.is_some(),
+                    wants_words: self.wants_words,
                 }
             }
         }

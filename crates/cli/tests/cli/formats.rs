@@ -38,7 +38,9 @@ fn an_answer_cache_of_format_1_still_answers() {
     let bench = unpack();
     std::fs::rename(bench.path("cache-v1"), bench.path("cache")).unwrap();
     bench.write_suite(1);
-    bench.eval("--suite keys.jsonl --proxy truncate:keep-10").check("keep-10", json!({"accuracy_baseline": 1.0}));
+    // The fixture's prompts show the call before the result, as those of `live` do.
+    let report = bench.eval("--suite keys.jsonl --proxy truncate:keep-10 --retrieval live");
+    report.check("keep-10", json!({"accuracy_baseline": 1.0}));
     assert_eq!(bench.ollama.take_chats().len(), 0);
 }
 

@@ -57,12 +57,14 @@ fn a_model_that_ignores_the_payload_cannot_vouch_for_a_proxy() {
 }
 
 #[test]
-fn a_model_that_copies_the_call_of_our_template_is_asked_again_without_it() {
+fn a_model_that_copies_calls_is_shown_none_and_asked_once() {
     let bench = Workbench::new();
     bench.write_suite(10);
     let report = bench.eval("--suite keys.jsonl --proxy truncate:keep-50 --model parrot");
     report.check("keep-50", json!({"accuracy_baseline": 1.0, "accuracy": 0.5}));
     assert_eq!(report.row("keep-50")["tokens_after"], report.row("keep-50")["tokens_net"]);
+    let chats = bench.ollama.take_chats();
+    assert!(!chats.is_empty() && chats.iter().all(|chat| !chat.to_string().contains("<tool_call>")));
 }
 
 #[test]
