@@ -57,7 +57,7 @@ fn a_model_that_ignores_the_payload_cannot_vouch_for_a_proxy() {
 }
 
 #[test]
-fn a_model_that_copies_calls_is_shown_none_and_asked_once() {
+fn a_model_that_copies_calls_is_shown_none() {
     let bench = Workbench::new();
     bench.write_suite(10);
     let report = bench.eval("--suite keys.jsonl --proxy truncate:keep-50 --model parrot");
