@@ -1,5 +1,7 @@
 //! Draws a plot on any backend.
 
+use std::ops::Range;
+
 use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
@@ -108,25 +110,28 @@ fn draw_labels<'a, B: DrawingBackend>(
     taken: &mut Vec<[i32; 4]>,
 ) -> Drawn<B> {
     let style = (FONT, LABEL_SIZE).into_font().color(colour);
-    let right_edge = chart.plotting_area().get_pixel_range().0.end;
-    for ((x, y), mut labels) in crate::figures::grouped(
+    let columns = chart.plotting_area().get_pixel_range().0;
+    for (pixel, mut labels) in crate::figures::grouped(
         labelled.map(|(point, label)| (chart.backend_coord(&(point.compression, point.height)), label)),
     ) {
         labels.dedup();
         let text = labels.join(", ");
         let width = canvas.estimate_text_size(&text, &style)?.0.cast_signed();
-        let places = [-17, 5, -32, 20, -47, 35]
-            .into_iter()
-            .flat_map(|down| [x + 7, x - 7 - width].map(|left| [left, y + down, left + width, y + down + LABEL_SIZE]));
-        let overlaps = |a: &[i32; 4], b: &[i32; 4]| a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
-        if let Some(place) =
-            places.into_iter().find(|place| place[2] <= right_edge && !taken.iter().any(|other| overlaps(place, other)))
-        {
+        if let Some(place) = free_place(pixel, width, &columns, taken) {
             canvas.draw_text(&text, &style, (place[0], place[1]))?;
             taken.push(place);
         }
     }
     Ok(())
+}
+
+fn free_place((x, y): (i32, i32), width: i32, columns: &Range<i32>, taken: &[[i32; 4]]) -> Option<[i32; 4]> {
+    let overlaps = |a: &[i32; 4], b: &[i32; 4]| a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
+    [-17, 5, -32, 20, -47, 35, -62, 50]
+        .into_iter()
+        .flat_map(|down| [x + 7, x - 7 - width].map(|left| [left, y + down, left + width, y + down + LABEL_SIZE]))
+        .filter(|place| columns.start <= place[0] && place[2] <= columns.end)
+        .find(|place| !taken.iter().any(|other| overlaps(place, other)))
 }
 
 fn draw_legend<B: DrawingBackend>(plot: &Plot, area: &DrawingArea<B, Shift>) -> Drawn<B> {
@@ -172,4 +177,22 @@ fn draw_legend<B: DrawingBackend>(plot: &Plot, area: &DrawingArea<B, Shift>) -> 
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::free_place;
+
+    #[test]
+    fn labels_that_crowd_an_edge_stay_inside_the_plot() {
+        for x in [110, 590] {
+            let mut taken = Vec::new();
+            for _ in 0..6 {
+                let place = free_place((x, 200), 150, &(100..600), &taken).unwrap();
+                assert!(100 <= place[0] && place[2] <= 600, "{place:?}");
+                assert!(!taken.contains(&place));
+                taken.push(place);
+            }
+        }
+    }
 }
