@@ -42,13 +42,8 @@ pub(crate) struct Pace {
 }
 
 impl Forecast {
-    /// Without a model, nothing is taken to be cached.
-    pub fn add(&mut self, request: &Request, freshness: Freshness, model: Option<&Model>) {
-        self.add_wanting(request, false, freshness, model);
-    }
-
-    /// [`Forecast::add`], where `wants_words` says that it will go to [`Model::ask_for_words`].
-    pub fn add_wanting(&mut self, request: &Request, wants_words: bool, freshness: Freshness, model: Option<&Model>) {
+    /// `wants_words` says that it will go to [`Model::ask_for_words`]. Without a model, nothing is taken to be cached.
+    pub fn add(&mut self, request: &Request, wants_words: bool, freshness: Freshness, model: Option<&Model>) {
         let key = model
             .map_or_else(|| Digest::of(prompt(request)), |model| model.key(&model.body_wanting(request, wants_words)));
         match freshness {

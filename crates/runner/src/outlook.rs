@@ -71,7 +71,8 @@ pub async fn foresee(mut plan: Plan, host: &Host) -> Result<Outlook> {
             let case = job.case.load()?;
             let changed = harmlessly_changed(case.dialect, &case.request).filter(|_| case.key == Some(Key::Baseline));
             if let Some(changed) = changed {
-                forecast.add(&case.dialect.read_request(changed.as_bytes())?, Freshness::Cached, model.as_deref());
+                let request = case.dialect.read_request(changed.as_bytes())?;
+                forecast.add(&request, false, Freshness::Cached, model.as_deref());
             }
         }
         let noise = jobs::drawn(&jobs, &suites, &plan, |_| true);
@@ -132,7 +133,7 @@ fn add_what_arrived(
             && let Some(exchange) = trial.exchanges().last()
             && let Ok(request) = exchange.dialect.read_request(&run.body(exchange.body)?)
         {
-            forecast.add_wanting(&request, wants_words, Freshness::Cached, model);
+            forecast.add(&request, wants_words, Freshness::Cached, model);
         }
         Ok(())
     })
