@@ -13,7 +13,7 @@ use axum::{Json, Router};
 use pressgauge_wire::Tokenizer;
 use serde_json::{Value, json};
 
-const MODELS: [&str; 7] = ["reader", "guesser", "parrot", "waverer", "tool-user", "good-judge", "bad-judge"];
+const MODELS: [&str; 8] = ["reader", "skimmer", "guesser", "parrot", "waverer", "tool-user", "good-judge", "bad-judge"];
 pub(crate) const KEY: &str = "open-sesame";
 
 pub(crate) struct Ollama {
@@ -155,6 +155,14 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
         }
         _ if model.starts_with("waverer") => json!({"content": chats.lock().unwrap().len().to_string()}),
         _ if model.starts_with("guesser") => json!({"content": "val-1"}),
+        // It tires halfway through indented JSON.
+        (Some(value), _)
+            if model.starts_with("skimmer")
+                && prompt.contains("\n    \"")
+                && value.ends_with(['5', '6', '7', '8', '9']) =>
+        {
+            json!({"content": "I do not know."})
+        }
         (Some(value), _) => json!({"content": format!("It is {value}.")}),
         (None, Some((id, _))) => {
             json!({"content": "", "tool_calls": [{"function": {"name": "fetch", "arguments": {"id": id}}}]})

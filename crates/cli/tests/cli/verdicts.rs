@@ -29,14 +29,23 @@ fn each_verdict_is_reached_and_no_accuracy_stands_alone() {
 }
 
 #[test]
-fn few_clusters_can_show_damage_but_never_preserved() {
+fn few_clusters_can_show_damage_but_a_tie_is_not_preserved() {
     let bench = Workbench::new();
     let in_cluster = |number: usize| case(number, 10).replacen('{', &format!("{{\"cluster\": {},", number / 10), 1);
     bench.write("keys.jsonl", (0..100).map(in_cluster).collect::<String>());
     let report = bench.eval("--suite keys.jsonl --proxy reference:lossless --proxy truncate:keep-10");
     report.check("lossless", json!({"verdict": "inconclusive", "tested/clusters": 10, "reason": "about 640 more pairs are needed to decide a 5.0-point margin, if they fall like these"}));
     report.check("keep-10", json!({"verdict": "degraded"}));
-    assert!(report.says("can show damage, but never `preserved`"));
+    assert!(report.says("even a tie on every pair would not be `preserved`"));
+}
+
+#[test]
+fn a_gain_is_preserved_on_few_clusters_and_no_warning_denies_it() {
+    let bench = Workbench::new();
+    bench.write_suite(30);
+    let report = bench.eval("--suite keys.jsonl --proxy reference:lossless --proxy truncate:keep-10 --model skimmer");
+    report.check("lossless", json!({"verdict": "preserved", "accuracy_baseline": 0.5, "accuracy": 1.0}));
+    assert!(report.says("With 30 pairs in 30 clusters this suite can show damage or a gain"));
 }
 
 #[test]

@@ -154,7 +154,7 @@ const CHECKS: [(WarningKind, Check); 29] = [
             .map(|found| (&*found.baseline.cluster, (true, true)));
         let flawless = pairs::paired(clusters).filter(|flawless| !flawless.is_within(row.margin.unwrap_or(1.0)))?;
         Some(format!(
-            "With {} in {} this suite can show damage, but never `{}`.",
+            "With {} in {} this suite can show damage or a gain, but even a tie on every pair would not be `{}`.",
             quantity(flawless.pairs, "pair"),
             quantity(flawless.clusters, "cluster"),
             if basis.measure == Measure::Agreement { Verdict::Same } else { Verdict::Preserved }
