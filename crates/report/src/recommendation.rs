@@ -22,7 +22,7 @@ fn advice(advised: &Recommendation) -> String {
     let stop = advised.stop.as_ref().map(|stop| format!(" {}", stopped(stop, levels))).unwrap_or_default();
     match (advised.advice, level) {
         (Advice::TurnOn, Some(level)) => format!(
-            "{proxy}: turn it on, at the level {level}. That is the strongest level shown to keep the answers.{stop}"
+            "{proxy}: turn it on, at the level {level}. Tested from the mildest up, that is the strongest to keep the answers.{stop}"
         ),
         (Advice::Harmful, _) => format!("{proxy}: leave it off.{stop}"),
         (Advice::NoSaving, _) if levels.iter().all(|level| level.exercised == 0) => {
@@ -31,9 +31,9 @@ fn advice(advised: &Recommendation) -> String {
         (Advice::NoSaving, _) => {
             format!("{proxy}: leave it off. On these requests no level lowers both the tokens and the bill.")
         }
-        _ => format!(
-            "{proxy}: do not turn it on yet. It saves tokens, but no level was shown to keep the answers.{stop}"
-        ),
+        _ => {
+            format!("{proxy}: do not turn it on yet. It saves tokens, but its answers have not passed the test.{stop}")
+        }
     }
 }
 

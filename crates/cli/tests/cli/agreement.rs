@@ -35,7 +35,8 @@ fn a_model_that_ignores_its_prompt_vouches_for_nothing() {
     let report = bench.eval("--suite traffic.jsonl --proxy faulty.toml --proxy truncate:keep-10 --model guesser");
     report.check("honest", json!({"verdict": "inconclusive", "agreement": 1.0}));
     assert!(
-        report.says("do not turn it on yet") && report.says("To know, name a stronger --model."),
+        report.says("do not turn it on yet. It saves tokens, but its answers have not passed")
+            && report.says("To know, name a stronger --model."),
         "{}",
         report.stdout
     );
