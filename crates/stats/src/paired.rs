@@ -82,8 +82,17 @@ impl Paired {
 
     /// Wilson's interval for the baseline alone, on as many pairs as the design effect leaves.
     pub fn baseline_interval(&self) -> Interval {
+        self.interval_of(self.baseline)
+    }
+
+    /// The same for the arm alone.
+    pub fn arm_interval(&self) -> Interval {
+        self.interval_of(self.arm)
+    }
+
+    fn interval_of(&self, share: f64) -> Interval {
         let effective = self.sums.pairs / self.design_effect;
-        wilson(self.baseline * effective, effective).unwrap_or(Interval { low: 0.0, high: 1.0 })
+        wilson(share * effective, effective).unwrap_or(Interval { low: 0.0, high: 1.0 })
     }
 
     /// Whether the interval rules out a loss as large as the margin.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pressgauge_stats::{Interval, Paired, Tally};
+use pressgauge_stats::{Paired, Tally};
 
 use super::{CaseResult, SuiteLog};
 use crate::{Accuracy, Agreement, Arm, Outcome, Tokens};
@@ -104,11 +104,10 @@ pub(super) fn accuracy<'a>(matches: impl IntoIterator<Item = &'a Match<'a>>) -> 
 }
 
 pub(super) fn agreement<'a>(matches: impl IntoIterator<Item = &'a Match<'a>> + Clone) -> Option<Agreement> {
-    // Against an arm that always agrees, the change is the share less one.
+    // Against an arm that always agrees, the design effect is that of the share alone.
     let alone =
         paired(matches.clone().into_iter().filter_map(|pair| Some((&*pair.proxy.cluster, (true, pair.marks()?.1)))))?;
-    let [low, high] = [alone.interval.low, alone.interval.high].map(|change| (1.0 + change).clamp(0.0, 1.0));
-    Some(Agreement { beside_harmless: accuracy(matches)?, interval: Interval { low, high } })
+    Some(Agreement { beside_harmless: accuracy(matches)?, interval: alone.arm_interval() })
 }
 
 pub(super) fn paired<'a>(marks: impl IntoIterator<Item = (&'a str, (bool, bool))>) -> Option<Paired> {
