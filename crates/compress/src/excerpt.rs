@@ -29,20 +29,24 @@ pub struct Wanted<'a> {
 
 /// The wanted part, or else a sentence that tells a model what to ask for instead.
 pub fn excerpt(original: &str, wanted: Wanted<'_>) -> String {
+    try_excerpt(original, wanted).unwrap_or_else(|advice| advice)
+}
+
+/// As [`excerpt`], with that sentence as the error.
+pub fn try_excerpt(original: &str, wanted: Wanted<'_>) -> Result<String, String> {
     let wanted = Wanted { range: wanted.range.trim(), field: wanted.field.trim(), query: wanted.query.trim() };
     if [wanted.range, wanted.field, wanted.query].iter().all(|part| part.is_empty()) {
-        return original.to_owned();
+        return Ok(original.to_owned());
     }
     let json = json::records(original);
     if let Some((value, is_field)) = json.as_ref().and_then(|json| json::narrow(json, wanted.field)) {
-        return excerpt(&value, Wanted { field: if is_field { "" } else { wanted.field }, ..wanted });
+        return try_excerpt(&value, Wanted { field: if is_field { "" } else { wanted.field }, ..wanted });
     }
-    let found = match json.as_ref().map(Listing::of) {
+    match json.as_ref().map(Listing::of) {
         Some(listing) => of_records(&listing, wanted),
         None if wanted.field.is_empty() => of_text(original, wanted),
         None => Err("It is not JSON, so it has no fields. Ask for a range or a query.".to_owned()),
-    };
-    found.unwrap_or_else(|advice| advice)
+    }
 }
 
 fn of_records(listing: &Listing<'_, '_>, wanted: Wanted<'_>) -> Result<String, String> {

@@ -29,6 +29,8 @@ async def main() -> None:
         assert '{"id":6,' in await call("retrieve", ref=reference, range="7")
         assert json.loads(await call("stats"))["tokens_saved"] < 0
         assert "not available" in await call("retrieve", fails=True, ref="1")
+        assert "records 1-200" in await call("retrieve", fails=True, ref=reference, range="900")
+        assert "They have: id, name" in await call("retrieve", fails=True, ref=reference, field="price")
         assert "the levels are" in await call("compress", fails=True, text="", level="harsh")
 
 

@@ -67,7 +67,7 @@ impl Reference {
         let (fetched, mut tally) = (self.fetch(self.mcp_owner().as_ref(), arguments), Tally::default());
         tally.of_source(SOURCE).retrieval = Tokenizer::default().count(&fetched.text) as i64;
         self.ledger.book(tally);
-        if fetched.source.is_some() { Ok(fetched.text) } else { Err(fetched.text) }
+        if fetched.is_advice { Err(fetched.text) } else { Ok(fetched.text) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The marker on a text of which something was left out, and the tool that gives it back.
 
-use pressgauge_compress::{Wanted, excerpt};
+use pressgauge_compress::{Wanted, try_excerpt};
 use pressgauge_store::{Original, Owner};
 use pressgauge_wire::Block;
 use serde_json::{Value, json};
@@ -17,6 +17,8 @@ const MARKER: &str = "[ref ";
 /// What the model gets for a call.
 pub(super) struct Fetched {
     pub(super) text: String,
+    /// Whether the text only says what went wrong, or what to ask for instead.
+    pub(super) is_advice: bool,
     /// That of the original, if one was found.
     pub(super) source: Option<String>,
 }
@@ -62,29 +64,31 @@ impl Reference {
             reference.chars().filter(char::is_ascii_digit).take(2 * Original::REFERENCE_DIGITS).collect();
         let reference = format!("{digits:0>0$}", Original::REFERENCE_DIGITS);
         let found = self.store.as_ref().zip(owner).map(|(store, owner)| store.get(owner, &reference)).transpose();
-        let (fetch, text, source) = match found.map(Option::flatten) {
-            _ if digits.is_empty() => {
-                (Fetch::Malformed, "The call is invalid: give as `ref` the number in a [ref N] line.".to_owned(), None)
-            }
+        let (fetch, part, source) = match found.map(Option::flatten) {
+            _ if digits.is_empty() => (
+                Fetch::Malformed,
+                Err("The call is invalid: give as `ref` the number in a [ref N] line.".to_owned()),
+                None,
+            ),
             Ok(Some(stored)) => {
                 let mut wanted = Wanted::default();
                 (wanted.range, wanted.field, wanted.query) = (&range, &field, &query);
-                (Fetch::Found, excerpt(&stored.text, wanted), Some(stored.source))
+                (Fetch::Found, try_excerpt(&stored.text, wanted), Some(stored.source))
             }
             Ok(None) => {
                 let text = format!(
                     "The original of ref {reference} is not available: it has expired, was evicted, or was not stored here. Go back to the tool that gave it."
                 );
-                (Fetch::Gone, text, None)
+                (Fetch::Gone, Err(text), None)
             }
             Err(_) => (
                 Fetch::Failed,
-                "The store of originals cannot be read. Run the tool that gave this text again.".to_owned(),
+                Err("The store of originals cannot be read. Run the tool that gave this text again.".to_owned()),
                 None,
             ),
         };
         self.metrics.fetched(fetch);
-        Fetched { text, source }
+        Fetched { is_advice: part.is_err(), text: part.unwrap_or_else(|advice| advice), source }
     }
 }
 
