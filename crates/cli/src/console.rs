@@ -115,9 +115,10 @@ impl Progress for Bar {
 /// From the pace so far. The recent pace would mislead, since cached answers come in bursts.
 fn time_left(elapsed: Duration, done: f64) -> String {
     // The first steps include loading a model and starting a proxy.
-    let is_telling = done >= 0.05 || elapsed > Duration::from_secs(180);
+    let has_started = done >= 0.05 || elapsed > Duration::from_secs(180);
     match Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done).max(0.0) / done) {
-        Ok(left) if is_telling => format!("about {} left", HumanDuration(left)),
-        _ => "starting".to_owned(),
+        _ if !has_started => "starting".to_owned(),
+        Ok(left) => format!("about {} left", HumanDuration(left)),
+        Err(_) => "on the first step".to_owned(),
     }
 }

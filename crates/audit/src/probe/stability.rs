@@ -141,7 +141,12 @@ fn changed(before: &[Block], now: &[Block]) -> Option<&'static str> {
     let is_tool = |block: &&Block| matches!(block.part, Part::Definition { .. });
     let mut later = now.iter().filter(|block| !is_tool(block));
     let is_changed = |old: &&Block| if is_tool(old) { !now.contains(old) } else { later.next() != Some(*old) };
-    before.iter().find(is_changed).map(|block| block.part.role())
+    before.iter().find(is_changed).map(|block| match &block.part {
+        Part::System => "system prompt",
+        Part::User => "user message",
+        Part::Assistant => "assistant message",
+        other => other.role(),
+    })
 }
 
 fn read(request: &Request) -> Vec<Block> {
