@@ -20,10 +20,13 @@ pub enum Level {
     Plain,
     /// [`Level::Medium`], for users' messages and worked examples too.
     Prose,
+    /// Removes only what no model could use. Any text may be a file that an agent goes on to edit,
+    /// so every text comes back as it was.
+    Safe,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the levels are plain, lossless, medium, strong and prose")]
+#[error("the levels are safe, plain, lossless, medium, strong and prose")]
 pub struct UnknownLevel;
 
 /// A level, with what is known of the reader's needs.
@@ -43,7 +46,7 @@ pub trait Embedder {
 impl Level {
     /// Whether [`expand`](crate::expand) undoes it.
     pub fn is_reversible(self) -> bool {
-        matches!(self, Level::Lossless | Level::Plain)
+        matches!(self, Level::Lossless | Level::Plain | Level::Safe)
     }
 }
 
@@ -69,6 +72,7 @@ impl FromStr for Level {
 
     fn from_str(name: &str) -> Result<Level, UnknownLevel> {
         match name {
+            "safe" => Ok(Level::Safe),
             "plain" => Ok(Level::Plain),
             "lossless" => Ok(Level::Lossless),
             "medium" => Ok(Level::Medium),

@@ -70,7 +70,7 @@ pub fn compress_for<'a>(text: &'a str, level: Level, question: &str) -> Cow<'a, 
 
 /// Compresses a tool's result. `None` if it is best left as it is.
 pub fn compress_result(text: &str, goal: Goal<'_>) -> Option<Compressed> {
-    let is_worth_trying = (MIN_BYTES..MAX_BYTES / 8).contains(&text.len());
+    let is_worth_trying = goal.level != Level::Safe && (MIN_BYTES..MAX_BYTES / 8).contains(&text.len());
     is_worth_trying.then(|| json::compress(text, goal).unwrap_or_else(|| text::compress(text, goal)))?
 }
 

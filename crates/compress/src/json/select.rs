@@ -22,7 +22,7 @@ pub(super) fn rows_to_keep<'t, 'a: 't>(
     goal: Goal<'_>,
 ) -> Vec<usize> {
     let budget = match goal.level {
-        Level::Lossless | Level::Plain => rows,
+        Level::Lossless | Level::Plain | Level::Safe => rows,
         Level::Medium | Level::Prose => (rows * 2 / 5).max(15),
         Level::Strong => (rows / 10).max(5),
     };
