@@ -130,7 +130,7 @@ fn compare_fields(sent: &Object<'_>, arrived: &Object<'_>, content_differs: bool
     changes
 }
 
-fn same_json(old: &str, new: &str) -> bool {
+pub(crate) fn same_json(old: &str, new: &str) -> bool {
     let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
     old == new || parse(old).zip(parse(new)).is_some_and(|(old, new)| same_value(&old, &new))
 }

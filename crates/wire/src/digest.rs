@@ -22,6 +22,13 @@ impl Digest {
         Digest(hasher.finalize().into())
     }
 
+    /// Stands in for a digest that must not be shown. It is the number itself, and no hash of anything.
+    pub fn of_number(number: u64) -> Digest {
+        let mut bytes = [0; 32];
+        bytes[24..].copy_from_slice(&number.to_be_bytes());
+        Digest(bytes)
+    }
+
     pub fn from_hex(digits: &str) -> Option<Digest> {
         let half = |digits: &str| u128::from_str_radix(digits, 16).ok().map(u128::to_be_bytes);
         let (front, back) = digits.split_at_checked(32).filter(|_| digits.len() == 64 && !digits.contains('+'))?;

@@ -19,15 +19,17 @@ mod reply;
 mod request;
 mod tokens;
 
-pub use dialect::{Dialect, Outline, Refusal, Relay, RoomForTool};
+pub use dialect::{Dialect, Outline, Refusal, Relay, RoomForTool, Unshown, broken_rule, unbinds_thinking};
 pub use diff::{Comparison, Layer, ParameterChange, compare};
 pub use digest::Digest;
 pub use edit::Edits;
 pub use events::EventSplitter;
 pub use raw::minify;
 pub use recorded::{Recorded, RecordedBody};
-pub use redact::{Headers, holds_secret, is_secret_name, redact_target, remote_credentials};
-pub use reply::{Finish, Reply, ToolCall, Usage};
+pub use redact::{
+    Headers, RemoteCredential, holds_secret, is_secret_name, redact_target, remote_credentials, without_credentials,
+};
+pub use reply::{Finish, Reply, ToolCall, Usage, without_thinking};
 pub use request::{Block, Part, Request, Settings};
 pub use tokens::Tokenizer;
 

@@ -1,10 +1,15 @@
 //! Keeps credentials out of everything that is written down.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use crate::raw::Object;
+use crate::raw::{Node, Object};
 
 const REDACTED: &str = "[redacted]";
+/// No provider nests a tool's settings deeper, and no body may overflow the stack.
+const MAX_DEPTH: usize = 16;
 
 /// HTTP headers in the order sent, with credentials removed.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,28 +83,117 @@ pub fn holds_secret(name: &str, value: &str) -> bool {
     (is_secret_name(name) && !is_counter) || scheme.as_deref() == Some("bearer") || value.starts_with("sk-")
 }
 
-/// The credentials that a request gives for remote tools, each as the JSON string that holds it,
-/// with what to write in its place. Nothing that the model reads is among them.
-pub fn remote_credentials(body: &[u8]) -> Vec<(String, String)> {
-    fn collect(object: &Object<'_>, is_header: bool, found: &mut Vec<(String, String)>) {
-        for (name, value) in object.fields() {
-            match (value.text(), value.object()) {
-                (Some((text, _)), _) => {
-                    let redacted =
-                        if is_header || holds_secret(name, &text) { REDACTED.to_owned() } else { redact_target(&text) };
-                    found.extend(
-                        (redacted != text && !text.is_empty())
-                            .then(|| (value.json().to_owned(), serde_json::Value::from(redacted).to_string())),
-                    );
+/// A credential in a request's body.
+#[derive(Debug, Clone)]
+pub struct RemoteCredential {
+    /// The JSON string that holds it.
+    pub json: String,
+    /// The JSON string to write in its place.
+    pub redacted: String,
+    span: Range<usize>,
+}
+
+/// The credentials that a request hands the provider for remote tools and containers, in the order of the body.
+/// Nothing that the model reads is among them.
+pub fn remote_credentials(body: &[u8]) -> Vec<RemoteCredential> {
+    let mut found = Vec::new();
+    let Ok(root) = Object::root(body) else { return found };
+    for (name, value) in root.fields() {
+        match name {
+            "messages" | "input" => in_conversation(value, 0, &mut found),
+            "system" | "instructions" | "prompt" => {}
+            _ => in_settings(name, value, Secrecy::ByName, 0, &mut found),
+        }
+    }
+    found
+}
+
+/// The body with its [`remote_credentials`] redacted, and every other byte as it was.
+pub fn without_credentials(body: &[u8]) -> Cow<'_, [u8]> {
+    let (mut redacted, mut copied) = (Vec::new(), 0);
+    for credential in remote_credentials(body) {
+        redacted.extend_from_slice(&body[copied..credential.span.start]);
+        redacted.extend_from_slice(credential.redacted.as_bytes());
+        copied = credential.span.end;
+    }
+    if copied == 0 { body.into() } else { [&redacted, &body[copied..]].concat().into() }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Secrecy {
+    ByName,
+    /// Any value here may be a credential, as among the headers for a remote server.
+    Always,
+}
+
+/// A conversation can bring tools with it. Its texts, and the arguments of its calls, are the prompt and stay.
+fn in_conversation(list: Node<'_>, depth: usize, found: &mut Vec<RemoteCredential>) {
+    for item in list.items().into_iter().flatten().filter_map(Node::object) {
+        for (name, value) in item.fields() {
+            match name {
+                "tools" | "tool" | "tool_changes" | "environment" => {
+                    in_settings(name, value, Secrecy::ByName, 0, found)
                 }
-                (_, Some(headers)) if name == "headers" && !is_header => collect(&headers, true, found),
+                "content" if depth == 0 => in_conversation(value, 1, found),
                 _ => {}
             }
         }
     }
-    let mut found = Vec::new();
-    let Ok(root) = Object::root(body) else { return found };
-    let tools = root.objects("tools").unwrap_or_default().into_iter().filter(|tool| tool.string("type") == "mcp");
-    tools.chain(root.objects("mcp_servers").unwrap_or_default()).for_each(|server| collect(&server, false, &mut found));
-    found
+}
+
+fn in_settings(name: &str, value: Node<'_>, secrecy: Secrecy, depth: usize, found: &mut Vec<RemoteCredential>) {
+    // A schema is a part of the prompt, and may well describe a parameter that is called `token`.
+    const SHOWN: [&str; 13] = [
+        "description",
+        "format",
+        "input_examples",
+        "input_schema",
+        "json_schema",
+        "model",
+        "name",
+        "output_schema",
+        "parameters",
+        "prediction",
+        "schema",
+        "stop",
+        "stop_sequences",
+    ];
+    // These are named like credentials and are none. They decide which cache a request finds, or where it goes on.
+    const HARMLESS: [&str; 2] = ["prompt_cache_key", "routing_key"];
+    if depth > MAX_DEPTH || (secrecy == Secrecy::ByName && (SHOWN.contains(&name) || HARMLESS.contains(&name))) {
+        return;
+    }
+    if let Some((text, _)) = value.text() {
+        let redacted = match name {
+            _ if secrecy == Secrecy::Always || holds_secret(name, &text) => REDACTED.to_owned(),
+            "server_url" | "url" => only_host(&text),
+            _ if text.contains("://") => redact_target(&text),
+            _ => return,
+        };
+        if redacted != text && !text.is_empty() {
+            let (json, redacted) = (value.json().to_owned(), serde_json::Value::from(redacted).to_string());
+            found.push(RemoteCredential { json, redacted, span: value.span() });
+        }
+    } else if let Some(items) = value.items() {
+        items.into_iter().for_each(|item| in_settings(name, item, secrecy, depth + 1, found));
+    } else if let Some(object) = value.object() {
+        for (field, inner) in object.fields() {
+            let is_secret = match name {
+                "domain_secrets" => field == "value",
+                _ => secrecy == Secrecy::Always || name.ends_with("headers") || name == "env" || is_secret_name(name),
+            };
+            in_settings(field, inner, if is_secret { Secrecy::Always } else { Secrecy::ByName }, depth + 1, found);
+        }
+    }
+}
+
+/// Hosted MCP servers put the key anywhere in the path or the query, and nothing tells it from the rest.
+fn only_host(url: &str) -> String {
+    let host_start = url.find("://").map_or(0, |at| at + "://".len());
+    match url[host_start..].find(['/', '?', '#']).map(|at| url.split_at(host_start + at)) {
+        Some((host, rest)) if !["/", "/mcp", "/mcp/", "/sse"].contains(&rest) => {
+            format!("{}/{REDACTED}", redact_target(host))
+        }
+        _ => redact_target(url),
+    }
 }

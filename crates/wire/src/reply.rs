@@ -1,6 +1,18 @@
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Block, Digest, Part};
+
+/// The tags between which models write their reasoning, where a server does not take it out of the text.
+const THINKING_TAGS: [[&str; 2]; 6] = [
+    ["<think>", "</think>"],
+    ["<thinking>", "</thinking>"],
+    ["<thought>", "</thought>"],
+    ["<reasoning>", "</reasoning>"],
+    ["[THINK]", "[/THINK]"],
+    ["<|channel|>analysis", "<|channel|>final<|message|>"],
+];
 
 /// What a model answers, in no particular dialect.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +40,8 @@ pub enum Finish {
     Complete,
     /// The output limit ended the reply.
     Capped,
+    /// The model or its server declined to answer, and said so apart from the text.
+    Refused,
 }
 
 /// The token counts that a reply reports.
@@ -40,6 +54,11 @@ pub struct Usage {
 impl Reply {
     pub fn text(text: impl Into<String>) -> Reply {
         Reply { text: text.into(), ..Reply::default() }
+    }
+
+    /// The text that counts as the answer.
+    pub fn answer_text(&self) -> Cow<'_, str> {
+        without_thinking(&self.text)
     }
 
     /// Of its text and its calls, without their ids.
@@ -72,4 +91,33 @@ impl Reply {
         let text = (!self.text.is_empty()).then(|| Block::new(Part::Assistant, &self.text));
         text.into_iter().chain(self.calls.iter().map(Block::call)).collect()
     }
+}
+
+/// A model's text without its reasoning. A tag that is quoted as code is a part of the answer.
+pub fn without_thinking(text: &str) -> Cow<'_, str> {
+    let mut answer = Cow::Borrowed(text);
+    for [opening, closing] in THINKING_TAGS {
+        let lower_case = answer.to_ascii_lowercase();
+        let (opening, closing) = (opening.to_ascii_lowercase(), closing.to_ascii_lowercase());
+        let mut tags: Vec<(usize, &str)> =
+            lower_case.match_indices(&opening).chain(lower_case.match_indices(&closing)).collect();
+        tags.sort_unstable();
+        let (mut kept, mut copied, mut is_thinking, mut backticks, mut counted) = (String::new(), 0, false, 0, 0);
+        for (at, tag) in tags {
+            backticks += if is_thinking { 0 } else { answer[counted..at].matches('`').count() };
+            counted = at;
+            if at < copied || backticks % 2 == 1 || (is_thinking && tag == opening) {
+                continue;
+            }
+            // Some templates open the reasoning in the prompt, so that the reply holds only its end.
+            if tag == opening || (!is_thinking && copied > 0) {
+                kept += &answer[copied..at];
+            }
+            (copied, is_thinking) = (at + tag.len(), tag == opening);
+        }
+        if copied > 0 {
+            answer = (kept + if is_thinking { "" } else { &answer[copied..] }).trim().to_owned().into();
+        }
+    }
+    answer
 }

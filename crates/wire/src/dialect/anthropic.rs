@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::reader::{Reader, messages, normalised, speaker};
+use super::reader::{Loading, Reader, messages, normalised, speaker};
+use super::unshown::Holder;
 use super::{Codec, Envelope, definitions, fields, list, text};
 use crate::raw::{Node, Object};
 use crate::{Error, Finish, Part, Reply, Request, ToolCall, events};
@@ -28,15 +29,16 @@ pub(super) fn is_recognisable(root: &Object<'_>) -> bool {
 }
 
 impl Codec for Anthropic {
-    fn read_request(&self, root: &Object<'_>) -> Result<Request, Error> {
-        let mut reader = Reader::default();
-        reader.definitions(root.objects("tools")?, "input_schema");
+    fn read_request(&self, root: &Object<'_>, reader: &mut Reader) -> Result<Request, Error> {
+        reader.other_fields(root, Holder::Request, &["messages", "system", "tools", "max_tokens", "stop_sequences"]);
+        reader.definitions(root.objects("tools")?, "input_schema", Loading::MayBeDeferred);
         reader.top_level(&Part::System, root.get("system"));
         for message in messages(root, "messages")? {
             reader.enter(&message);
+            reader.other_fields(&message, Holder::Request, &["role", "content"]);
             let part = speaker(&message)?;
             match message.get("content").and_then(Node::items) {
-                Some(items) => items.into_iter().for_each(|item| read_part(&mut reader, &part, item)),
+                Some(items) => items.into_iter().for_each(|item| read_part(reader, &part, item)),
                 None => reader.content(&part, message.get("content")),
             }
         }
@@ -93,6 +95,7 @@ impl Codec for Anthropic {
         let calls = reply.calls.iter().map(|call| write_call(&call.id, &call.name, &call.arguments));
         let stop_reason = match reply.finish {
             Finish::Capped => "max_tokens",
+            Finish::Refused => "refusal",
             Finish::Complete if reply.calls.is_empty() => "end_turn",
             Finish::Complete => "tool_use",
         };
@@ -169,19 +172,21 @@ impl Codec for Anthropic {
 }
 
 fn read_part(reader: &mut Reader, speaker: &Part, item: Node<'_>) {
-    let object = item.object();
-    match object.as_ref().map(|object| (object.string("type"), object)) {
-        Some((kind, call)) if kind == "tool_use" => {
-            let arguments = call.get("input").map(normalised).unwrap_or_default();
-            reader.push(Part::Call { id: call.string("id"), tool: call.string("name") }, arguments, None);
-        }
-        Some((kind, result)) if kind == "tool_result" => {
-            reader.content(
-                &Part::Result { id: result.string("tool_use_id"), tool: String::new() },
-                result.get("content"),
-            );
-        }
-        _ => reader.content_part(speaker, item),
+    let Some(object) = item.object() else { return reader.content_part(speaker, item) };
+    let (id, is_call) = match object.string("type").as_str() {
+        "tool_use" | "mcp_tool_use" => (object.string("id"), true),
+        "tool_result" | "mcp_tool_result" => (object.string("tool_use_id"), false),
+        _ => return reader.content_part(speaker, item),
+    };
+    if reader.is_for_program(&object, &id) {
+        reader.attachment(&object);
+    } else if is_call {
+        reader.other_fields(&object, Holder::Call(id.clone()), &["type", "id", "name", "input"]);
+        let arguments = object.get("input").map(normalised).unwrap_or_default();
+        reader.push(Part::Call { id, tool: object.string("name") }, arguments, None);
+    } else {
+        reader.other_fields(&object, Holder::Call(id.clone()), &["type", "tool_use_id", "content"]);
+        reader.content(&Part::Result { id, tool: String::new() }, object.get("content"));
     }
 }
 
@@ -211,5 +216,9 @@ fn read_call(part: &Value) -> Option<ToolCall> {
 }
 
 fn finish(reason: &Value) -> Finish {
-    if reason == "max_tokens" { Finish::Capped } else { Finish::Complete }
+    match reason.as_str() {
+        Some("max_tokens" | "model_context_window_exceeded") => Finish::Capped,
+        Some("refusal") => Finish::Refused,
+        _ => Finish::Complete,
+    }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::reader::{Reader, messages, speaker};
+use super::reader::{Loading, Reader, messages, speaker};
+use super::unshown::Holder;
 use super::{Codec, Envelope, definitions, fields, list, text};
 use crate::raw::{Node, Object};
 use crate::{Error, Finish, Part, Reply, Request, ToolCall, events};
@@ -12,27 +13,38 @@ use crate::{Error, Finish, Part, Reply, Request, ToolCall, events};
 pub(super) struct Chat;
 
 impl Codec for Chat {
-    fn read_request(&self, root: &Object<'_>) -> Result<Request, Error> {
-        let mut reader = Reader::default();
-        reader.definitions(root.objects("tools")?, "parameters");
-        reader.definitions(root.objects("functions")?, "parameters");
+    fn read_request(&self, root: &Object<'_>, reader: &mut Reader) -> Result<Request, Error> {
+        // `store` only files the reply away. In Responses it also decides what a later request can refer to.
+        let read = ["messages", "tools", "functions", "max_tokens", "max_completion_tokens", "stop", "store"];
+        reader.other_fields(root, Holder::Request, &read);
+        reader.definitions(root.objects("tools")?, "parameters", Loading::MayBeDeferred);
+        reader.definitions(root.objects("functions")?, "parameters", Loading::MayBeDeferred);
         for message in messages(root, "messages")? {
             reader.enter(&message);
-            let part = match message.string("role").as_str() {
-                "tool" | "function" => {
-                    Part::Result { id: message.string("tool_call_id"), tool: message.string("name") }
-                }
-                _ => speaker(&message)?,
+            let (part, read): (Part, &[&str]) = match message.string("role").as_str() {
+                "tool" | "function" => (
+                    Part::Result { id: message.string("tool_call_id"), tool: message.string("name") },
+                    &["role", "content", "tool_call_id", "name"],
+                ),
+                _ => (speaker(&message)?, &["role", "content", "tool_calls", "function_call"]),
             };
             reader.content(&part, message.get("content"));
+            reader.other_fields(&message, Holder::of(&part), read);
             for call in message.objects("tool_calls")? {
                 match call.get("function").and_then(Node::object) {
-                    Some(function) => read_call(&mut reader, call.string("id"), &function),
+                    Some(function) => {
+                        read_call(reader, call.string("id"), &function);
+                        reader.other_fields(
+                            &call,
+                            Holder::Call(call.string("id")),
+                            &["id", "type", "function", "index"],
+                        );
+                    }
                     None => reader.attachment(&call),
                 }
             }
             if let Some(function) = message.get("function_call").and_then(Node::object) {
-                read_call(&mut reader, String::new(), &function);
+                read_call(reader, String::new(), &function);
             }
         }
         let stop = root.parse("stop").or_else(|| root.parse("stop").map(|one| vec![one])).unwrap_or_default();
@@ -123,7 +135,9 @@ impl Codec for Chat {
             arguments: text(&call["function"]["arguments"]),
         };
         let calls = list(&message["tool_calls"]).iter().map(call).collect();
-        Some(Reply { text: text(&message["content"]), calls, finish: finish(&choice["finish_reason"]) })
+        let is_refusal = !text(&message["refusal"]).is_empty();
+        let finish = if is_refusal { Finish::Refused } else { finish(&choice["finish_reason"]) };
+        Some(Reply { text: text(&message["content"]), calls, finish })
     }
 
     fn read_events(&self, events: &[Value]) -> Option<Reply> {
@@ -144,11 +158,14 @@ impl Codec for Chat {
                 ended = Some(finish(&choice["finish_reason"]));
             }
         }
-        Some(Reply { text: said, calls: calls.into_values().collect(), finish: ended? })
+        let is_refusal = events.iter().any(|event| !text(&event["choices"][0]["delta"]["refusal"]).is_empty());
+        let finish = ended.map(|finish| if is_refusal { Finish::Refused } else { finish })?;
+        Some(Reply { text: said, calls: calls.into_values().collect(), finish })
     }
 }
 
 fn read_call(reader: &mut Reader, id: String, function: &Object<'_>) {
+    reader.other_fields(function, Holder::Call(id.clone()), &["name", "arguments"]);
     reader.text(Part::Call { id, tool: function.string("name") }, function.get("arguments"));
 }
 
@@ -168,11 +185,16 @@ fn usage(envelope: &Envelope<'_>) -> Value {
 fn finish_reason(reply: &Reply) -> &'static str {
     match reply.finish {
         Finish::Capped => "length",
+        Finish::Refused => "content_filter",
         Finish::Complete if reply.calls.is_empty() => "stop",
         Finish::Complete => "tool_calls",
     }
 }
 
 fn finish(reason: &Value) -> Finish {
-    if reason == "length" { Finish::Capped } else { Finish::Complete }
+    match reason.as_str() {
+        Some("length") => Finish::Capped,
+        Some("content_filter") => Finish::Refused,
+        _ => Finish::Complete,
+    }
 }

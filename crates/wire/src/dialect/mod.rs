@@ -6,6 +6,8 @@ mod outline;
 mod reader;
 mod relay;
 mod responses;
+mod rules;
+mod unshown;
 
 use std::fmt;
 use std::str::FromStr;
@@ -14,7 +16,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 pub use self::outline::{Outline, RoomForTool};
+use self::reader::Reader;
 pub use self::relay::Relay;
+pub use self::rules::broken_rule;
+pub use self::unshown::{Unshown, unbinds_thinking};
 use crate::raw::Object;
 use crate::{Block, Error, Part, Reply, Request, Usage, events};
 
@@ -53,7 +58,7 @@ struct Envelope<'a> {
 }
 
 trait Codec {
-    fn read_request(&self, root: &Object<'_>) -> Result<Request, Error>;
+    fn read_request(&self, root: &Object<'_>, reader: &mut Reader) -> Result<Request, Error>;
     fn write_request(&self, request: &Request) -> Map<String, Value>;
     fn write_reply(&self, reply: &Reply, envelope: &Envelope<'_>) -> Value;
     fn write_events(&self, reply: &Reply, envelope: &Envelope<'_>) -> Vec<String>;
@@ -101,7 +106,7 @@ impl Dialect {
     }
 
     pub fn read_request(self, body: &[u8]) -> Result<Request, Error> {
-        let mut request = self.codec().read_request(&Object::root(body)?)?;
+        let mut request = self.codec().read_request(&Object::root(body)?, &mut Reader::default())?;
         request.name_results();
         Ok(request)
     }

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::reader::{Reader, messages, speaker};
+use super::reader::{Loading, Reader, messages, speaker};
+use super::unshown::Holder;
 use super::{Codec, Envelope, definitions, fields, list, text};
 use crate::raw::Object;
 use crate::{Error, Finish, Part, Reply, Request, ToolCall, events};
@@ -10,30 +11,13 @@ use crate::{Error, Finish, Part, Reply, Request, ToolCall, events};
 pub(super) struct Responses;
 
 impl Codec for Responses {
-    fn read_request(&self, root: &Object<'_>) -> Result<Request, Error> {
-        let mut reader = Reader::default();
-        reader.definitions(root.objects("tools")?, "parameters");
+    fn read_request(&self, root: &Object<'_>, reader: &mut Reader) -> Result<Request, Error> {
+        reader.other_fields(root, Holder::Request, &["input", "instructions", "tools", "max_output_tokens"]);
+        reader.definitions(root.objects("tools")?, "parameters", Loading::MayBeDeferred);
         reader.top_level(&Part::System, root.get("instructions"));
         match root.get("input").filter(|input| input.json().starts_with('"')) {
             Some(input) => reader.top_level(&Part::User, Some(input)),
-            None => {
-                for item in messages(root, "input")? {
-                    reader.enter(&item);
-                    let (id, tool) = (item.string("call_id"), item.string("name"));
-                    match item.string("type").as_str() {
-                        "" | "message" => reader.content(&speaker(&item)?, item.get("content")),
-                        "function_call" => reader.text(Part::Call { id, tool }, item.get("arguments")),
-                        "custom_tool_call" => reader.text(Part::Call { id, tool }, item.get("input")),
-                        "local_shell_call" => {
-                            reader.text(Part::Call { id, tool: "local_shell".to_owned() }, item.get("action"))
-                        }
-                        "function_call_output" | "custom_tool_call_output" => {
-                            reader.content(&Part::Result { id, tool }, item.get("output"));
-                        }
-                        _ => reader.attachment(&item),
-                    }
-                }
-            }
+            None => messages(root, "input")?.iter().try_for_each(|item| read_item(reader, item))?,
         }
         Ok(reader.finish(root, root.parse("max_output_tokens"), Vec::new()))
     }
@@ -65,8 +49,12 @@ impl Codec for Responses {
     }
 
     fn write_reply(&self, reply: &Reply, envelope: &Envelope<'_>) -> Value {
-        let capped = reply.finish == Finish::Capped;
-        let status = if capped { "incomplete" } else { "completed" };
+        let cut_short_by = match reply.finish {
+            Finish::Complete => None,
+            Finish::Capped => Some("max_output_tokens"),
+            Finish::Refused => Some("content_filter"),
+        };
+        let status = if cut_short_by.is_some() { "incomplete" } else { "completed" };
         let message = (!reply.text.is_empty() || reply.calls.is_empty()).then(|| {
             let id = format!("msg_{}", envelope.id);
             json!({"type": "message", "id": id, "status": status, "role": "assistant", "content": [output_text(&reply.text)]})
@@ -88,7 +76,7 @@ impl Codec for Responses {
             "created_at": 0,
             "status": status,
             "error": null,
-            "incomplete_details": capped.then(|| json!({"reason": "max_output_tokens"})),
+            "incomplete_details": cut_short_by.map(|reason| json!({"reason": reason})),
             "model": envelope.model,
             "output": message.into_iter().chain(calls).collect::<Vec<_>>(),
             "parallel_tool_calls": true,
@@ -135,13 +123,17 @@ impl Codec for Responses {
             name: text(&call["name"]),
             arguments: text(&call["arguments"]),
         };
+        let parts = || of_type("message").flat_map(|message| list(&message["content"]));
+        let is_refusal =
+            body["incomplete_details"]["reason"] == "content_filter" || parts().any(|part| part["type"] == "refusal");
         Some(Reply {
-            text: of_type("message")
-                .flat_map(|message| list(&message["content"]))
-                .map(|part| text(&part["text"]))
-                .collect(),
+            text: parts().filter(|part| part["type"] != "reasoning_text").map(|part| text(&part["text"])).collect(),
             calls: of_type("function_call").map(call).collect(),
-            finish: if body["status"] == "incomplete" { Finish::Capped } else { Finish::Complete },
+            finish: match body["status"] == "incomplete" {
+                _ if is_refusal => Finish::Refused,
+                true => Finish::Capped,
+                false => Finish::Complete,
+            },
         })
     }
 
@@ -149,6 +141,67 @@ impl Codec for Responses {
         let is_last = |event: &&Value| event["type"] == "response.completed" || event["type"] == "response.incomplete";
         self.read_reply(&events.iter().rfind(is_last)?["response"])
     }
+}
+
+fn read_item(reader: &mut Reader, item: &Object<'_>) -> Result<(), Error> {
+    reader.enter(item);
+    let kind = item.string("type");
+    // The output of a local shell names its call in `id`, and a call to an MCP server has no other id.
+    let id = item.string(if item.get("call_id").is_some() { "call_id" } else { "id" });
+    let call = |tool: String| Part::Call { id: id.clone(), tool };
+    let result = Part::Result { id: id.clone(), tool: item.string("name") };
+    let (holder, fields_read) = match kind.as_str() {
+        "" | "message" => {
+            reader.content(&speaker(item)?, item.get("content"));
+            (Holder::Request, ["content", ""])
+        }
+        "additional_tools" | "tool_search_output" | "mcp_list_tools" => {
+            let loading = if kind == "additional_tools" { Loading::MayBeDeferred } else { Loading::Found };
+            let schema_field = if kind == "mcp_list_tools" { "input_schema" } else { "parameters" };
+            reader.definitions(item.objects("tools")?, schema_field, loading);
+            (Holder::Request, ["tools", ""])
+        }
+        _ if reader.is_for_program(item, &id) => {
+            reader.attachment(item);
+            return Ok(());
+        }
+        "function_call" | "custom_tool_call" | "mcp_call" => {
+            let field = if kind == "custom_tool_call" { "input" } else { "arguments" };
+            reader.text(call(item.string("name")), item.get(field));
+            if kind == "mcp_call" {
+                reader.content(&result, item.get("output"));
+            }
+            (Holder::of(&result), [field, "output"])
+        }
+        "local_shell_call" | "shell_call" | "apply_patch_call" => {
+            let field = if kind == "apply_patch_call" { "operation" } else { "action" };
+            reader.text(call(kind.trim_end_matches("_call").to_owned()), item.get(field));
+            (Holder::of(&result), [field, ""])
+        }
+        "shell_call_output" if item.objects("output").is_ok_and(|commands| !commands.is_empty()) => {
+            for command in item.objects("output")? {
+                let streams = ["stdout", "stderr", "outcome"];
+                streams.iter().for_each(|field| reader.text(result.clone(), command.get(field)));
+                reader.other_fields(&command, Holder::of(&result), &streams);
+            }
+            (Holder::of(&result), ["output", ""])
+        }
+        "function_call_output"
+        | "custom_tool_call_output"
+        | "local_shell_call_output"
+        | "shell_call_output"
+        | "apply_patch_call_output" => {
+            reader.content(&result, item.get("output"));
+            (Holder::of(&result), ["output", ""])
+        }
+        _ => {
+            reader.attachment(item);
+            return Ok(());
+        }
+    };
+    let name = if holder == Holder::Request { "role" } else { "name" };
+    reader.other_fields(item, holder, &[["type", "id", "call_id", name].as_slice(), &fields_read].concat());
+    Ok(())
 }
 
 /// The fields that are empty when the item is announced, and the events that fill them.

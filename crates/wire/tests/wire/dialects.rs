@@ -8,6 +8,7 @@ fn replies() -> Vec<Reply> {
         Reply::text("Two words,\nand é."),
         Reply::default(),
         Reply { finish: Finish::Capped, ..Reply::text("Cut") },
+        Reply { finish: Finish::Refused, ..Reply::text("I") },
         Reply { calls: vec![call()], ..Reply::default() },
         Reply { calls: vec![call(), call()], ..Reply::text("First this.") },
     ]
