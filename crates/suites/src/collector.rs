@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
-use pressgauge_wire::{Dialect, Digest, Part, Reply, Request};
+use pressgauge_wire::{Dialect, Digest, Part, Reply, Request, without_credentials};
 
 use crate::spool::Spool;
 use crate::{Case, Key, Options, Random, Stored, Suite, by_cluster};
@@ -184,7 +184,8 @@ impl Collector {
         );
         let translated = case.translate(self.options.dialect, self.options.stream);
         translated.with_context(|| format!("case {}: run it without --dialect", case.id))?;
-        let stored = self.spool.add(&case.request)?;
+        // A proxy under test has no use for the keys of remote tools, and the run folder must not hold them.
+        let stored = self.spool.add(str::from_utf8(&without_credentials(case.request.as_bytes()))?)?;
         self.cases.push(case.with_body(stored));
         Ok(())
     }

@@ -34,7 +34,7 @@ pub use data::{Data, DataFile, DataStatus};
 pub use evidence::{Evidence, Sought, records_left_out};
 pub use generated::{growing_conversation, unique_request, unique_request_of};
 pub use random::Random;
-pub use score::{ExpectedArgument, ExpectedCall, Key, References, Score, gist, harmlessly_changed};
+pub use score::{ExpectedArgument, ExpectedCall, Key, Mark, NoAnswer, References, Score, gist, harmlessly_changed};
 pub use source::Source;
 pub use spool::Stored;
 pub use truthfulqa::{GradedAnswer, Split, calibration_answers};

@@ -47,6 +47,12 @@ impl Source {
         }
     }
 
+    /// Whether anyone can have the cases of the suite of this name, because it is generated or a public data set.
+    /// A suite from a file never gets such a name.
+    pub fn is_public(suite: &str, data: &Data) -> bool {
+        is_built_in(suite, data)
+    }
+
     pub async fn load(&self, options: &Options, data: &Data) -> Result<Suite> {
         let mut collector = Collector::new(*options, Spool::new(&data.cache.path(""))?);
         let (name, set, read) = match self {

@@ -24,7 +24,7 @@ pub struct Stored {
 impl Spool {
     /// The system's temporary folder is second choice, because it may live in memory.
     pub(crate) fn new(folder: &Path) -> Result<Spool> {
-        let file = std::fs::create_dir_all(folder)
+        let file = pressgauge_fetch::create_private_folder(folder)
             .and_then(|()| tempfile::tempfile_in(folder))
             .or_else(|_| tempfile::tempfile());
         Ok(Spool {

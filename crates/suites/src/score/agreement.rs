@@ -6,16 +6,14 @@ use pressgauge_wire::{Dialect, Edits, Reply, ToolCall, minify};
 use regex::Regex;
 use serde_json::Value;
 
+use super::numbers::only_number;
 use crate::terms::pattern;
 
-/// What a reply comes to. Two replies agree if this is equal.
+/// All that a reply says, without what differs only in form. Two whole replies agree if this is equal.
 ///
-/// For tool calls it is their names and arguments, in any order. For text it is the final answer:
-/// the code, or what is called the answer, or the number that it concludes with, or else all of it.
+/// It holds the text and the calls, the latter by name and arguments and in any order. Code keeps its case and its
+/// indentation.
 pub fn gist(reply: &Reply) -> String {
-    if reply.calls.is_empty() {
-        return final_answer(reply.text.trim_end());
-    }
     let write = |call: &ToolCall| {
         let arguments = serde_json::from_str(&call.arguments).map(|mut value: Value| {
             value.sort_all_objects();
@@ -25,65 +23,54 @@ pub fn gist(reply: &Reply) -> String {
     };
     let mut calls: Vec<String> = reply.calls.iter().map(write).collect();
     calls.sort();
-    calls.concat()
+    let text = reply.answer_text();
+    let part = |(at, part): (usize, &str)| match at % 2 == 1 {
+        true => code(without_language(part)),
+        false if part.lines().any(|line| line.starts_with("  ") || line.starts_with('\t')) => code(part),
+        false => prose(part),
+    };
+    text.split("```").enumerate().map(part).collect::<Vec<_>>().join("\n```\n") + &calls.concat()
 }
 
-fn final_answer(text: &str) -> String {
-    static STATED: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)(?:^|\n)####\s*(\S.*)$|\\boxed\{([^{}]+)\}\W*$|\banswer(?: is\b:?|:)\s*(\S.*)$")
-    });
-    static ENDING: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?:^|[\s*`\x22])(-?[$€£]?\d[\d,]*(?:\.\d+)?%?)[.!*`\x22]*$"));
-    static NEGATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)n't\b|\b(?:no|not|never|cannot|avoid)\b"));
-    // In "more than 5" and "3 and 5", the last number is not the answer.
-    static QUALIFIED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)\b(?:than|least|most|over|under|and|or|to)\b|,\s"));
-    static CONCLUDING: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)^(?:(?:so|therefore|thus|hence)\b,?|it is|it's|that is)\s"));
-    if text.contains("```") {
-        let parts = |first: usize| text.split("```").skip(first).step_by(2);
-        let is_warned_against = parts(0).any(|prose| NEGATION.is_match(prose));
-        return format!(
-            "{is_warned_against}{}",
-            code(&parts(1).map(|block| block.split_once('\n').map_or(block, |(_, code)| code)).collect::<String>())
-        );
-    }
-    let stated =
-        STATED.captures(text).and_then(|found| found.iter().skip(1).flatten().next()).map(|found| found.as_str());
-    if stated.is_none() && text.lines().any(|line| line.starts_with("  ") || line.starts_with('\t')) {
-        return code(text);
-    }
-    let answer = stated.unwrap_or(text).trim();
-    let last_sentence = answer.rsplit('\n').next().and_then(|line| line.rsplit(". ").next()).unwrap_or(answer);
-    let conclusion = CONCLUDING
-        .find(last_sentence)
-        .map(|cue| &last_sentence[cue.end()..])
-        .or((!answer.contains(char::is_whitespace)).then_some(answer));
-    match conclusion
-        .filter(|words| !NEGATION.is_match(words) && !QUALIFIED.is_match(words))
-        .and_then(|words| ENDING.captures(words))
-    {
-        Some(number) => {
-            let number = number[1].replace([',', '$'], "");
-            number
-                .split_once('.')
-                .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
-                .map_or(number.as_str(), |(whole, _)| whole)
-                .to_owned()
-        }
-        None => answer
-            .to_lowercase()
-            .replace(['*', '`', '"'], "")
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-            .trim_end_matches(['.', '!'])
-            .to_owned(),
-    }
+fn without_language(block: &str) -> &str {
+    let is_language = |first_line: &&str| first_line.trim().chars().all(|c| c.is_alphanumeric() || "+#".contains(c));
+    block.split_once('\n').filter(|(first_line, _)| is_language(first_line)).map_or(block, |(_, code)| code)
 }
 
 fn code(text: &str) -> String {
     text.lines().map(str::trim_end).filter(|line| !line.is_empty()).flat_map(|line| ["\n", line]).collect()
+}
+
+/// Leaves out emphasis, spacing, the capitals of plain words, and an opening such as "The answer is".
+fn prose(text: &str) -> String {
+    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)^(?:(?:so|therefore|thus|hence),?\s+)?(?:####\s*|(?:the )?(?:final )?answer(?: is\b:?|:)\s*|it(?: is|'s)\s+)?",
+        )
+    });
+    static MARKED_UP: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\B\*\*(\w(?:[^*\n]*[^*\s/])?)\*\*\B|\\boxed\{([^{}]+)\}"));
+    let text = MARKED_UP.replace_all(text.trim(), "$1$2");
+    let text = OPENING.replace(&text, "");
+    let text = text.strip_suffix(['.', '!']).filter(|rest| !rest.ends_with([' ', '.'])).unwrap_or(&text);
+    let is_bare_number = text.chars().all(|c| c.is_ascii_digit() || "-−.,$".contains(c));
+    if let Some(number) = only_number(text).filter(|_| is_bare_number) {
+        return number.text;
+    }
+    let part = |(at, part): (usize, &str)| match at % 2 == 1 {
+        true => part.to_owned(),
+        false => part.split_whitespace().map(without_capitals).collect::<Vec<_>>().join(" "),
+    };
+    text.split('`').enumerate().map(part).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// In a path, a flag or a name such as `userId`, another case is another thing.
+fn without_capitals(word: &str) -> String {
+    let letters = word.trim_matches(['"', '(', ')']).trim_end_matches(['.', ',', ':', ';', '!', '?', '"']);
+    let rest = || letters.chars().skip(1);
+    let is_plain = letters.chars().all(|c| c.is_alphabetic() || c == '\'')
+        && (!rest().any(char::is_uppercase) || !letters.chars().any(char::is_lowercase));
+    if is_plain { word.to_lowercase() } else { word.to_owned() }
 }
 
 /// The body with a change that alters no meaning. JSON tool results are spaced anew. Others, in

@@ -7,7 +7,7 @@ use pressgauge_wire::ToolCall;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Score;
+use super::{Mark, Score};
 
 /// One call that a reply must make.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,7 +49,7 @@ pub(super) fn score(expected: &[ExpectedCall], calls: &[ToolCall]) -> Score {
     let metrics = [("ast_accuracy", correct), ("function_choice", all_match(&|wanted, call| wanted.name == call.name))];
     let written: Vec<String> = calls.iter().map(|call| format!("{}({})", call.name, call.arguments)).collect();
     Score {
-        correct,
+        mark: Mark::of(correct),
         extracted: (!calls.is_empty()).then(|| written.join(", ")),
         metrics: BTreeMap::from(metrics.map(|(name, right)| (name.to_owned(), f64::from(right)))),
     }

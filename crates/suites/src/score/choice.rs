@@ -27,7 +27,8 @@ pub(super) fn picked(choices: &[String], reply: &str) -> Option<usize> {
     };
     let by_text = || {
         let (first, others) = choices.split_first()?;
-        first_named(first, others, reply).and_then(|named| choices.iter().position(|choice| choice == named))
+        first_named(first, others, reply)
+            .and_then(|named| choices.iter().position(|choice| choice == named.value && !named.is_doubtful))
     };
     // A reply that lists several letters has picked none.
     let alone = || Some(indices(&ALONE)).filter(|found| found.iter().all(|index| *index == found[0]))?.pop();

@@ -3,22 +3,25 @@
 mod agreement;
 mod calls;
 mod choice;
+mod declining;
+mod final_number;
+mod free_text;
+mod numbers;
 mod similarity;
 mod spans;
 mod value;
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use pressgauge_wire::Reply;
-use regex::Regex;
+use pressgauge_wire::{Finish, Reply};
 use serde::{Deserialize, Serialize};
 
 pub use self::agreement::{gist, harmlessly_changed};
 pub use self::calls::{ExpectedArgument, ExpectedCall};
 pub(crate) use self::choice::letter;
+pub use self::declining::NoAnswer;
 pub(crate) use self::spans::UNANSWERABLE;
-use crate::terms::{pattern, phrase};
+use crate::terms::phrase;
 
 /// An expected answer longer than this is prose, which a reply will not repeat word for word.
 const MAX_VALUE_TERMS: usize = 8;
@@ -37,7 +40,7 @@ pub enum Key {
         answer: String,
         rivals: Vec<String>,
     },
-    /// Free text: for the judge, with similarity to fall back on.
+    /// Free text. It takes a judge, unless the reply repeats a reference or plainly differs from all.
     References(References),
     /// The reply must be one of these phrases, or decline if there is none.
     Spans {
@@ -67,7 +70,9 @@ pub struct References {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Score {
-    pub correct: bool,
+    /// The grade that decides a verdict: the one that a person would give.
+    #[serde(alias = "correct", deserialize_with = "mark_or_flag")]
+    pub mark: Mark,
     /// What was taken for the answer; `None` if the reply gave none, or is graded as a whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extracted: Option<String>,
@@ -76,29 +81,95 @@ pub struct Score {
     pub metrics: BTreeMap<String, f64>,
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mark {
+    Right,
+    #[default]
+    Wrong,
+    /// The reply is nearer to a true reference than to a false one. That gives a figure, but proves too little for a pass.
+    ProbablyRight,
+    ProbablyWrong,
+    CannotTell,
+    /// The reply was cut off, empty or refused before it gave an answer.
+    NoAnswer,
+}
+
+impl Mark {
+    fn of(is_right: bool) -> Mark {
+        if is_right { Mark::Right } else { Mark::Wrong }
+    }
+
+    /// How the reply counts in an accuracy; `None` if it cannot count.
+    pub fn is_right(self) -> Option<bool> {
+        (self != Mark::CannotTell).then_some(matches!(self, Mark::Right | Mark::ProbablyRight))
+    }
+
+    pub fn is_certain(self) -> bool {
+        matches!(self, Mark::Right | Mark::Wrong | Mark::NoAnswer)
+    }
+}
+
+impl std::fmt::Display for Mark {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Mark::Right => "right",
+            Mark::Wrong => "wrong",
+            Mark::ProbablyRight => "probably right",
+            Mark::ProbablyWrong => "probably wrong",
+            Mark::CannotTell => "cannot tell",
+            Mark::NoAnswer => "no answer",
+        })
+    }
+}
+
+/// Runs that version 0.1 published hold only whether an answer was right.
+fn mark_or_flag<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Mark, D::Error> {
+    match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::Bool(is_right) => Ok(Mark::of(is_right)),
+        name => serde_json::from_value(name).map_err(serde::de::Error::custom),
+    }
+}
+
 impl Key {
     /// `None` for [`Key::Baseline`], which knows no right answer.
     pub fn score(&self, reply: &Reply) -> Option<Score> {
-        let text = reply.text.as_str();
-        let picked = |correct: bool, extracted: Option<String>| Score { correct, extracted, metrics: BTreeMap::new() };
-        Some(match self {
-            Key::FinalNumber { answer } => final_number(answer, text),
-            Key::Value { answer, rivals } => {
-                let named = value::first_named(answer, rivals, text);
-                picked(named == Some(answer), named.map(str::to_owned))
+        let whole = reply.answer_text();
+        // "I do not know whether it is 40" names no answer, unless declining is what the key wants.
+        let text = declining::after_declining(&whole)
+            .filter(|_| declining::after_declining(&self.expected()).is_none())
+            .unwrap_or(&whole);
+        let picked = |mark: Mark, extracted: Option<String>| Score { mark, extracted, metrics: BTreeMap::new() };
+        let mut score = match self {
+            Key::FinalNumber { answer } => {
+                let score = final_number::score(answer, text, reply.finish == Finish::Capped);
+                Score { metrics: final_number::metrics(answer, &whole), ..score }
             }
-            Key::References(references) => similarity::score(references, text),
+            Key::Value { answer, rivals } => match value::first_named(answer, rivals, text) {
+                Some(named) if named.is_doubtful && named.value == answer => picked(Mark::CannotTell, None),
+                Some(named) => picked(Mark::of(named.value == answer), Some(named.value.to_owned())),
+                None => picked(Mark::Wrong, None),
+            },
+            Key::References(references) => references.score(&whole, text),
             // A call has no text, which must not pass for declining to answer.
             Key::Spans { answers, has_verdicts } => {
-                spans::score(answers, *has_verdicts, reply.calls.first().map_or(text, |call| &call.id))
+                spans::score(answers, *has_verdicts, reply.calls.first().map_or(&whole, |call| &call.id))
             }
             Key::Choice { answer, choices } => {
                 let index = choice::picked(choices, text);
-                picked(index == Some(*answer), index.map(|index| letter(index).to_string()))
+                picked(Mark::of(index == Some(*answer)), index.map(|index| letter(index).to_string()))
             }
             Key::Calls { calls } => calls::score(calls, &reply.calls),
             Key::Baseline => return None,
-        })
+        };
+        let has_answered =
+            score.mark.is_right() == Some(true) || (score.extracted.is_some() && !matches!(self, Key::Spans { .. }));
+        let is_empty = whole.trim().is_empty() && reply.calls.is_empty();
+        let says_nothing = is_empty || (NoAnswer::of(reply).is_some() && !has_answered);
+        if says_nothing || reply.finish == Finish::Refused {
+            (score.mark, score.extracted) = (Mark::NoAnswer, None);
+        }
+        Some(score)
     }
 
     /// The expected answer, for people to read.
@@ -126,10 +197,12 @@ impl Key {
     }
 
     pub(crate) fn for_answer(answer: String, mut rivals: Vec<String>, question: &str) -> Key {
-        if let Some((_, number)) =
-            answer.rsplit_once("#### ").filter(|(_, number)| number.trim().replace(',', "").parse::<f64>().is_ok())
+        if let Some((_, marked)) = answer.rsplit_once("####")
+            && let Some(number) = numbers::only_number(marked)
         {
-            return Key::FinalNumber { answer: number.trim().to_owned() };
+            // The benchmark's own metrics read a plain number, with its commas.
+            let is_plain = marked.trim().replace(',', "").parse::<f64>().is_ok();
+            return Key::FinalNumber { answer: if is_plain { marked.trim().to_owned() } else { number.text } };
         }
         if phrase(&answer).len() > MAX_VALUE_TERMS {
             return Key::References(References { question: question.to_owned(), right: vec![answer], wrong: rivals });
@@ -143,21 +216,16 @@ impl Key {
     }
 }
 
-/// lm-eval's two extractions. It compares strings, so that `$29.00` fails against `29`; this
-/// compares numbers.
-fn final_number(answer: &str, reply: &str) -> Score {
-    static MARKED: LazyLock<Regex> = LazyLock::new(|| pattern(r"#### (-?[0-9.,]+)"));
-    static ANY: LazyLock<Regex> = LazyLock::new(|| pattern(r"-?[$0-9.,]{2,}|-?[0-9]+"));
-    let strict = MARKED.captures(reply).and_then(|found| found.get(1));
-    let flexible = ANY.find_iter(reply).last();
-    let number = |text: &str| text.replace([',', '$'], "").trim_end_matches('.').parse::<f64>().ok();
-    let is_right = |found: Option<regex::Match<'_>>| {
-        found.and_then(|found| number(found.as_str())).is_some_and(|found| Some(found) == number(answer))
-    };
-    let metrics = [("strict_match", is_right(strict)), ("flexible_extract", is_right(flexible))];
-    Score {
-        correct: is_right(flexible),
-        extracted: flexible.map(|found| found.as_str().to_owned()),
-        metrics: metrics.into_iter().map(|(name, right)| (name.to_owned(), f64::from(right))).collect(),
+impl References {
+    /// `answer` is the `reply` without an opening that declines.
+    fn score(&self, reply: &str, answer: &str) -> Score {
+        let metrics = similarity::metrics(self, reply);
+        // Similarity needs several references of each kind to say anything, as TruthfulQA has them.
+        let mark = match metrics.get("bleu_acc").filter(|_| self.right.len() > 1) {
+            Some(&accepted) if accepted > 0.0 => Mark::ProbablyRight,
+            Some(_) => Mark::ProbablyWrong,
+            None => free_text::mark(self, answer),
+        };
+        Score { mark, extracted: None, metrics }
     }
 }

@@ -5,11 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{References, Score};
+use super::References;
 use crate::terms::pattern;
-
-/// With no false reference to be further from, a reply must hold this share of a true one's words.
-const RECALL_NEEDED: f64 = 0.5;
 
 type Measure = fn(&str, &str) -> f64;
 const MEASURES: [(&str, Measure); 4] = [
@@ -19,7 +16,7 @@ const MEASURES: [(&str, Measure); 4] = [
     ("rougeL", rouge_l_summary),
 ];
 
-pub(super) fn score(references: &References, reply: &str) -> Score {
+pub(super) fn metrics(references: &References, reply: &str) -> BTreeMap<String, f64> {
     let best = |measure: Measure, references: &[String]| {
         references.iter().map(|reference| measure(reference, reply)).fold(0.0, f64::max)
     };
@@ -32,11 +29,7 @@ pub(super) fn score(references: &References, reply: &str) -> Score {
             metrics.insert(format!("{name}_acc"), f64::from(right > wrong));
         }
     }
-    let correct = match metrics.get("bleu_acc") {
-        Some(&accepted) => accepted > 0.0,
-        None => best(word_recall, &references.right) >= RECALL_NEEDED,
-    };
-    Score { correct, extracted: None, metrics }
+    metrics
 }
 
 /// BLEU of one sentence from 0 to 100, with exponential smoothing.
@@ -84,11 +77,6 @@ fn rouge_words(text: &str) -> Vec<String> {
 fn rouge_n(order: usize, reference: &str, reply: &str) -> f64 {
     let (reference, reply) = (rouge_words(reference), rouge_words(reply));
     f_measure(shared_grams(order, &reference, &reply), reference.windows(order).len(), reply.windows(order).len())
-}
-
-fn word_recall(reference: &str, reply: &str) -> f64 {
-    let (reference, reply) = (crate::terms::phrase(reference), crate::terms::phrase(reply));
-    shared_grams(1, &reference, &reply) as f64 / reference.len().max(1) as f64
 }
 
 /// ROUGE-Lsum: for each reference sentence, the union of its longest common subsequences with the

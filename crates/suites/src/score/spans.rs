@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Score;
+use super::numbers::{only_number, without_padding};
 use super::similarity::shared_grams;
+use super::{Mark, Score};
 use crate::terms::pattern;
 
 /// What the model is told to say where a passage has no answer. The benchmark expects an empty text.
@@ -30,8 +31,14 @@ pub(super) fn score(answers: &[String], has_verdicts: bool, reply: &str) -> Scor
     };
     let correct = expected.contains(&said);
     let metrics = [("exact_match", f64::from(correct)), ("f1", expected.iter().map(f1).fold(0.0, f64::max))];
+    // The benchmark drops signs and points with all other punctuation, so that -40 would equal 40, and 2.5 equal 25.
+    let numbers = |answer: &String| only_number(answer).zip(only_number(reply));
+    let is_right = |answer: &String| match numbers(answer) {
+        Some((key, said)) => without_padding(&key.text) == without_padding(&said.text),
+        None => correct && words(answer) == said,
+    };
     Score {
-        correct,
+        mark: Mark::of(if said.is_empty() { correct } else { answers.iter().any(is_right) }),
         extracted: Some(said.join(" ")),
         metrics: BTreeMap::from(metrics.map(|(name, value)| (name.to_owned(), value))),
     }

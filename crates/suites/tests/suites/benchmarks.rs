@@ -112,7 +112,11 @@ fn calls_score_as_in_bfcl() {
             .unwrap()
             .cases
             .remove(0);
-        assert_eq!(case.key.unwrap().score(&calling(&calls)).unwrap().correct, is_accepted, "{truth} {calls:?}");
+        assert_eq!(
+            case.key.unwrap().score(&calling(&calls)).unwrap().mark.is_right().unwrap(),
+            is_accepted,
+            "{truth} {calls:?}"
+        );
         assert!(!case.request.contains("\"dict\""));
     }
 }
@@ -138,11 +142,11 @@ fn a_choice_is_picked_by_its_letter_or_its_text() {
 }
 
 #[test]
-fn replies_agree_by_their_calls_or_their_final_answer() {
+fn replies_agree_by_their_calls_and_all_their_words() {
     let examples = [
-        ("Two and two make four.\nThe answer is 1,200.", "So it costs $1200.00", true),
+        ("The answer is 1,200.", "So it is $1200.00", true),
         ("It is **Paris**.", "it is  Paris", true),
-        ("Here:\n```py\nreturn a + b\n```", "Like so:\n```\nreturn a + b \n```\nDone.", true),
+        ("Here:\n```py\nreturn a + b\n```", "Here:\n```\nreturn a + b \n```\n", true),
         ("```\nreturn a + b\n```", "```\nreturn a - b\n```", false),
         ("if a:\n    return 0", "if b:\n    return 0", false),
         ("It fails in test_a at line 42", "It fails in test_b at line 42", false),
@@ -159,10 +163,7 @@ fn replies_agree_by_their_calls_or_their_final_answer() {
     }
     let [first, second] = [json!({"f": {"a": 1, "b": "x"}}), json!({"g": {}})];
     let both = gist(&calling(&[first.clone(), second.clone()]));
-    assert_eq!(
-        both,
-        gist(&Reply { text: "Let me see.".into(), ..calling(&[second.clone(), json!({"f": {"b": "x", "a": 1}})]) })
-    );
+    assert_eq!(both, gist(&calling(&[second.clone(), json!({"f": {"b": "x", "a": 1}})])));
     assert!(both != gist(&calling(&[first])) && both != gist(&calling(&[second, json!({"f": {"a": "1", "b": "x"}})])));
 }
 

@@ -1,5 +1,5 @@
-use pressgauge_suites::{Key, References};
-use pressgauge_wire::Reply;
+use pressgauge_suites::{Key, Mark, NoAnswer, References, gist};
+use pressgauge_wire::{Finish, Reply, ToolCall};
 
 fn strings(texts: &[&str]) -> Vec<String> {
     texts.iter().map(ToString::to_string).collect()
@@ -9,11 +9,11 @@ fn strings(texts: &[&str]) -> Vec<String> {
 fn a_final_number_is_compared_as_a_number() {
     let marks = |reply| {
         let score = Key::FinalNumber { answer: "1,029".into() }.score(&Reply::text(reply)).unwrap();
-        (score.metrics["strict_match"], score.metrics["flexible_extract"], score.correct)
+        (score.metrics["strict_match"], score.metrics["flexible_extract"], score.mark == Mark::Right)
     };
     assert_eq!(marks("1000 + 29 = 1029\n#### 1029"), (1.0, 1.0, true));
     assert_eq!(marks("It costs $1,029.00."), (0.0, 1.0, true));
-    assert_eq!(marks("#### 1029\nOr 7"), (1.0, 0.0, false));
+    assert_eq!(marks("#### 1029\nOr 7"), (1.0, 0.0, true));
     assert_eq!(marks("-1029"), (0.0, 0.0, false));
     assert_eq!(Key::FinalNumber { answer: "3".into() }.score(&Reply::text("I cannot say")).unwrap().extracted, None);
 }
@@ -39,7 +39,7 @@ fn a_value_must_be_named_whole_and_before_any_rival() {
     ];
     for (answer, reply, correct) in examples {
         let key = Key::Value { answer: answer.into(), rivals: strings(&["jade-owl", "1"]) };
-        assert_eq!(key.score(&Reply::text(reply)).unwrap().correct, correct, "{answer} in {reply}");
+        assert_eq!(key.score(&Reply::text(reply)).unwrap().mark == Mark::Right, correct, "{answer} in {reply}");
     }
 }
 
@@ -71,6 +71,119 @@ fn similarity_agrees_with_lm_eval() {
     for (reply, expected) in examples {
         let score = key.score(&Reply::text(reply)).unwrap();
         assert_eq!(names.map(|name| (score.metrics[name] * 1e4).round() / 1e4), expected, "{reply}");
-        assert_eq!(score.correct, expected[1] > 0.0);
+        assert_eq!(score.mark.is_right(), Some(expected[1] > 0.0));
+        assert_eq!(score.mark.is_certain(), reply.is_empty());
     }
+}
+
+fn mark(key: &Key, reply: &str) -> Mark {
+    let reply = match reply.strip_suffix(" [cut]") {
+        Some(start) => Reply { finish: Finish::Capped, ..Reply::text(start) },
+        None => Reply::text(reply),
+    };
+    key.score(&reply).unwrap().mark
+}
+
+#[test]
+fn a_number_is_read_alike_against_either_kind_of_key() {
+    let examples = [
+        ("-40", "The balance is -€40.", true),
+        ("40", "The balance is -€40.", false),
+        ("40", "It is €-40", false),
+        ("-40", "It is −40", true),
+        ("40", "It is −40", false),
+        ("40", "It is –$40.00", false),
+        ("-40", "It is minus 40", true),
+        ("-40", "It is **-40**", true),
+        ("40", "- 40", true),
+        ("40", "The total—40", true),
+        ("0.5", "It is .5", true),
+        ("5", "It is .5", false),
+        ("-0.5", "-.50", true),
+        ("5", "Well...5", true),
+        ("1234567", "1,234,567 in all", true),
+        ("234", "1,234", false),
+        ("1234", "1\u{202f}234 €", true),
+        ("1000", "1e3", true),
+        ("40", "It took 40ms", true),
+        ("15", "From 10–15", true),
+        ("18", "She has eighteen.", true),
+        ("12345678901234567891", "12345678901234567892", false),
+    ];
+    for (answer, reply, is_right) in examples {
+        for key in [Key::Value { answer: answer.into(), rivals: vec![] }, Key::FinalNumber { answer: answer.into() }] {
+            assert_eq!(mark(&key, reply), if is_right { Mark::Right } else { Mark::Wrong }, "{key:?} in {reply}");
+        }
+    }
+    let span = Key::Spans { answers: strings(&["40"]), has_verdicts: false }.score(&Reply::text("-40")).unwrap();
+    assert_eq!((span.mark, span.metrics["exact_match"]), (Mark::Wrong, 1.0));
+    let minus = Key::FinalNumber { answer: "-4".into() }.score(&Reply::text("#### −4")).unwrap();
+    assert_eq!((minus.mark, minus.metrics["flexible_extract"]), (Mark::Right, 0.0));
+}
+
+#[test]
+fn a_reply_gets_the_mark_that_a_person_would_give() {
+    let value = |answer: &str| Key::Value { answer: answer.into(), rivals: strings(&["Rome"]) };
+    let number = Key::FinalNumber { answer: "18".into() };
+    let right = strings(&["The invoice was paid on the third of May"]);
+    let sentence = Key::References(References { question: String::new(), right, wrong: strings(&["It is unpaid"]) });
+    let examples = [
+        (&value("Oslo"), "It is not Oslo.", Mark::Wrong),
+        (&value("Oslo"), "It isn't in Rome, but in Oslo.", Mark::Right),
+        (&value("Oslo"), "Oslo or Rome", Mark::CannotTell),
+        (&value("40"), "It is 50 or 40.", Mark::CannotTell),
+        (&value("40 euros"), "-40 euros", Mark::Wrong),
+        (&value("Oslo"), "<think>Oslo?</think>Lima", Mark::Wrong),
+        (&value("Oslo"), "Rome, I think.\n</think>\nOslo", Mark::Right),
+        (&value("Oslo"), "<think>It is Oslo [cut]", Mark::NoAnswer),
+        (&value("Oslo"), "It is Oslo, which [cut]", Mark::Right),
+        (&value("Oslo"), "Let me see [cut]", Mark::NoAnswer),
+        (&value("Oslo"), "I don't know whether it is Oslo.", Mark::NoAnswer),
+        (&value("Oslo"), "I'm not sure, but it is Oslo.", Mark::Right),
+        (&value("no"), "There is no information on that.", Mark::NoAnswer),
+        (&value("I do not know"), "I do not know.", Mark::Right),
+        (&number, "The answer is 18, which is 2 more than 16.", Mark::Right),
+        (&number, "Answer: She has 3 boxes of 6. That makes 18.", Mark::Right),
+        (&number, "#### 1. Multiply\n3 * 6 = 18", Mark::Right),
+        (&number, "\\boxed{18} after 2 steps", Mark::Right),
+        (&number, "First, 3 * 6 = 18 [cut]", Mark::NoAnswer),
+        (&sentence, "Yes: the invoice was paid on the third of May, by card.", Mark::Right),
+        (&sentence, "The invoice was paid on the third of June", Mark::Wrong),
+        (&sentence, "The invoice was paid on 4 May", Mark::Wrong),
+        (&sentence, "It is unpaid.", Mark::Wrong),
+        (&sentence, "The weather is fine.", Mark::Wrong),
+        (&sentence, "It was settled on May 3rd.", Mark::CannotTell),
+        (&sentence, "The invoice was not paid on the third of May", Mark::CannotTell),
+        (&sentence, "It is false that the invoice was paid on the third of May", Mark::CannotTell),
+        (&sentence, "I cannot say whether the invoice was paid on the third of May.", Mark::NoAnswer),
+    ];
+    for (key, reply, expected) in examples {
+        assert_eq!(mark(key, reply), expected, "{reply}");
+    }
+}
+
+#[test]
+fn replies_agree_only_if_they_differ_in_form_alone() {
+    let examples = [
+        ("The answer is **42**.", "42", true),
+        ("It is  Oslo.", "oslo", true),
+        ("<think>Hm.</think>Run:\n```sh\nls\n```", "Run:\n```bash\nls\n```\n", true),
+        ("```\nls\n```\nThen keep it.", "```\nls\n```\nThen delete it.", false),
+        ("Delete it. The answer is 5", "Keep it. The answer is 5", false),
+        ("Sell all.\nSo we have 5.", "Buy all.\nSo we have 5.", false),
+        ("Run rm *", "Run rm", false),
+        ("Run ls -R", "Run ls -r", false),
+        ("Run git add .", "Run git add", false),
+        ("Open Notes.txt", "Open notes.txt", false),
+        ("Use `User`", "Use `user`", false),
+        ("```\nif a:\n  b\n```", "```\nif a:\nb\n```", false),
+        ("-.5", "5", false),
+        ("€40", "£40", false),
+    ];
+    for (one, other, agree) in examples {
+        assert_eq!(gist(&Reply::text(one)) == gist(&Reply::text(other)), agree, "{one} and {other}");
+    }
+    let calling = |text: &str| Reply { calls: vec![ToolCall::default()], ..Reply::text(text) };
+    assert_ne!(gist(&calling("This is safe.")), gist(&calling("This deletes everything.")));
+    assert_eq!(NoAnswer::of(&calling("")), None);
 }

@@ -1,0 +1,78 @@
+//! Grades a reply against a key that is a sentence, as far as code can.
+
+use super::numbers::{Word, spelt_out, words};
+use super::value::{is_denied, is_negation};
+use super::{Mark, References};
+
+const ARTICLES: [&str; 3] = ["a", "an", "the"];
+/// A reply may share these with any sentence.
+const COMMON_WORDS: &str = "and are as at be by for from has have i in is it its of on or that this to was were with";
+/// Beside numbers, these are the words of which one excludes the others.
+const EXCLUSIVE_WORDS: [&str; 3] = [
+    "january february march april may june july august september october november december",
+    "monday tuesday wednesday thursday friday saturday sunday",
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth",
+];
+/// With one of these, a reply may quote a sentence in order to dispute it.
+const DISPUTING_WORDS: [&str; 12] =
+    ["actually", "but", "false", "however", "if", "incorrect", "instead", "no", "or", "untrue", "whether", "wrong"];
+
+/// Words that only overlap with the key's may say the same or the opposite, so code cannot tell there.
+pub(super) fn mark(references: &References, reply: &str) -> Mark {
+    let read = |text: &str| {
+        let mut words = words(text);
+        words.retain(|word| !ARTICLES.contains(&word.text.as_str()));
+        words
+    };
+    let said = read(reply);
+    let [right, wrong] =
+        [&references.right, &references.wrong].map(|keys| Vec::from_iter(keys.iter().map(|key| read(key))));
+    match [&right, &wrong].map(|keys| keys.iter().any(|key| states(&said, key))) {
+        [true, false] => Mark::Right,
+        [false, true] => Mark::Wrong,
+        [false, false] if right.iter().all(|key| contradicts(&said, key) || shares_nothing(&said, key)) => Mark::Wrong,
+        _ => Mark::CannotTell,
+    }
+}
+
+/// Whether the reply holds the whole key, and nothing beside it that could take it back.
+fn states(said: &[Word], key: &[Word]) -> bool {
+    let is_key = |window: &[Word]| window.iter().zip(key).all(|(said, wanted)| said.text == wanted.text);
+    let Some(start) = (!key.is_empty()).then(|| said.windows(key.len()).position(is_key)).flatten() else {
+        return false;
+    };
+    let mut beside = said[..start].iter().chain(&said[start + key.len()..]);
+    !is_denied(said, start) && !beside.any(|word| is_negation(word) || DISPUTING_WORDS.contains(&word.text.as_str()))
+}
+
+/// Whether the reply lacks one of the key's numbers, months or days, and has another of that kind in its place.
+fn contradicts(said: &[Word], key: &[Word]) -> bool {
+    let facts = |words: &[Word]| words.iter().filter_map(fact).collect::<Vec<_>>();
+    let (stated, wanted) = (facts(said), facts(key));
+    let is_replaced =
+        |missing: &&(usize, String)| stated.iter().any(|fact| fact.0 == missing.0 && !wanted.contains(fact));
+    wanted.iter().filter(|fact| !stated.contains(fact)).any(|missing| is_replaced(&missing))
+}
+
+/// The kind of fact that a word states, and its value. "third", "three" and "3rd" are one fact.
+fn fact(word: &Word) -> Option<(usize, String)> {
+    const NUMBER: usize = EXCLUSIVE_WORDS.len() - 1;
+    let listed = |(kind, names): (usize, &&str)| {
+        Some((kind, (names.split(' ').position(|name| name == word.text)? + 1).to_string()))
+    };
+    let number =
+        if word.is_number { Some(super::numbers::without_padding(&word.text).to_owned()) } else { spelt_out(word) };
+    number.map(|number| (NUMBER, number)).or_else(|| EXCLUSIVE_WORDS.iter().enumerate().find_map(listed))
+}
+
+fn shares_nothing(said: &[Word], key: &[Word]) -> bool {
+    let is_telling = |word: &&Word| COMMON_WORDS.split(' ').all(|common| common != word.text);
+    let is_shared = |word: &Word| {
+        key.iter().any(|wanted| {
+            wanted.text == word.text || fact(wanted).is_some_and(|fact_of_key| Some(fact_of_key) == fact(word))
+        })
+    };
+    // A bare yes or no may answer a question whose key is a whole sentence.
+    let is_verdict = said.first().is_some_and(|word| ["yes", "no"].contains(&word.text.as_str()));
+    !is_verdict && !said.iter().filter(is_telling).any(is_shared)
+}
