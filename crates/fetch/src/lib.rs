@@ -6,6 +6,7 @@
 //! - When offline, it opens no connection.
 
 mod download;
+mod private;
 mod progress;
 
 use std::fs::File;
@@ -18,6 +19,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 pub use download::{Download, Unreachable, sha256_of_file};
+pub use private::{PRIVATE_FILE, create_private_folder, make_private, private_temporary_folder};
 pub use progress::{Progress, Silent, size};
 
 /// Leaves a file's mode to the user's umask.
@@ -32,7 +34,13 @@ pub struct Cache {
 }
 
 impl Cache {
+    /// The part of the cache that holds what models answered.
+    pub const ANSWERS: &str = "answers";
+
+    /// Earlier versions let other users read the answers, so opening a cache makes them private.
     pub fn new(root: PathBuf, offline: bool, progress: Arc<dyn Progress>) -> Cache {
+        // A cache that is missing, or that cannot be written to, has nothing that we could protect.
+        let _ = make_private(&root.join(Cache::ANSWERS));
         Cache { root, offline, progress }
     }
 
@@ -59,7 +67,9 @@ impl Cache {
     /// Keeps other runs out of one piece of work until the returned file is dropped.
     pub async fn lock(&self, name: &str) -> Result<File> {
         let path = self.path("locks").join(name);
-        create_parent(&path).context("set PRESSGAUGE_CACHE to a folder that you can write to")?;
+        create_private_folder(&self.path("locks"))
+            .with_context(|| format!("cannot create {}", self.path("locks").display()))
+            .context("set PRESSGAUGE_CACHE to a folder that you can write to")?;
         let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
         let mut told = false;
         while matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
@@ -77,9 +87,11 @@ pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     write_with_mode(path, content.as_ref(), SHARED)
 }
 
-/// [`write_atomically`], for a file that only its owner may read.
+/// [`write_atomically`], for a file that only its owner may read. So are the folders that it creates.
 pub fn write_privately(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    write_with_mode(path, content.as_ref(), 0o600)
+    let folder = path.parent().unwrap_or(path);
+    create_private_folder(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    write_with_mode(path, content.as_ref(), PRIVATE_FILE)
 }
 
 fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {

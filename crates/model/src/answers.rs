@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow};
-use pressgauge_fetch::{Cache, write_atomically};
+use pressgauge_fetch::{Cache, write_privately};
 use pressgauge_wire::Digest;
 
 use crate::chat::Outcome;
@@ -20,10 +20,10 @@ pub(crate) struct Answers {
 
 impl Answers {
     pub(crate) fn open(cache: &Cache) -> Answers {
-        let folder = cache.path("answers/v1");
+        let folder = cache.path(Cache::ANSWERS).join("v1");
         if !folder.join(RESERVE).exists() {
             // A cache that cannot be written to may still hold every answer.
-            let _ = write_atomically(&folder.join(RESERVE), vec![b'\n'; RESERVE_BYTES]);
+            let _ = write_privately(&folder.join(RESERVE), vec![b'\n'; RESERVE_BYTES]);
         }
         Answers { folder, failure: OnceLock::new() }
     }
@@ -35,7 +35,7 @@ impl Answers {
 
     /// A failure costs no answer: it is [`Answers::check_room`] that reports it.
     pub(crate) fn keep(&self, key: Digest, outcome: &Outcome) {
-        let write = || write_atomically(&self.path(key), serde_json::to_vec(outcome)?);
+        let write = || write_privately(&self.path(key), serde_json::to_vec(outcome)?);
         if let Err(error) = write() {
             let _ = self.failure.set(format!("{error:#}"));
             let _ = std::fs::remove_file(self.folder.join(RESERVE));

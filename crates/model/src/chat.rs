@@ -18,12 +18,14 @@ pub(crate) enum Outcome {
     Overflow,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Completion {
     pub(crate) text: String,
     /// Each with its `name` and `arguments`.
     pub(crate) calls: Vec<Value>,
     pub(crate) capped: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) refused: bool,
     /// The likeliest first tokens with their log-probabilities, if they were asked for.
     pub(crate) first_tokens: Vec<(String, f64)>,
 }
@@ -55,6 +57,7 @@ fn read(reply: Value) -> Result<Completion> {
         calls: items(&reply["message"]["tool_calls"]).map(|call| call["function"].clone()).collect(),
         // Ollama stops a model that repeats one token, and then leaves `done` false.
         capped: reply["done_reason"] == "length" || reply["done"] == false,
+        refused: false,
         first_tokens: likeliest(&reply["logprobs"][0]),
     })
 }

@@ -3,13 +3,23 @@
 use std::collections::VecDeque;
 
 use anyhow::{Context, Result, bail, ensure};
-use pressgauge_wire::{Digest, Tokenizer};
+use pressgauge_wire::{Block, Digest, Part, Request, Settings, Tokenizer};
 use serde_json::{Value, json};
 
 use crate::chat::{Completion, Outcome, items, likeliest};
-use crate::{Identity, Server, ToolTemplate, retry};
+use crate::{Identity, Model, Server, ToolTemplate, retry};
 
 const CHAT: &str = "chat/completions";
+/// Agents ask for room for 128,000 tokens, which many servers refuse whatever the prompt.
+const MAX_REPLY_TOKENS: u64 = 4096;
+/// Model-written prompts with no one right reply, so that different weights begin their replies differently.
+const OPEN_PROMPTS: [&str; 4] = [
+    "Invent a name for a lighthouse. Give the name alone.",
+    "Write one unusual word.",
+    "Begin a story about a ferry, without a title.",
+    "Pick any number between 100 and 999. Give the number alone.",
+];
+const SAMPLED_TOKENS: usize = 3;
 
 /// The model's name on the server, and all that the server tells of it. `name` may be left out
 /// where it has one model.
@@ -62,6 +72,28 @@ pub(crate) async fn describe(server: &Server, name: Option<&str>) -> Result<(Str
     Ok((id.to_owned(), identity))
 }
 
+/// How the model begins its replies to a few fixed prompts. Such a server gives no digest of its weights, and this
+/// is what tells apart two models that it serves under one name.
+pub(crate) async fn sample(model: &Model) -> Result<Vec<String>> {
+    let (mut sample, mut gives_probabilities) = (Vec::new(), true);
+    for prompt in OPEN_PROMPTS {
+        let settings = Settings { max_tokens: Some(1), ..Settings::default() };
+        let plain = model.body(&Request { blocks: vec![Block::new(Part::User, prompt)], settings });
+        let mut weighed = plain.clone();
+        (weighed["logprobs"], weighed["top_logprobs"]) = (true.into(), SAMPLED_TOKENS.into());
+        let reply = if gives_probabilities { send(&model.server, &weighed).await.ok() } else { None };
+        gives_probabilities = reply.is_some();
+        let reply = match reply {
+            Some(reply) => reply,
+            None => send(&model.server, &plain).await?,
+        };
+        let completion = reply.map(|(completion, _)| completion).unwrap_or_default();
+        let likeliest = completion.first_tokens.iter().map(|(token, _)| token);
+        sample.push(Digest::of_all(likeliest.chain([&completion.text])).short());
+    }
+    Ok(sample)
+}
+
 /// Machines keep the same weights in different places.
 fn without_folder(id: &str) -> &str {
     let is_path = id.starts_with(['/', '.', '~']) || id.ends_with(".gguf");
@@ -89,13 +121,20 @@ fn was_cut(body: &Value, tokens_read: u64) -> bool {
 }
 
 async fn send(server: &Server, body: &Value) -> Result<Option<(Completion, Option<u64>)>> {
-    let body = translate(body);
+    let mut body = translate(body);
+    let reply = retry::send(server, || server.ask(CHAT, &body), read).await?;
+    if reply.is_some() || body["max_tokens"] == 1 {
+        return Ok(reply);
+    }
+    // vLLM counts the room for the reply as a part of the prompt. Without a limit, the reply gets the room that is left.
+    body.as_object_mut().map(|fields| fields.shift_remove("max_tokens"));
     retry::send(server, || server.ask(CHAT, &body), read).await
 }
 
 fn translate(body: &Value) -> Value {
     let mut request = body["options"].as_object().cloned().unwrap_or_default();
-    let limit = request.shift_remove("num_predict").unwrap_or_default();
+    let limit = request.shift_remove("num_predict").and_then(|limit| limit.as_u64());
+    let limit = Value::from(limit.map(|limit| limit.min(MAX_REPLY_TOKENS)));
     request.extend([("max_tokens".to_owned(), limit), ("messages".to_owned(), messages(&body["messages"]))]);
     let passed_on = ["model", "stream", "tools", "logprobs", "top_logprobs"];
     let present = passed_on.into_iter().filter_map(|name| Some((name.to_owned(), body.get(name)?.clone())));
@@ -133,14 +172,19 @@ fn read(reply: Value) -> Result<(Completion, Option<u64>)> {
         let parsed = arguments.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
         json!({"name": call["function"]["name"], "arguments": parsed.as_ref().unwrap_or(arguments)})
     };
-    let parts = || items(&message["content"]).filter_map(|part| part["text"].as_str()).collect();
+    // Some servers give the reasoning as a part of another type.
+    let is_answer = |part: &&Value| part["type"].as_str().is_none_or(|kind| kind == "text" || kind == "output_text");
+    let parts = || items(&message["content"]).filter(is_answer).filter_map(|part| part["text"].as_str()).collect();
     let completion = Completion {
         text: message["content"].as_str().map_or_else(parts, str::to_owned),
         calls: items(&message["tool_calls"]).map(call).collect(),
         capped: choice["finish_reason"] == "length",
+        refused: choice["finish_reason"] == "content_filter"
+            || message["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty()),
         first_tokens: likeliest(&choice["logprobs"]["content"][0]),
     };
-    let is_empty = message["content"].is_null() && completion.calls.is_empty() && !completion.capped;
+    let is_empty =
+        message["content"].is_null() && completion.calls.is_empty() && !completion.capped && !completion.refused;
     let was_dropped = matches!(choice["finish_reason"].as_str(), Some("abort" | "error"));
     ensure!(!was_dropped && (!is_empty || choice["finish_reason"] == "stop"), "broke off its reply");
     Ok((completion, reply["usage"]["prompt_tokens"].as_u64().filter(|&tokens| tokens > 0)))

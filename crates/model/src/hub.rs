@@ -1,13 +1,16 @@
 //! Imports a Hugging Face repository into Ollama.
+//!
+//! Every Ollama takes a GGUF file, but newer ones no longer make one from safetensors. So the pinned build makes it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use pressgauge_fetch::{Cache, Download, sha256_of_file, size};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::server::explain;
 use crate::{Server, prompt};
 
 const QUANTISATION: &str = "q8_0";
@@ -82,21 +85,45 @@ impl Repository {
         let progress = cache.progress();
         progress.note(&format!("Downloading the model {} from {} ({}).", self.name, endpoint(), size(self.bytes())));
         let folder = cache.path("imports").join(self.tag().replace(['/', ':'], "-"));
-        let mut blobs = BTreeMap::new();
         for file in &self.files {
             let url = format!("{}/{}/resolve/{}/{}", endpoint(), self.name, self.revision, file.name);
-            let path = folder.join(&file.name);
-            cache.fetch(&Download { url, sha256: file.sha256.clone(), bytes: file.bytes }, &path).await?;
-            blobs.insert(&file.name, upload(server, &path, file.sha256.as_deref()).await?);
+            cache
+                .fetch(&Download { url, sha256: file.sha256.clone(), bytes: file.bytes }, &folder.join(&file.name))
+                .await?;
         }
         progress.note(&format!("Importing it into Ollama as {}.", self.tag()));
-        let mut create = json!({"model": self.tag(), "files": blobs, "quantize": QUANTISATION, "stream": false});
-        // For other turn markers Ollama picks a template, which `Model::open` then checks.
-        if uses_chatml(&folder) {
-            create["template"] = prompt::CHATML.into();
+        if server.is_pinned() {
+            self.convert(server, &folder).await?;
+        } else {
+            let converter = Server::start_converter(&folder.join("converted"), cache).await;
+            let converter =
+                converter.context("its weights must be converted to GGUF, which takes the pinned Ollama")?;
+            let weights = self.convert(&converter, &folder).await?;
+            let files = json!({"model.gguf": upload(server, &weights, None).await?});
+            self.create(server, json!({"files": files}), &folder).await?;
         }
-        expect_success(server.post("api/create").json(&create)).await.context("Ollama cannot import it")?;
         Ok(std::fs::remove_dir_all(folder)?)
+    }
+
+    /// Has the pinned Ollama import the downloaded files, and returns the GGUF file that it made of them.
+    async fn convert(&self, pinned: &Server, folder: &Path) -> Result<PathBuf> {
+        let mut blobs = BTreeMap::new();
+        for file in &self.files {
+            blobs.insert(&file.name, upload(pinned, &folder.join(&file.name), file.sha256.as_deref()).await?);
+        }
+        self.create(pinned, json!({"files": blobs, "quantize": QUANTISATION}), folder).await?;
+        let shown = pinned.library().show_model_info(self.tag()).await.map_err(explain)?;
+        let weights = shown.modelfile.lines().find_map(|line| line.strip_prefix("FROM "));
+        weights.map(PathBuf::from).context("Ollama does not say where it put the converted weights")
+    }
+
+    async fn create(&self, server: &Server, mut request: Value, folder: &Path) -> Result<()> {
+        (request["model"], request["stream"]) = (self.tag().into(), false.into());
+        // For other turn markers Ollama picks a template, which `Model::open` then checks.
+        if uses_chatml(folder) {
+            request["template"] = prompt::CHATML.into();
+        }
+        expect_success(server.post("api/create").json(&request)).await.context("Ollama cannot import it")
     }
 }
 

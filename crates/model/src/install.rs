@@ -14,7 +14,7 @@ use serde::Deserialize;
 use crate::Location;
 use crate::hub::PinnedFile;
 
-const CURE: &str = "install Ollama yourself, point OLLAMA_HOST at one, or use --no-model";
+const CURE: &str = "run an Ollama of your own and name one of its models with --model, or use --no-model";
 
 #[derive(Deserialize)]
 struct Pins {

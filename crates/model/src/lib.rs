@@ -20,6 +20,8 @@ mod provide;
 mod retry;
 mod server;
 mod template;
+mod written_calls;
+mod xml_calls;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -57,6 +59,8 @@ pub struct Model {
     can_think: bool,
     /// Whether the server was seen to report the true size of a prompt.
     counts_tokens: bool,
+    /// How it begins its replies to some fixed prompts, where the server has no digest of its weights.
+    sample: Vec<String>,
     answers: Answers,
     pace: Pace,
 }
@@ -118,13 +122,29 @@ impl Model {
             false => (compatible::describe(&server, name).await?, false),
         };
         let (answers, pace) = (Answers::open(cache), Pace::of(&identity, cache));
-        let mut model = Model { server, tag, identity, can_think, counts_tokens: false, answers, pace };
+        let mut model =
+            Model { server, tag, identity, can_think, counts_tokens: false, sample: Vec::new(), answers, pace };
         model.settle_template().await?;
+        if !model.server.is_ollama() {
+            let sample = compatible::sample(&model).await;
+            model.sample = sample.with_context(|| format!("cannot run the model {}", model.identity.name))?;
+        }
         Ok(model)
     }
 
     pub fn identity(&self) -> &Identity {
         &self.identity
+    }
+
+    /// A digest of the start of each of a few replies; none where [`Identity::digest`] is that of the weights.
+    pub fn sample(&self) -> &[String] {
+        &self.sample
+    }
+
+    /// All that decides an answer and is not in the [`Identity`], because it differs between the servers of one run.
+    /// Nothing that was learnt from a model may be used for one of another origin.
+    pub fn origin(&self) -> Vec<String> {
+        [self.server.origin(), self.sample.clone()].concat()
     }
 
     /// Its name on the server.
@@ -201,7 +221,8 @@ impl Model {
     fn key(&self, body: &Value) -> Digest {
         let identity = &self.identity;
         let parts = [&identity.server_version, &identity.digest, &identity.template, &body.to_string()];
-        Digest::of_all(parts.into_iter().chain(identity.window.map(|window| window.to_string()).as_ref()))
+        let window = identity.window.map(|window| window.to_string());
+        Digest::of_all(parts.into_iter().chain(&window).chain(&self.origin()))
     }
 
     async fn complete(&self, request: &Request, body: &Value, freshness: Freshness) -> Result<Outcome> {

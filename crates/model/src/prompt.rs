@@ -7,13 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::chat::Completion;
+use crate::written_calls::{self, CALL_CLOSE, CALL_OPEN};
 
 /// The turn markers of an imported ChatML model. Tools are already text by the time it runs.
 pub(crate) const CHATML: &str =
     "{{- range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n";
-
-const CALL_OPEN: &str = "<tool_call>";
-const CALL_CLOSE: &str = "</tool_call>";
 
 /// Who writes tool definitions, calls and results into the prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,10 +125,7 @@ fn parsed(object: &str) -> Value {
 
 /// `id` makes the ids of the reply's calls unique to its prompt.
 pub(crate) fn reply(completion: Completion, request: &Request, template: ToolTemplate, id: &str) -> Reply {
-    let (text, written_calls) = match (template, untagged_calls(&completion.text, request)) {
-        (ToolTemplate::Ours, Some(calls)) => (String::new(), calls),
-        _ => take_written_calls(&completion.text, request),
-    };
+    let (text, written_calls) = written_calls::take(&completion.text, request, template);
     let call = |(index, call): (usize, &Value)| ToolCall {
         id: format!("call_{id}{index}"),
         name: call["name"].as_str().unwrap_or_default().to_owned(),
@@ -140,47 +135,12 @@ pub(crate) fn reply(completion: Completion, request: &Request, template: ToolTem
             .map_or("{}".to_owned(), Value::to_string),
     };
     let calls = completion.calls.iter().chain(&written_calls).enumerate().map(call).collect();
-    Reply { text, calls, finish: if completion.capped { Finish::Capped } else { Finish::Complete } }
-}
-
-/// Separates the calls that a model wrote in our template's form from the rest of its text. One
-/// that is not JSON, or names no tool on offer, stays text.
-fn take_written_calls(text: &str, request: &Request) -> (String, Vec<Value>) {
-    let mut sections = text.split(CALL_OPEN);
-    let mut rest = sections.next().unwrap_or_default().to_owned();
-    let mut calls = Vec::new();
-    for section in sections {
-        let (inside, after) = section.split_once(CALL_CLOSE).unwrap_or((section, ""));
-        match calls_in(inside, request) {
-            Some(written) => {
-                calls.extend(written);
-                rest.push_str(after);
-            }
-            None => rest.extend([CALL_OPEN, section]),
-        }
-    }
-    (rest, calls)
-}
-
-/// The calls of a reply that holds nothing else. The tags are our template's demand, and not the client's, so a
-/// proxy that makes the model drop them ("answer directly") has broken no call.
-fn untagged_calls(text: &str, request: &Request) -> Option<Vec<Value>> {
-    calls_in(text, request).filter(|calls| calls.iter().all(|call| call["arguments"].is_object()))
-}
-
-/// Reads one call, a list of them or several in a row, in a code fence or not.
-fn calls_in(text: &str, request: &Request) -> Option<Vec<Value>> {
-    let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    let json = fenced.map_or(text, |inside| inside.trim_start_matches(char::is_alphabetic));
-    let mut calls = Vec::new();
-    for value in serde_json::Deserializer::from_str(json).into_iter() {
-        match value.ok()? {
-            Value::Array(list) => calls.extend(list),
-            call => calls.push(call),
-        }
-    }
-    let is_offered = |call: &Value| call["name"].as_str().is_some_and(|name| request.offers_tool(name));
-    (!calls.is_empty() && calls.iter().all(is_offered)).then_some(calls)
+    let finish = match (completion.refused, completion.capped) {
+        (true, _) => Finish::Refused,
+        (false, true) => Finish::Capped,
+        (false, false) => Finish::Complete,
+    };
+    Reply { text, calls, finish }
 }
 
 #[cfg(test)]
@@ -195,10 +155,15 @@ mod tests {
         let body = json!({
             "model": "any",
             "messages": [{"role": "user", "content": "Is it raining in Oslo?"}],
-            "tools": [{"type": "function", "function": {"name": "get_weather"}}],
+            "tools": [{"type": "function", "function": {"name": "get_weather", "parameters": {"properties": {
+                "city": {"type": "string"},
+                "days": {"type": "integer"},
+                "hours": {"type": "array", "items": {"type": "integer"}},
+                "hourly": {"type": "boolean"},
+            }}}}],
         });
         let request = Dialect::Chat.read_request(body.to_string().as_bytes()).unwrap();
-        let completion = Completion { text: text.to_owned(), calls: vec![], capped: false, first_tokens: vec![] };
+        let completion = Completion { text: text.to_owned(), ..Completion::default() };
         reply(completion, &request, template, "x")
     }
 
@@ -245,6 +210,15 @@ mod tests {
             ("```json\nCALL\n```", 1),
             ("[CALL, CALL]", 2),
             ("CALL\nCALL", 2),
+            ("<think>Is it <tool_call>CALL</tool_call>?</think>\nCALL", 1),
+            ("<tool_call><name>get_weather</name><arguments><city>Oslo</city></arguments></tool_call>", 1),
+            (r#"<tool_call><name>get_weather</name><arguments>{"city": "Oslo"}</arguments></tool_call>"#, 1),
+            ("<tool_call>\n<function=get_weather>\n<parameter=city>\nOslo\n</parameter>\n</function>\n</tool_call>", 1),
+            (r#"<function=get_weather>{"city": "Oslo"}</function>"#, 1),
+            (r#"<invoke name="get_weather"><parameter name="city">Oslo</parameter></invoke>"#, 1),
+            ("<tool_call>get_weather\n<arg_key>city</arg_key>\n<arg_value>Oslo</arg_value></tool_call>", 1),
+            (r#"<tool_call name="get_weather" arguments='{"city": "Oslo"}'/>"#, 1),
+            ("```xml\n<get_weather><city>Oslo</city></get_weather>\n<get_weather city=\"Oslo\"/>\n```", 2),
         ] {
             let reply = read(&form.replace("CALL", CALL), ToolTemplate::Ours);
             let calls: Vec<_> = reply.calls.iter().map(|call| (call.name.as_str(), call.arguments.as_str())).collect();
@@ -254,13 +228,24 @@ mod tests {
     }
 
     #[test]
+    fn an_argument_in_xml_gets_the_type_that_the_schema_gives_it() {
+        let arguments = "<city>1 &amp; 2</city><days>3</days><hours><item>6</item></hours><hourly>True</hourly>";
+        let text = format!("Looking.<tool_call><name>get_weather</name>{arguments}</tool_call>");
+        let reply = read(&text, ToolTemplate::Native);
+        assert_eq!(reply.calls[0].arguments, r#"{"city":"1 & 2","days":3,"hours":[6],"hourly":true}"#);
+        assert_eq!(reply.text, "Looking.");
+    }
+
+    #[test]
     fn what_only_resembles_a_call_stays_text() {
         for (form, template) in [
             ("You could send CALL", ToolTemplate::Ours),
             ("CALL is what you could send.", ToolTemplate::Ours),
             (r#"{"name": "get_weather", "description": "Finds the weather"}"#, ToolTemplate::Ours),
             (r#"{"name": "get_time", "arguments": {}}"#, ToolTemplate::Ours),
-            ("<tool_call><name>get_weather</name></tool_call>", ToolTemplate::Ours),
+            ("<tool_call><name>get_time</name></tool_call>", ToolTemplate::Ours),
+            ("Write <get_weather><city>Oslo</city></get_weather> for that.", ToolTemplate::Ours),
+            ("<think>Perhaps <tool_call>CALL</tool_call>?</think>No.", ToolTemplate::Native),
             ("[]", ToolTemplate::Ours),
             ("```", ToolTemplate::Ours),
             // With the model's own template, the client too would get this as text.

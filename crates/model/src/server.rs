@@ -1,6 +1,6 @@
 //! A model server: the user's, or an Ollama that was started for this run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::PoisonError;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use ollama_rs::Ollama;
 use ollama_rs::error::OllamaError;
 use pressgauge_fetch::Cache;
 use pressgauge_process::{Child, free_port};
-use pressgauge_wire::redact_target;
+use pressgauge_wire::{Digest, redact_target};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{RequestBuilder, Url};
 use serde::de::DeserializeOwned;
@@ -28,6 +28,9 @@ const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1800);
 /// Older servers may ignore `"truncate": false`, and cut long prompts without a word.
 const OLDEST_VERSION: [u32; 3] = [0, 13, 0];
+
+/// The settings of Ollama that change its rounding, and with it some answers.
+const ROUNDING_VARIABLES: [&str; 2] = ["OLLAMA_FLASH_ATTENTION", "OLLAMA_KV_CACHE_TYPE"];
 
 /// Where Ollama is to be had.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,6 +61,8 @@ struct OwnServer {
     /// How many requests it is to work on at once.
     lanes: usize,
     build: Build,
+    /// Where it keeps its models, if not where it usually does.
+    models: Option<PathBuf>,
     log: tempfile::NamedTempFile,
     child: Mutex<Option<Child>>,
 }
@@ -80,24 +85,35 @@ impl Server {
 
     /// [`Server::start`]. A server that is started for us works on `lanes` requests at once.
     pub async fn start_for_lanes(lanes: usize, location: Location, cache: &Cache) -> Result<Server> {
-        let own = |build: Build| -> Result<(Url, Option<OwnServer>)> {
-            let own = OwnServer { lanes, build, log: tempfile::NamedTempFile::new()?, child: Mutex::new(None) };
-            Ok((parse_host(&format!("127.0.0.1:{}", free_port()?))?, Some(own)))
-        };
-        let (url, own) = match location {
+        match location {
             Location::Running(host) => {
-                (parse_host(&host).context("OLLAMA_HOST is not an address such as 127.0.0.1:11434")?, None)
+                let url = parse_host(&host).context("OLLAMA_HOST is not an address such as 127.0.0.1:11434")?;
+                Server::at(url, None)?.expecting_ollama().await
             }
-            Location::OnPath(program) => own(Build { program, ..Build::default() })?,
-            Location::Pinned { .. } => own(install::install(cache).await?)?,
-        };
-        let server = Server { own, ..Server::at(url, None)? };
+            Location::OnPath(program) => Server::own(Build { program, ..Build::default() }, lanes, None).await,
+            Location::Pinned { .. } => Server::own(install::install(cache).await?, lanes, None).await,
+        }
+    }
+
+    /// The pinned build with a folder of models of its own, to convert weights in.
+    pub(crate) async fn start_converter(models: &Path, cache: &Cache) -> Result<Server> {
+        Server::own(install::install(cache).await?, 1, Some(models.to_owned())).await
+    }
+
+    async fn own(build: Build, lanes: usize, models: Option<PathBuf>) -> Result<Server> {
+        let own = OwnServer { lanes, build, models, log: tempfile::NamedTempFile::new()?, child: Mutex::new(None) };
+        let server =
+            Server { own: Some(own), ..Server::at(parse_host(&format!("127.0.0.1:{}", free_port()?))?, None)? };
         server.revive(false).await?;
-        let version = server.ask_version().await.with_context(|| {
-            let address = redact_target(server.url.as_str());
+        server.expecting_ollama().await
+    }
+
+    async fn expecting_ollama(self) -> Result<Server> {
+        let version = self.ask_version().await.with_context(|| {
+            let address = redact_target(self.url.as_str());
             format!("no Ollama answers at {address} (OLLAMA_HOST); start it, or unset OLLAMA_HOST to have one started")
         })?;
-        server.being_ollama(version)
+        self.being_ollama(version)
     }
 
     /// Connects to a server of either kind. Ollama is asked in its own API, since its other one cuts long prompts.
@@ -158,6 +174,27 @@ impl Server {
 
     pub fn is_ollama(&self) -> bool {
         self.version.is_some()
+    }
+
+    /// Whether it is the pinned build, which alone is known to convert safetensors.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.own.as_ref().is_some_and(|own| own.build.home.is_some())
+    }
+
+    /// What decides its answers, beside the model that it names.
+    ///
+    /// Ollama names its weights by their digest. Any other server may serve anything under a name, and a gateway may
+    /// serve each key with something else.
+    pub(crate) fn origin(&self) -> Vec<String> {
+        if !self.is_ollama() {
+            return vec![Digest::of_all([self.url.as_str(), self.key.as_deref().unwrap_or_default()]).to_string()];
+        }
+        let Some(own) = &self.own else { return Vec::new() };
+        let users_setting = |name: &&str| {
+            let value = std::env::var(name).ok().filter(|value| own.build.variables.get(*name) != Some(value))?;
+            Some(format!("{name}={value}"))
+        };
+        ROUNDING_VARIABLES.iter().filter_map(users_setting).collect()
     }
 
     /// For messages, which are recorded, so it leaves out the address.
@@ -256,8 +293,10 @@ impl OwnServer {
         // Without OLLAMA_NO_CLOUD the server contacts its makers as it starts.
         command.arg("serve").env("OLLAMA_HOST", url.authority()).env("OLLAMA_NO_CLOUD", "1");
         command.envs((self.lanes > 1).then(|| ("OLLAMA_NUM_PARALLEL", self.lanes.to_string())));
+        command.envs(self.models.iter().map(|folder| ("OLLAMA_MODELS", folder)));
         if let Some(home) = &self.build.home {
-            std::fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))?;
+            pressgauge_fetch::create_private_folder(home)
+                .with_context(|| format!("cannot create {}", home.display()))?;
             command.env("HOME", home);
         }
         Ok(command)
@@ -295,7 +334,13 @@ mod tests {
         let variables =
             [("PATH", "ours"), ("OLLAMA_UNHEARD_OF", "ours")].map(|(name, value)| (name.into(), value.into()));
         let build = Build { variables: variables.into(), ..Build::default() };
-        let own = OwnServer { lanes: 1, build, log: tempfile::NamedTempFile::new().unwrap(), child: Mutex::new(None) };
+        let own = OwnServer {
+            lanes: 1,
+            build,
+            models: None,
+            log: tempfile::NamedTempFile::new().unwrap(),
+            child: Mutex::new(None),
+        };
         let command = own.command(&parse_host(":1").unwrap()).unwrap();
         let ours = command.get_envs().filter(|(_, value)| *value == Some("ours".as_ref()));
         assert_eq!(ours.map(|(name, _)| name).collect::<Vec<_>>(), ["OLLAMA_UNHEARD_OF"]);

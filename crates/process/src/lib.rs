@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -22,6 +23,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use crate::family::Family;
 pub use crate::network::leave_network;
 
+/// A program may print the prompts that pass through it.
+const PRIVATE_FILE: u32 = 0o600;
 const POLL: Duration = Duration::from_millis(10);
 const TAIL_BYTES: u64 = 4000;
 const TAIL_LINES: usize = 15;
@@ -38,7 +41,7 @@ pub struct Child {
 impl Child {
     /// Starts a program, appending its output to `log`.
     pub fn spawn(mut command: Command, log: &Path) -> Result<Child> {
-        let output = File::options().create(true).append(true).open(log);
+        let output = File::options().create(true).append(true).mode(PRIVATE_FILE).open(log);
         let output = output.with_context(|| format!("cannot write {}", log.display()))?;
         let log_start = output.metadata()?.len();
         let mut family = Family::new()?;

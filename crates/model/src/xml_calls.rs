@@ -1,0 +1,193 @@
+//! Tool calls that a model wrote as XML.
+//!
+//! Each family of models has its own form, and few of them write well-formed XML: values are not escaped, and a
+//! name may be joined to its tag, as in `<function=name>`. So this reads tags loosely, which no XML parser does.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use pressgauge_wire::{Part, Request};
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+/// The elements that stand for a call, or for a list of calls.
+const CALL_TAGS: [&str; 10] = [
+    "call",
+    "function",
+    "function_call",
+    "function_calls",
+    "invoke",
+    "tool",
+    "tool_call",
+    "tool_calls",
+    "tool_use",
+    "tools",
+];
+const NAME_TAGS: [&str; 5] = ["name", "tool_name", "function_name", "function", "tool"];
+const ARGUMENT_LIST_TAGS: [&str; 5] = ["arguments", "parameters", "args", "params", "input"];
+const ARGUMENT_TAGS: [&str; 4] = ["argument", "parameter", "arg", "param"];
+/// No call is nested deeper, and no reply may overflow the stack.
+const MAX_DEPTH: usize = 8;
+
+struct Element<'a> {
+    tag: &'a str,
+    /// A name that is joined to the tag counts as the attribute `name`.
+    attributes: Vec<(&'a str, &'a str)>,
+    inside: &'a str,
+    span: Range<usize>,
+}
+
+/// The text without the calls to tools that are on offer, and those calls.
+pub(crate) fn take(text: &str, request: &Request) -> (String, Vec<Value>) {
+    let (mut rest, mut calls, mut copied) = (String::new(), Vec::new(), 0);
+    for element in elements(text) {
+        // A tag that is only named after a tool may be any XML, unless the reply holds nothing else.
+        let is_call_tag = CALL_TAGS.contains(&element.tag);
+        let found = if is_call_tag || is_only_xml(text) { calls_in(&element, request, 0) } else { Vec::new() };
+        if !found.is_empty() {
+            rest += &text[copied..element.span.start];
+            copied = element.span.end;
+            calls.extend(found);
+        }
+    }
+    rest += &text[copied..];
+    (if !calls.is_empty() && is_only_xml(text) && is_only_fence(&rest) { String::new() } else { rest }, calls)
+}
+
+fn is_only_xml(text: &str) -> bool {
+    text.find('<')
+        .zip(text.rfind('>'))
+        .is_some_and(|(start, end)| is_only_fence(&text[..start]) && is_only_fence(&text[end + 1..]))
+}
+
+fn is_only_fence(text: &str) -> bool {
+    text.split("```").all(|part| ["", "xml"].contains(&part.trim()))
+}
+
+fn calls_in(element: &Element<'_>, request: &Request, depth: usize) -> Vec<Value> {
+    let children = elements(element.inside);
+    let is_name = |child: &&Element<'_>| NAME_TAGS.contains(&child.tag) && request.offers_tool(unquoted(child.inside));
+    let name_child = children.iter().find(is_name);
+    let opening_text = element.inside.split('<').next().unwrap_or_default();
+    let attributes = element.attributes.iter().filter(|(name, _)| NAME_TAGS.contains(name)).map(|(_, value)| *value);
+    let mut names =
+        [element.tag].into_iter().chain(attributes).chain(name_child.map(|child| child.inside)).chain([opening_text]);
+    let Some(name) = names.find_map(|name| Some(unquoted(name)).filter(|name| request.offers_tool(name))) else {
+        let inner = children.iter().filter(|_| depth < MAX_DEPTH);
+        return inner.flat_map(|child| calls_in(child, request, depth + 1)).collect();
+    };
+    let schema = schema_of(name, request);
+    let is_own_name = |child: &Element<'_>| name_child.is_some_and(|named| named.span == child.span);
+    let is_list = |tag: &str| ARGUMENT_LIST_TAGS.contains(&tag) && schema["properties"].get(tag).is_none();
+    let mut arguments = Map::new();
+    for &(attribute, value) in
+        element.attributes.iter().filter(|(attribute, value)| !NAME_TAGS.contains(attribute) || *value != name)
+    {
+        match is_list(attribute) {
+            true => arguments.extend(fields(value, &schema, 0)),
+            false => drop(arguments.insert(attribute.to_owned(), typed(value, &schema["properties"][attribute], 0))),
+        }
+    }
+    let (lists, loose): (Vec<&Element<'_>>, Vec<&Element<'_>>) =
+        children.iter().filter(|child| !is_own_name(child)).partition(|child| is_list(child.tag));
+    lists.iter().for_each(|list| arguments.extend(fields(list.inside, &schema, 0)));
+    match serde_json::from_str::<Map<String, Value>>(element.inside) {
+        Ok(json) => arguments.extend(json),
+        Err(_) if lists.is_empty() => arguments.extend(named_values(&loose, &schema, 0)),
+        Err(_) => {}
+    }
+    vec![json!({"name": name, "arguments": arguments})]
+}
+
+/// The fields of an object that is written as JSON or as elements.
+fn fields(text: &str, schema: &Value, depth: usize) -> Map<String, Value> {
+    let as_json = || serde_json::from_str(text).or_else(|_| serde_json::from_str(&unescaped(text)));
+    as_json().unwrap_or_else(|_| named_values(&elements(text).iter().collect::<Vec<_>>(), schema, depth))
+}
+
+fn named_values(elements: &[&Element<'_>], schema: &Value, depth: usize) -> Map<String, Value> {
+    let (mut values, mut pending_key) = (Map::new(), None);
+    for element in elements {
+        let attribute =
+            |wanted: &str| element.attributes.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
+        let child = |wanted: &str| {
+            self::elements(element.inside).into_iter().find(|child| child.tag == wanted).map(|child| child.inside)
+        };
+        let value = attribute("value").unwrap_or(element.inside);
+        let (name, value) = match element.tag {
+            "arg_key" => {
+                pending_key = Some(element.inside);
+                continue;
+            }
+            "arg_value" => (pending_key.take().unwrap_or_default(), value),
+            tag if ARGUMENT_TAGS.contains(&tag) => match (attribute("name"), child("name")) {
+                (Some(name), _) => (name, value),
+                (None, Some(name)) => (name, child("value").unwrap_or_default()),
+                (None, None) => (tag, value),
+            },
+            tag => (tag, value),
+        };
+        values.insert(name.trim().to_owned(), typed(value, &schema["properties"][name.trim()], depth));
+    }
+    values
+}
+
+/// XML has only text, so the tool's schema says what type a value has.
+fn typed(text: &str, schema: &Value, depth: usize) -> Value {
+    // A value may stand on lines of its own, and those two line breaks are no part of it.
+    let text = text.strip_prefix('\n').map_or(text, |rest| rest.strip_suffix('\n').unwrap_or(rest));
+    let as_text = || Value::from(unescaped(text));
+    let children = if depth < MAX_DEPTH && text.trim_start().starts_with('<') { elements(text) } else { Vec::new() };
+    match schema["type"].as_str().unwrap_or_default() {
+        "string" => as_text(),
+        "array" | "tuple" if !children.is_empty() => {
+            children.iter().map(|item| typed(item.inside, &schema["items"], depth + 1)).collect()
+        }
+        "object" | "dict" if !children.is_empty() => fields(text, schema, depth + 1).into(),
+        "boolean" => text.trim().to_lowercase().parse().unwrap_or_else(|_| as_text()),
+        _ => text.parse().unwrap_or_else(|_| as_text()),
+    }
+}
+
+fn schema_of(tool: &str, request: &Request) -> Value {
+    let definition =
+        request.blocks.iter().find(|block| matches!(&block.part, Part::Definition { tool: name } if name == tool));
+    let definition = definition.and_then(|block| block.text.parse::<Value>().ok());
+    definition.map(|definition| definition["parameters"].clone()).unwrap_or_default()
+}
+
+/// The outermost elements of a text. A tag that is never closed is taken for text.
+fn elements(text: &str) -> Vec<Element<'_>> {
+    static OPENING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r#"<([A-Za-z_][\w.:-]*)(?:="?([^\s<>"]+)"?)?((?:\s+[\w.:-]+\s*=\s*(?:"[^"]*"|'[^']*'))*)\s*(/?)>"#)
+            .ok()
+    });
+    static ATTRIBUTE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"([\w.:-]+)\s*=\s*(?:"([^"]*)"|'([^']*)')"#).ok());
+    let (Some(opening), Some(attribute)) = (&*OPENING, &*ATTRIBUTE) else { return Vec::new() };
+    let (mut found, mut position) = (Vec::new(), 0);
+    while let Some(start) = opening.captures_at(text, position) {
+        let group = |index: usize| start.get(index).map_or("", |group| group.as_str());
+        let (tag, closing) = (group(1), format!("</{}>", group(1)));
+        position = start.get_match().end();
+        let inside =
+            if group(4) == "/" { Some("") } else { text[position..].split_once(&closing).map(|(inside, _)| inside) };
+        let Some(inside) = inside else { continue };
+        position += if group(4) == "/" { 0 } else { inside.len() + closing.len() };
+        let written =
+            attribute.captures_iter(group(3)).map(|found| found.extract::<2>().1).map(|[name, value]| (name, value));
+        let attributes =
+            Some(("name", group(2))).filter(|(_, name)| !name.is_empty()).into_iter().chain(written).collect();
+        found.push(Element { tag, attributes, inside, span: start.get_match().start()..position });
+    }
+    found
+}
+
+fn unquoted(text: &str) -> &str {
+    text.trim().trim_matches('"')
+}
+
+fn unescaped(text: &str) -> String {
+    let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&amp;", "&")];
+    entities.iter().fold(text.to_owned(), |text, (entity, character)| text.replace(entity, character))
+}
