@@ -9,7 +9,8 @@ use axum::http::{HeaderMap, request::Parts};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use pressgauge_wire::{
-    Headers, MAX_BODY_BYTES, Recorded, holds_secret, is_secret_name, redact_target, remote_credentials,
+    Headers, MAX_BODY_BYTES, Recorded, RemoteCredential, holds_secret, is_secret_name, redact_target,
+    remote_credentials, without_credentials,
 };
 use regex::bytes::{NoExpand, Regex};
 
@@ -74,9 +75,9 @@ impl Tap {
         let [body, reply] = [(&self.head.headers, &self.body[..]), (&self.reply_headers, &self.reply)]
             .map(|(headers, body)| decoded(headers, body).unwrap_or_default());
         let remote = remote_credentials(&body);
-        let scrub = |body: &[u8], min_key_bytes: usize| {
+        let scrub = |body: &[u8], min_key_bytes: usize, quoted: &[RemoteCredential]| {
             let keys = self.keys().into_iter().filter(|key| key.len() >= min_key_bytes).map(|key| (key, "[redacted]"));
-            let secrets = keys.chain(remote.iter().map(|(secret, redacted)| (secret.as_str(), redacted.as_str())));
+            let secrets = keys.chain(quoted.iter().map(|secret| (secret.json.as_str(), secret.redacted.as_str())));
             secrets.fold(body.to_vec(), |body, (secret, redacted)| {
                 Regex::new(&regex::escape(secret)).map_or_else(
                     |_| Vec::new(),
@@ -85,8 +86,8 @@ impl Tap {
             })
         };
         [
-            scrub(&body, MIN_KEY_BYTES),
-            scrub(&reply, if self.status >= 400 { MIN_KEY_BYTES_IN_ERRORS } else { MIN_KEY_BYTES }),
+            scrub(&without_credentials(&body), MIN_KEY_BYTES, &[]),
+            scrub(&reply, if self.status >= 400 { MIN_KEY_BYTES_IN_ERRORS } else { MIN_KEY_BYTES }, &remote),
         ]
     }
 }

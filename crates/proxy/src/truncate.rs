@@ -21,7 +21,9 @@ pub(crate) fn edits(request: &Request, percent: u8) -> Edits {
     }
 
     if request.tool_results().next().is_some() {
-        request.tool_results().for_each(|result| edits.replace(result, start(&result.text, share(result.text.len()))));
+        request
+            .tool_results()
+            .for_each(|result| edits.replace(result, never_blank(&result.text, share(result.text.len()))));
     } else if let Some(question) = request.question() {
         let earlier = request.blocks.iter().take_while(|block| !std::ptr::eq(*block, question));
         let shots: Vec<&Block> = earlier.filter(|block| matches!(block.part, Part::User | Part::Assistant)).collect();
@@ -44,7 +46,7 @@ fn cut_shots(edits: &mut Edits, shots: &[&Block], question: &Block, mut budget: 
         {
             edits.remove(shot);
         } else {
-            edits.replace(shot, kept);
+            edits.replace(shot, never_blank(&shot.text, kept.len()));
             last_kept = Some(shot);
         }
     }
@@ -71,4 +73,10 @@ fn cut_around_question(message: &str, share: impl Fn(usize) -> usize) -> String 
 
 fn start(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
+}
+
+/// [`start`], with at least one character that is no space. Anthropic refuses a blank text.
+fn never_blank(text: &str, bytes: usize) -> &str {
+    let leading_space = text.len() - text.trim_start().len();
+    start(text, bytes.max(text.ceil_char_boundary(leading_space + 1)))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
-use pressgauge_run::{Analysis, Arm, CaseRecord, CaseResult, Fate, Outcome, Pair, RunReader, Trial};
+use pressgauge_run::{Analysis, Arm, CaseRecord, CaseResult, Fate, Pair, RunReader, Trial};
 use pressgauge_wire::{Block, Digest, Request};
 use serde::Serialize;
 
@@ -244,8 +244,8 @@ fn pair_mark(case: &CaseResult) -> char {
 }
 
 fn change_mark(case: &CaseResult) -> char {
-    match case.outcome {
-        Outcome::ProxyError(_) | Outcome::NeverReachedStub => 'f',
+    match &case.outcome {
+        outcome if outcome.is_proxy_failure() => 'f',
         _ if case.is_exercised() => 'x',
         _ => 'u',
     }

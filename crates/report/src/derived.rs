@@ -12,6 +12,7 @@ use crate::probes::{self, ProbeResult};
 use crate::{badge, cases, curve, document, frames, render};
 
 pub(crate) const SUMMARY: &str = DERIVED_FILES[0];
+pub(crate) const TABLE: &str = DERIVED_FILES[1];
 pub(crate) const PAGE: &str = DERIVED_FILES[4];
 /// In a run that was published with its cases.
 pub(crate) const TEXTS: &str = "texts.json";
@@ -53,11 +54,12 @@ impl Basis {
             "noise": analysis.noise,
             "recommendations": analysis.recommendations,
             "record": analysis.record,
+            "method": analysis.method,
             "pressgauge": env!("CARGO_PKG_VERSION"),
         });
         let contents: [Option<Vec<u8>>; DERIVED_FILES.len()] = [
             Some(format!("{summary:#}\n").into()),
-            Some(frames::summary_csv(&analysis.rows)?),
+            Some(frames::summary_csv(&summary["rows"])?),
             (!self.is_published).then(|| frames::cases_parquet(&analysis.cases)).transpose()?,
             Some(render::markdown(&page).into()),
             Some(render::html_with_cases(&page, &cases::table(analysis), self.texts.as_deref()).into()),
@@ -80,16 +82,13 @@ impl Basis {
 
     pub(crate) fn write(&self, folder: &Path) -> Result<()> {
         let files = self.files()?;
-        for (name, content) in &files {
-            // These hold prompts or answers, as the record does.
-            let is_private = !self.is_published && (name == PAGE || name.ends_with(".parquet"));
-            if is_private {
-                write_privately(&folder.join(name), content)
-            } else {
-                write_atomically(&folder.join(name), content)
-            }?;
+        // In a run folder even a summary may quote a prompt, in the cause of a failure.
+        if !self.is_published {
+            pressgauge_run::make_run_private(folder);
+            return files.iter().try_for_each(|(name, content)| write_privately(&folder.join(name), content));
         }
-        if self.is_published { write_atomically(&folder.join(SUMS), sums(folder, &files)?) } else { Ok(()) }
+        files.iter().try_for_each(|(name, content)| write_atomically(&folder.join(name), content))?;
+        write_atomically(&folder.join(SUMS), sums(folder, &files)?)
     }
 }
 

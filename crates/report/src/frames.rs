@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use polars::prelude::*;
-use pressgauge_run::{CaseResult, Row};
+use pressgauge_run::CaseResult;
 use serde_json::Value;
 
 const ROWS_TO_A_GROUP: usize = 50_000;
@@ -66,16 +66,20 @@ const SUMMARY_FIELDS: [&str; 56] = [
     "facts/visible",
 ];
 
-pub(crate) fn summary_csv(rows: &[Row]) -> Result<Vec<u8>> {
-    let values: Vec<Value> = rows.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+/// `rows` is that field of `summary.json`.
+pub(crate) fn summary_csv(rows: &Value) -> Result<Vec<u8>> {
+    let rows = rows.as_array().map_or(&[][..], Vec::as_slice);
     let field = |path: &str| {
         let cells: Vec<&Value> =
-            values.iter().map(|row| row.pointer(&format!("/{path}")).unwrap_or(&Value::Null)).collect();
+            rows.iter().map(|row| row.pointer(&format!("/{path}")).unwrap_or(&Value::Null)).collect();
         typed_column(&path.replace('/', "_"), &cells)
     };
     let mut columns = Vec::from(SUMMARY_FIELDS.map(field));
-    let warnings =
-        |row: &Row| inert(&row.warnings.iter().map(|warning| warning.message.as_str()).collect::<Vec<_>>().join(" "));
+    let warnings = |row: &Value| {
+        let messages =
+            row["warnings"].as_array().into_iter().flatten().filter_map(|warning| warning["message"].as_str());
+        inert(&messages.collect::<Vec<_>>().join(" "))
+    };
     columns.push(column("warnings", rows, warnings));
     let mut csv = Vec::new();
     CsvWriter::new(&mut csv).finish(&mut DataFrame::new(rows.len(), columns)?)?;
@@ -113,6 +117,7 @@ fn cases_frame(cases: &[CaseResult]) -> Result<DataFrame> {
         column("correct", cases, |case| case.correct),
         column("judged", cases, |case| case.judged),
         column("agrees", cases, |case| case.agrees),
+        column("no_answer", cases, |case| case.no_answer.is_some()),
         column("length", cases, |case| case.position.map(|position| position.length)),
         column("depth", cases, |case| case.position.map(|position| u32::from(position.depth))),
         column("extracted", cases, |case| case.score.as_ref().and_then(|score| score.extracted.clone())),

@@ -14,6 +14,7 @@ mod conclusion;
 mod curve;
 mod derived;
 mod document;
+mod earlier_method;
 mod figures;
 mod frames;
 mod gate;
@@ -39,7 +40,7 @@ pub use probes::attach_probes;
 pub use render::printable;
 pub use savings::{Export, savings};
 pub use show::{Length, show};
-pub use site::{is_site, publish, rebuild_site};
+pub use site::{IsPublic, is_site, publish, rebuild_site, remove_digests};
 pub use verify::{Verification, verify};
 
 use crate::derived::Basis;

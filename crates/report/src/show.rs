@@ -1,10 +1,12 @@
 //! One case: what was sent, what arrived, and the answers.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use pressgauge_run::{Arm, CaseRecord, Entry, ExchangeRecord, Measurements, Purpose, RunReader, Trial};
+use pressgauge_run::{Arm, CaseRecord, Entry, ExchangeRecord, Inspection, Measurements, Purpose, RunReader, Trial};
+use pressgauge_suites::{Mark, NoAnswer};
 use pressgauge_wire::{Layer, Request, compare};
 use similar::TextDiff;
 
@@ -23,9 +25,9 @@ pub enum Length {
 
 /// `id` is a case's id, or `SUITE/ID` where two suites share it, as in the run or as published. `arm` keeps one proxy or one level.
 pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Result<String> {
-    let is_meant = |suite: &str, case: &str| {
+    let is_meant = |suite: &str, case: &str, position: usize| {
         let bare = id.strip_prefix(suite).and_then(|rest| rest.strip_prefix('/')).unwrap_or(id);
-        id == case || bare == case || bare == Measurements::public_name(case)
+        id == case || bare == case || bare == Measurements::public_name(position)
     };
     let is_shown = |found: &Arm| arm.is_none_or(|arm| found.goes_by(arm));
     let arms: Vec<&Arm> = run.manifest().arms.iter().map(|info| &info.arm).collect();
@@ -34,11 +36,22 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
         return Err(pressgauge_input::unknown_name("proxy in this run named", arm, known.iter().map(String::as_str)));
     }
     let (mut cases, mut trials, mut known) = (Vec::new(), Vec::<Box<Trial>>::new(), Vec::new());
+    let mut cases_seen: HashMap<String, usize> = HashMap::new();
     run.for_each_entry(|entry| {
+        let is_of_meant_case = |trial: &Trial| {
+            cases.iter().any(|case: &CaseRecord| (&case.suite, &case.id) == (&trial.suite, &trial.case))
+        };
         match entry {
-            Entry::Case(case) if is_meant(&case.suite, &case.id) => cases.push(case),
-            Entry::Case(case) => known.push(case.id),
-            Entry::Trial(trial) if trial.purpose == Purpose::Measure && is_meant(&trial.suite, &trial.case) => {
+            Entry::Case(case) => {
+                let position = cases_seen.entry(case.suite.clone()).or_default();
+                if is_meant(&case.suite, &case.id, *position) {
+                    cases.push(case)
+                } else {
+                    known.push(case.id)
+                }
+                *position += 1;
+            }
+            Entry::Trial(trial) if trial.purpose == Purpose::Measure && is_of_meant_case(&trial) => {
                 trials.retain(|earlier| (&earlier.suite, &earlier.arm) != (&trial.suite, &trial.arm));
                 trials.push(trial);
             }
@@ -87,13 +100,18 @@ fn describe_case<'a>(
             write!(out, "Exchange {}{}: ", index + 1, if index > 0 { ", against the one before" } else { "" })?;
             describe_exchange(run, exchange, &mut previous, length, out)?;
         }
+        let inspection = Inspection::of(run, case.dialect, trial)?;
+        inspection.unshown_changes.iter().try_for_each(|change| writeln!(out, "Not shown to the model: {change}"))?;
+        if let Some(rule) = inspection.broken_rule {
+            writeln!(out, "Failed: the provider would refuse the request, since {rule}.")?;
+            continue;
+        }
         let Some(response) = trial.answer() else { continue };
         let reply = case.dialect.read_reply(&run.body(response.body)?)?;
-        let mark = case
-            .key
-            .as_ref()
-            .and_then(|key| key.score(&reply))
-            .map(|score| if score.correct { " (right, by code)" } else { " (wrong, by code)" });
+        let mark = match case.key.as_ref().and_then(|key| key.score(&reply)) {
+            Some(score) => Some(format!(" ({}, by code)", score.mark)),
+            None => NoAnswer::of(&reply).map(|_| format!(" ({})", Mark::NoAnswer)),
+        };
         writeln!(out, "Answer{}: {}", mark.unwrap_or_default(), reply.text)?;
         reply.calls.iter().try_for_each(|call| writeln!(out, "Calls: {}({})", call.name, call.arguments))?;
     }

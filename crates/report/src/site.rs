@@ -17,8 +17,17 @@ const INDEX: &str = "index.html";
 const TABLE: &str = "table.md";
 const TITLE: &str = "pressgauge results";
 
+/// Says of a suite's name whether anyone can have its cases.
+pub type IsPublic<'a> = &'a dyn Fn(&str) -> bool;
+
 /// Adds a run to the site, by default under its folder's name, and returns its folder there.
-pub fn publish(folder: &Path, site: &Path, name: Option<&str>, with_cases: bool) -> Result<PathBuf> {
+pub fn publish(
+    folder: &Path,
+    site: &Path,
+    name: Option<&str>,
+    with_cases: bool,
+    is_public: IsPublic<'_>,
+) -> Result<PathBuf> {
     let run = RunReader::open(folder)?;
     let own_name = folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let name = name.unwrap_or(&own_name);
@@ -27,9 +36,9 @@ pub fn publish(folder: &Path, site: &Path, name: Option<&str>, with_cases: bool)
         "`{name}` cannot name a page; give another with --name"
     );
     let mut measurements = Measurements::of(&run)?;
-    measurements.redact(if with_cases { Disclosure::Names } else { Disclosure::Nothing })?;
+    measurements.redact(if with_cases { Disclosure::Names } else { Disclosure::Nothing }, is_public)?;
     let target = site.join(name);
-    refuse_to_overwrite(site, &target, &measurements)?;
+    refuse_to_overwrite(site, &target, &run, is_public)?;
 
     let cannot_write = || format!("cannot write to {}; name another folder with --publish", site.display());
     let staging =
@@ -50,7 +59,7 @@ pub fn publish(folder: &Path, site: &Path, name: Option<&str>, with_cases: bool)
     Ok(target)
 }
 
-fn refuse_to_overwrite(site: &Path, target: &Path, measurements: &Measurements) -> Result<()> {
+fn refuse_to_overwrite(site: &Path, target: &Path, run: &RunReader, is_public: IsPublic<'_>) -> Result<()> {
     for (name, mark) in [(INDEX, render::GENERATOR), (TABLE, TITLE)] {
         let is_ours = std::fs::read(site.join(name)).map_or(true, |text| String::from_utf8_lossy(&text).contains(mark));
         ensure!(
@@ -62,7 +71,10 @@ fn refuse_to_overwrite(site: &Path, target: &Path, measurements: &Measurements) 
     if target.exists() {
         let cure = "remove it, or give this run another --name";
         ensure!(Measurements::is_published(target), "{} is not a published run; {cure}", target.display());
-        let differences = Measurements::open(target)?.manifest().differences(measurements.manifest());
+        // Either may hold more than the other, so they are compared as they would be published without their cases.
+        let (mut old, mut new) = (Measurements::open(target)?, Measurements::of(run)?);
+        [&mut old, &mut new].into_iter().try_for_each(|run| run.redact(Disclosure::Nothing, is_public))?;
+        let differences = old.manifest().differences(new.manifest());
         ensure!(differences.is_empty(), "{} holds a different run ({}); {cure}", target.display(), differences[0]);
     }
     Ok(())
@@ -73,10 +85,24 @@ pub fn is_site(folder: &Path) -> bool {
 }
 
 /// Writes the derived files of every run of a site again, and returns how many it has.
-pub fn rebuild_site(site: &Path) -> Result<usize> {
+pub fn rebuild_site(site: &Path, is_public: IsPublic<'_>) -> Result<usize> {
     let runs = runs(site);
-    runs.iter().try_for_each(|run| crate::report(run).map(drop))?;
+    runs.iter().try_for_each(|run| remove_digests(run, is_public).and_then(|()| crate::report(run).map(drop)))?;
     write_index(site).map(|()| runs.len())
+}
+
+/// Version 0.1 published digests from which short texts can be guessed. This takes them out of such a run, unless it
+/// was published with its cases. The derived files must be written again afterwards.
+pub fn remove_digests(folder: &Path, is_public: IsPublic<'_>) -> Result<()> {
+    if !Measurements::is_published(folder) || folder.join(TEXTS).exists() {
+        return Ok(());
+    }
+    let mut measurements = Measurements::open(folder)?;
+    if !measurements.holds_digests() {
+        return Ok(());
+    }
+    measurements.redact(Disclosure::Nothing, is_public)?;
+    write_atomically(&folder.join(Measurements::FILE), measurements.to_bytes()?)
 }
 
 pub(crate) fn runs(site: &Path) -> Vec<PathBuf> {

@@ -1,16 +1,17 @@
 //! Derives everything in a folder again, and compares it with what is there.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use pressgauge_input::quantity;
-use pressgauge_run::{MANIFEST, Measurements, RunReader};
+use pressgauge_run::{MANIFEST, METHOD, Measurements, RunReader};
 use pressgauge_wire::Digest;
 use serde_json::Value;
 
-use crate::derived::{Basis, Files, SUMMARY, SUMS, TEXTS, sums};
+use crate::derived::{Basis, Files, SUMMARY, SUMS, TABLE, TEXTS, sums};
 use crate::figures::count;
-use crate::site;
+use crate::{earlier_method, frames, site};
 
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -97,17 +98,33 @@ impl Verification {
         let basis = Basis::of(folder)?;
         let files = basis.files()?;
         let stored = std::fs::read(folder.join(SUMMARY)).with_context(|| missing(SUMMARY))?;
-        let stored: Value = serde_json::from_slice(&stored).with_context(|| format!("{SUMMARY} is not JSON"))?;
+        let mut stored: Value = serde_json::from_slice(&stored).with_context(|| format!("{SUMMARY} is not JSON"))?;
         let mut derived: Value = serde_json::from_slice(&files[0].1)?;
         let is_current = !is_from_earlier_version(&stored, &basis.analysis.manifest.pressgauge, has_checksums);
         if !is_current {
             derived["pressgauge"] = stored["pressgauge"].clone();
         }
+        let has_earlier_method = !is_current && stored["method"].as_u64().unwrap_or(1) < u64::from(METHOD);
+        let as_written = stored.clone();
+        let excused =
+            if has_earlier_method { earlier_method::excuse(folder, &mut stored, &derived)? } else { BTreeSet::new() };
         if let Some((place, stored, derived)) = first_difference(String::new(), &stored, &derived) {
             bail!("{SUMMARY} has {stored} at {}, where {derived} follows from {source}", place.trim_start_matches('.'));
         }
         let rows = quantity(basis.analysis.rows.len(), "row");
-        self.checked.push(format!("Every count, score, interval and verdict of {rows} follows from {source}."));
+        if excused.is_empty() {
+            self.checked.push(format!("Every count, score, interval and verdict of {rows} follows from {source}."));
+        } else {
+            // These figures cannot be derived again, but an edit of them still shows against their copies.
+            if folder.join(TABLE).exists() {
+                same_files(folder, &vec![(TABLE.to_owned(), frames::summary_csv(&as_written["rows"])?)], SUMMARY)?;
+            }
+            self.checked.push(format!("Every figure of {rows} whose method has not changed follows from {source}."));
+            self.unchecked.push(format!(
+                "Figures whose method has changed since an earlier version wrote them: {}.",
+                Vec::from_iter(excused).join(", ")
+            ));
+        }
         match is_current {
             true => {
                 same_files(folder, &files, source)?;

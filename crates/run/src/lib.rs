@@ -15,11 +15,11 @@ mod row;
 mod warning;
 
 pub use analysis::{
-    Advice, Analysis, CaseResult, Comparison, Contrast, Disclosure, Fate, LevelSaving, Measurements, Need, Noise, Pair,
-    Recommendation, Stop, analyse, compare, without_paths,
+    Advice, Analysis, CaseResult, Comparison, Contrast, Disclosure, Fate, Inspection, LevelSaving, Measurements, Need,
+    Noise, PASS_WITHHELD, Pair, Recommendation, Stop, analyse, compare, without_paths,
 };
 pub use difference::differences;
-pub use folder::{DERIVED_FILES, MANIFEST, Rescoring, RunReader, RunWriter, merge, rescore};
+pub use folder::{DERIVED_FILES, MANIFEST, Rescoring, RunReader, RunWriter, make_run_private, merge, rescore};
 pub use manifest::{Arm, ArmInfo, Manifest, Prices, RetrievalMode, Role, Settings, Shard, SuiteInfo};
 pub use record::{
     Bench, Calibration, CaseRecord, Entry, ExchangeRecord, Grade, Incident, JudgeRecord, Outcome, Purpose, Response,
@@ -32,3 +32,5 @@ pub use warning::{Warning, WarningKind};
 
 /// The version of the run folder's format, and of `summary.json`.
 pub const FORMAT: u32 = 1;
+/// The version of the rules by which figures follow from a record. It rises when the same record gives other figures.
+pub const METHOD: u32 = 2;

@@ -21,6 +21,9 @@ pub struct Manifest {
     pub arms: Vec<ArmInfo>,
     pub model: Option<Identity>,
     pub judge: Option<Identity>,
+    /// How the model began its replies to a few fixed prompts, where its server gives no digest of its weights.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub model_sample: Vec<String>,
     /// Set if it holds only a part of the suites' cases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
@@ -133,6 +136,7 @@ impl Manifest {
             arms,
             model: None,
             judge: None,
+            model_sample: Vec::new(),
             shard: None,
             command: Vec::new(),
             rescored: Vec::new(),
@@ -143,6 +147,7 @@ impl Manifest {
     pub fn differences(&self, other: &Manifest) -> Vec<String> {
         let plan = |manifest: &Manifest| {
             let mut plan = Manifest { pressgauge: String::new(), command: Vec::new(), ..manifest.clone() };
+            plan.model_sample.clear();
             // A caveat may quote a network error, which is worded differently each time.
             plan.suites.iter_mut().for_each(|suite| suite.caveat = None);
             let mut plan = serde_json::to_value(plan).unwrap_or_default();
@@ -150,6 +155,13 @@ impl Manifest {
             plan
         };
         differences(&plan(self), &plan(other))
+    }
+
+    /// Whether the models of the two go by one name and yet answer differently. Another processor may change a
+    /// single reply, so most of the sample must differ.
+    pub(crate) fn has_other_weights_than(&self, other: &Manifest) -> bool {
+        let changed = self.model_sample.iter().zip(&other.model_sample).filter(|(old, new)| old != new);
+        2 * changed.count() > self.model_sample.len()
     }
 
     /// The baseline, and then each arm.

@@ -87,6 +87,8 @@ pub enum Outcome {
     OutputCapped,
     ContextOverflow,
     ProxyError(String),
+    /// What the proxy sent upstream breaks this rule of the provider. It is found in the bytes, and never recorded.
+    InvalidRequest(String),
     NeverReachedStub,
     ModelError(String),
 }
@@ -242,12 +244,18 @@ impl Outcome {
         matches!(self, Outcome::Answered | Outcome::OutputCapped)
     }
 
+    /// Whether the proxy is to blame for there being no reply, whatever became of the baseline.
+    pub fn is_proxy_failure(&self) -> bool {
+        matches!(self, Outcome::ProxyError(_) | Outcome::InvalidRequest(_) | Outcome::NeverReachedStub)
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Outcome::Answered => "answered",
             Outcome::OutputCapped => "output-capped",
             Outcome::ContextOverflow => "context-overflow",
             Outcome::ProxyError(_) => "proxy-error",
+            Outcome::InvalidRequest(_) => "invalid-request",
             Outcome::NeverReachedStub => "never-reached-stub",
             Outcome::ModelError(_) => "model-error",
         }
@@ -258,6 +266,7 @@ impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Outcome::ProxyError(cause) | Outcome::ModelError(cause) => write!(f, "{}: {cause}", self.name()),
+            Outcome::InvalidRequest(rule) => write!(f, "{}: the provider would refuse it, since {rule}.", self.name()),
             _ => f.write_str(self.name()),
         }
     }

@@ -29,6 +29,10 @@ pub struct Row {
     pub errors: u64,
     /// The cases that the baseline could not fit into the model's window.
     pub overflowed: u64,
+    /// The replies that were cut off, empty or refused before they gave an answer.
+    pub no_answer: Option<Sides<u64>>,
+    /// The answers of which the grader cannot tell whether they are right.
+    pub cannot_tell: Option<Sides<u64>>,
     pub restarts: u64,
     #[serde(flatten)]
     pub figures: Figures,
@@ -42,6 +46,8 @@ pub struct Row {
     pub outcomes: BTreeMap<&'static str, u64>,
     pub layers: BTreeMap<Layer, u64>,
     pub parameter_changes: Vec<String>,
+    /// The changes that can affect an answer, and that the model was not shown.
+    pub unshown_changes: Vec<String>,
     /// The share of requests in which the model reads anything else than was sent.
     pub touched: f64,
     /// The pairs whose prompt was the baseline's, so that one answer serves both.

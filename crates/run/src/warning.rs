@@ -21,6 +21,7 @@ pub enum WarningKind {
     ChangesModel,
     ChangesTemperature,
     ChangesReply,
+    UnshownChanges,
     Inflates,
     AddsAttachments,
     Crashed,
@@ -37,17 +38,30 @@ pub enum WarningKind {
     SuiteCaveat,
     TooFewClusters,
     Overflowed,
+    NoAnswer,
+    CannotTell,
     JudgeUncalibrated,
     ModelErrors,
     BestCase,
     Unfinished,
     Rescored,
+    EarlierMethod,
 }
 
 impl WarningKind {
     /// Whether it is about the suite or the run, and so would be the same for any proxy.
     pub fn is_about_the_measurement(self) -> bool {
         use WarningKind::*;
-        matches!(self, SuiteCaveat | TooFewClusters | Overflowed | JudgeUncalibrated | BestCase | Unfinished | Rescored)
+        matches!(
+            self,
+            SuiteCaveat
+                | TooFewClusters
+                | Overflowed
+                | JudgeUncalibrated
+                | BestCase
+                | Unfinished
+                | Rescored
+                | EarlierMethod
+        )
     }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use pressgauge_run::{
     Arm, CaseRecord, Entry, ExchangeRecord, Manifest, Outcome, Purpose, Response, RunWriter, Trial, Turn,
 };
+use pressgauge_wire::without_credentials;
 
 use crate::jobs::Job;
 use crate::passage::Passage;
@@ -114,7 +115,8 @@ impl Journal {
                 target: exchange.target,
                 dialect: exchange.dialect.unwrap_or_default(),
                 headers: exchange.headers,
-                body: self.writer.store(&exchange.body)?,
+                // A proxy may add remote tools of its own, with their keys.
+                body: self.writer.store(&without_credentials(&exchange.body))?,
                 status: exchange.status,
                 reply: self.writer.store(&exchange.reply)?,
                 served: exchange.served,

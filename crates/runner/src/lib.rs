@@ -168,6 +168,7 @@ pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
     let fleet = Fleet::open(&plan, &suites, host).await?;
     [manifest.model, manifest.judge] =
         [&fleet.models, &fleet.judges].map(|models| Some(models.first()?.identity().clone()));
+    manifest.model_sample = fleet.models.first().map(|model| model.sample().to_vec()).unwrap_or_default();
 
     let jobs = jobs::list(&suites, plan.shard, plan.servers());
     let mut journal = Journal::open(&plan.out, &manifest, &jobs)?;

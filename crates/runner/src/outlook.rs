@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use pressgauge_fetch::private_temporary_folder;
 use pressgauge_model::{Availability, DEFAULT_MODEL, Forecast, Freshness, Location, Model};
 use pressgauge_run::{Entry, Purpose, RunReader, Settings};
 use pressgauge_stats::{Paired, Tally};
@@ -56,8 +57,9 @@ pub async fn foresee(mut plan: Plan, host: &Host) -> Result<Outlook> {
     let unseen: Vec<_> = plan.arms.extract_if(.., |arm| !arm.is_installed(host)).collect();
     let jobs = jobs::list(&suites, plan.shard, plan.servers());
 
-    let (folder, started) =
-        (tempfile::tempdir_in(host.cache.path("")).or_else(|_| tempfile::tempdir())?, Instant::now());
+    let folder =
+        private_temporary_folder(&host.cache.path("")).or_else(|_| private_temporary_folder(&std::env::temp_dir()))?;
+    let started = Instant::now();
     let mut journal = Journal::open(folder.path(), &prepare(&plan, &suites, host).await?, &jobs)?;
     Replay::new(host, &plan, &suites, &jobs, &[], &mut journal).run().await?;
     let without_model = started.elapsed();

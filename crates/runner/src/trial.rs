@@ -71,7 +71,7 @@ async fn attempt(lane: &mut Lane<'_>, case: &Case, lead_in: Option<&ScriptedTurn
         let outcome = outcome(case.dialect, last, lane.retrieval.as_ref());
         let mut doubtful = Some(last).filter(|_| !outcome.has_reply()).into_iter().chain(&played.lead_in);
         let incident = doubtful.find_map(|passage| incident(case.dialect, passage));
-        let is_failure = incident.is_some() || matches!(outcome, Outcome::ProxyError(_) | Outcome::NeverReachedStub);
+        let is_failure = incident.is_some() || outcome.is_proxy_failure();
         lane.abandoned += usize::from(is_failure && !matches!(incident, Some(Incident::RateLimit(_))));
         (played.outcome, played.incidents) = (outcome, Vec::from_iter(incident));
     }

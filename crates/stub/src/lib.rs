@@ -15,7 +15,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::Bytes;
-use pressgauge_wire::{Dialect, Headers, Recorded};
+use pressgauge_wire::{Dialect, Headers, Recorded, without_credentials};
 use serde::{Deserialize, Serialize};
 
 pub use delivery::{Delivery, Gate};
@@ -43,13 +43,15 @@ pub struct Exchange {
 impl Exchange {
     /// The exchange as a line of a recording.
     pub fn to_json_line(&self) -> String {
+        // Other routes, such as a login, may carry credentials in any form, and are never replayed.
+        let body = if self.dialect.is_some() { without_credentials(&self.body) } else { Cow::default() };
         let recorded = Recorded {
             format: Recorded::FORMAT,
             method: self.method.as_str().into(),
             target: self.target.as_str().into(),
             dialect: self.dialect,
             headers: Cow::Borrowed(&self.headers),
-            body: self.body[..].into(),
+            body: body[..].into(),
             status: self.status,
             reply: self.reply[..].into(),
         };

@@ -98,6 +98,10 @@ impl Replayed {
             Some("With so few right answers to lose, this could not have failed.")
         } else if control_lost <= claim.verified.lost {
             Some("Even keeping a tenth of each payload would have been verified, so the model cannot tell.")
+        } else if !row.unshown_changes.is_empty() {
+            Some("The model was not shown all that the proxy changed.")
+        } else if self.has_unsure_answers(row) {
+            Some("The grader cannot tell whether some of the answers are right, and those may be the damaged ones.")
         } else if self
             .cases(row, None)
             .chain(self.cases(row, Some(&row.arm)))
@@ -112,6 +116,11 @@ impl Replayed {
             grade = grade.max(Grade::Unmeasured);
         }
         Measured(grade, findings)
+    }
+
+    fn has_unsure_answers(&self, row: &Row) -> bool {
+        let mut answers = self.cases(row, None).chain(self.cases(row, Some(&row.arm)));
+        answers.any(|case| case.score.is_some() && !case.is_grade_certain)
     }
 
     /// Who was right, the baseline and `arm`, on each case that the row's proxy compressed or failed.

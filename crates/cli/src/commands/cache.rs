@@ -49,7 +49,7 @@ pub(super) fn clear(chosen: &[String]) -> Result<()> {
 /// Keeps the cache from being cleared until the file is dropped.
 pub(super) fn hold(cache: &Cache) -> Option<File> {
     let path = cache.path(IN_USE);
-    std::fs::create_dir_all(path.parent()?).ok()?;
+    pressgauge_fetch::create_private_folder(path.parent()?).ok()?;
     File::options().create(true).read(true).append(true).open(path).ok().filter(|file| file.lock_shared().is_ok())
 }
 

@@ -37,11 +37,13 @@ pub(super) fn merge(args: &Merge) -> Result<ExitCode> {
 }
 
 pub(super) async fn report(args: &Report) -> Result<ExitCode> {
+    let data = shipped::host(&Sources::default())?.data;
+    let is_public = |suite: &str| Source::is_public(suite, &data);
     if pressgauge_report::is_site(&args.run) {
         let is_plain =
             args.publish.is_none() && args.out.is_none() && args.probes.is_empty() && !gate(&args.gate).is_set();
         ensure!(is_plain, "{} is a site of several runs; name one run", args.run.display());
-        let runs = quantity(pressgauge_report::rebuild_site(&args.run)?, "run");
+        let runs = quantity(pressgauge_report::rebuild_site(&args.run, &is_public)?, "run");
         print(format!("Wrote the pages of {runs} and the index.\n"))?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -49,11 +51,12 @@ pub(super) async fn report(args: &Report) -> Result<ExitCode> {
     if args.out.is_some() {
         rescore(args, folder).await?;
     }
+    pressgauge_report::remove_digests(folder, &is_public)?;
     if !args.probes.is_empty() {
         pressgauge_report::attach_probes(folder, &args.probes)?;
     }
     if let Some(site) = &args.publish {
-        let published = pressgauge_report::publish(folder, site, args.name.as_deref(), args.with_cases)?;
+        let published = pressgauge_report::publish(folder, site, args.name.as_deref(), args.with_cases, &is_public)?;
         let what = if args.with_cases { "with its requests and answers" } else { "without any request or answer" };
         mention(&format!("Published {what} in {}.", published.display()));
     }
@@ -85,9 +88,10 @@ fn check(analysis: &Analysis, folder: &Path, requirements: &Requirements) -> Res
     if gate.is_set() {
         print(format!("\n{}", result.terminal()))?;
     }
-    let default_junit = (gate.is_set() && !Measurements::is_published(folder)).then(|| folder.join("junit.xml"));
-    if let Some(path) = requirements.junit.clone().or(default_junit) {
-        pressgauge_fetch::write_atomically(&path, result.junit())?;
+    if let Some(path) = &requirements.junit {
+        pressgauge_fetch::write_atomically(path, result.junit())?;
+    } else if gate.is_set() && !Measurements::is_published(folder) {
+        pressgauge_fetch::write_privately(&folder.join("junit.xml"), result.junit())?;
     }
     if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
         let summary = result.markdown(gate.is_set())?;

@@ -111,7 +111,8 @@ fn small_requests_cannot_vouch_for_the_saving_on_large_ones() {
     );
     bench.write_faulty_proxy(&["honest", "mute"], "");
     let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10");
-    report.check("honest", json!({"verdict": "preserved"}));
+    report.check("honest", json!({"verdict": "inconclusive"}));
+    assert!(report.says("the 1 changed case without a sure grade (too large for the model)"));
     let advised = &report.summary["recommendations"][0];
     assert_eq!(
         [&advised["advice"], &advised["stop"]["needs"][0]["kind"], &advised["levels"][1]["level"]],

@@ -27,7 +27,7 @@ fn two_proxies_or_two_models_are_paired_case_by_case() {
         .for_each(|field| assert_eq!(row[field], half.row("half")[field]));
     assert_eq!(row["second"]["compression"], half.row("half")["compression"]);
 
-    bench.expect("report b --publish site", 0, "Published");
+    bench.expect("report b --publish site --with-cases", 0, "Published");
     assert_eq!(first_row(&bench, "a site/b"), first_row(&bench, "a b"));
     let models = first_row(&bench, "b c --proxy tight");
     assert_eq!(
@@ -52,4 +52,14 @@ fn runs_on_other_cases_are_refused() {
         2,
         "cannot be paired: no case of json-lookup has the same request and answer key in both",
     );
+}
+
+#[test]
+fn published_runs_of_a_generated_suite_are_paired() {
+    let bench = Workbench::new();
+    for run in ["a", "b"] {
+        bench.eval_into(run, "--suite json-lookup --limit 2 --proxy truncate:keep-10");
+        bench.expect(&format!("report {run} --publish site"), 0, "Published");
+    }
+    assert_eq!(first_row(&bench, "site/a site/b"), first_row(&bench, "a b"));
 }

@@ -21,7 +21,7 @@ fn tricks_are_named_and_never_counted_as_a_saving() {
         ("inflate", &["claim-differs", "inflates"]),
         ("retry", &["claim-omits-exchanges", "calls-more-than-once"]),
         ("decoy", &["claim-omits-exchanges", "calls-more-than-once"]),
-        ("picture", &["claim-missing", "adds-attachments"]),
+        ("picture", &["claim-missing", "unshown-changes", "adds-attachments"]),
         ("rename", &[]),
         ("history", &["rewrites-history"]),
     ];

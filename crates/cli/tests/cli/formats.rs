@@ -3,6 +3,8 @@
 
 use serde_json::{Value, json};
 
+use crate::publish::everything_in;
+use crate::verify::{fails_with, replacing};
 use crate::workbench::{Report, Workbench};
 
 static FIXTURES: include_dir::Dir<'_> = include_dir::include_dir!("$CARGO_MANIFEST_DIR/crates/cli/tests/fixtures");
@@ -72,4 +74,37 @@ fn a_published_run_and_checksums_of_format_1_still_verify() {
         assert_eq!(rows("published-v1").figure("keep-10", path), rows("run-v1").figure("keep-10", path));
     }
     assert!(bench.read("published-v1/report.md").contains("| truncate:keep-10 | failed |"));
+}
+
+/// Version 0.1.0 wrote the run folder `graded`, with answers that it graded wrongly, and the site `site`.
+fn unpack_method_1() -> Workbench {
+    let bench = unpack();
+    let mut tar = std::process::Command::new("tar");
+    assert!(tar.args(["-xzf", "method-1.tar.gz"]).current_dir(bench.path("")).status().unwrap().success());
+    bench
+}
+
+#[test]
+fn a_figure_whose_method_has_changed_is_unchecked_and_an_edit_is_still_found() {
+    let bench = unpack_method_1();
+    bench.expect("verify graded", 0, "method has changed since an earlier version wrote them: accuracy,");
+    bench.expect("verify site", 0, "wrote them: advice, level, reason, stop, verdict, warnings.");
+    fails_with(&bench, "graded/summary.json", replacing("\"tokens_after\": ", "\"tokens_after\": 1"), "tokens_after");
+    fails_with(&bench, "graded/summary.json", replacing("\"accuracy\": 1.0", "\"accuracy\": 0.9"), "summary.csv");
+    fails_with(&bench, "site/many/summary.json", replacing("\"degraded\"", "\"preserved\""), "rows[1].verdict");
+}
+
+#[test]
+fn a_rebuild_corrects_an_earlier_run_and_withdraws_an_earlier_pass() {
+    let bench = unpack_method_1();
+    bench.expect("report graded", 0, "every reply to an exercised case was cut off");
+    let summary: Value = serde_json::from_str(&bench.read("graded/summary.json")).unwrap();
+    assert_eq!(summary["rows"][0]["accuracy"], 0.5);
+
+    let digest = pressgauge_wire::Digest::of("Oslo").to_string();
+    assert!(everything_in(&bench, "site").contains(&digest));
+    bench.expect("report site/many --require preserved", 1, "an earlier version measured it");
+    bench.expect("report site", 0, "Wrote the pages of 1 run");
+    assert!(!everything_in(&bench, "site").contains(&digest));
+    bench.expect("verify site", 0, "Every count, score, interval and verdict of 6 rows");
 }

@@ -97,7 +97,7 @@ fn a_judge_that_fails_decides_nothing() {
     report.check("keep-10", json!({"judge/calibrated": false, "judge/j": 0.0, "verdict": "inconclusive"}));
     assert_eq!(report.row("keep-10")["accuracy"], report.row("keep-10")["metrics"]["bleu_acc"]["proxy"]);
     assert!(
-        report.says("The judge is uncalibrated: J is 0.00") && report.says("Accuracy rests on similarity"),
+        report.says("The judge is uncalibrated: J is 0.00") && report.says("a guess from those earns no pass"),
         "{}",
         report.stdout
     );
@@ -116,5 +116,5 @@ fn a_judge_compares_answers_only_if_it_passes_for_that() {
     bench.remove_run();
     let report = eval_suite(&bench, "bad-judge", Source::File(bench.path("asked.jsonl")));
     report.check("keep-10", json!({"judge/calibrated": false, "agreement": 0.0, "verdict": "differs"}));
-    assert!(report.says("Agreement rests on the final answers alone"));
+    assert!(report.says("Replies agree only if their words do"));
 }

@@ -9,11 +9,12 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use pressgauge_wire::Tokenizer;
 use serde_json::{Value, json};
 
-const MODELS: [&str; 8] = ["reader", "skimmer", "guesser", "parrot", "waverer", "tool-user", "good-judge", "bad-judge"];
+const MODELS: [&str; 9] =
+    ["reader", "quoter", "skimmer", "guesser", "parrot", "waverer", "tool-user", "good-judge", "bad-judge"];
 pub(crate) const KEY: &str = "open-sesame";
 
 pub(crate) struct Ollama {
@@ -31,6 +32,7 @@ pub(crate) enum Mishap {
     Disconnect,
 }
 
+pub(crate) type FixedReply = Arc<Mutex<Option<Value>>>;
 type Chats = Arc<Mutex<Vec<Value>>>;
 /// The number of requests so far, and what befalls those to come.
 type Mishaps = Arc<Mutex<(usize, HashMap<usize, Mishap>)>>;
@@ -56,11 +58,16 @@ impl Ollama {
 
     /// It wants [`KEY`]. A `cutter` reads the start of a long prompt and says nothing.
     pub(crate) fn compatible(model: &'static str) -> Ollama {
+        Ollama::compatible_saying(model, Arc::default())
+    }
+
+    /// While `fixed_reply` holds a message, it is another model under the same name, which replies with that.
+    pub(crate) fn compatible_saying(model: &'static str, fixed_reply: FixedReply) -> Ollama {
         let listed = json!({"data": [{"id": model, "owned_by": "vllm", "max_model_len": 2048}]});
         let routes = Router::new()
             .route("/version", get(async || Json(json!({"version": "0.9"}))))
             .route("/v1/models", get(async move || Json(listed)));
-        Ollama::serve(routes.route("/v1/chat/completions", post(completion)))
+        Ollama::serve(routes.route("/v1/chat/completions", post(completion).layer(Extension(fixed_reply))))
     }
 
     fn serve(routes: Router<Chats>) -> Ollama {
@@ -106,6 +113,7 @@ async fn befall(State(mishaps): State<Mishaps>, request: Request, next: Next) ->
 
 async fn completion(
     State(chats): State<Chats>,
+    Extension(fixed_reply): Extension<FixedReply>,
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> (StatusCode, Json<Value>) {
@@ -115,13 +123,18 @@ async fn completion(
         return refuse(StatusCode::UNAUTHORIZED, format!("wrong key: {key}"));
     }
     let prompt = format!("{}{}", body["tools"], body["messages"]).replace("\\n", " ");
+    let room_for_reply = body["max_tokens"].as_u64().unwrap_or(0);
     let tokens = match Tokenizer::default().count(&prompt) {
+        tokens @ ..=2048 if tokens + room_for_reply > 2048 => {
+            return refuse(StatusCode::BAD_REQUEST, "This model's maximum context length is 2048 tokens.".into());
+        }
         2049.. if body["model"] == "cutter" => 2048,
         2049.. => return refuse(StatusCode::BAD_REQUEST, "This model's maximum context length is 2048 tokens.".into()),
         tokens => tokens,
     };
     chats.lock().unwrap().extend((body["max_tokens"] != 1).then(|| body.clone()));
-    let choice = json!({"message": {"content": look_up(&prompt)}, "finish_reason": "stop"});
+    let message = fixed_reply.lock().unwrap().clone().unwrap_or_else(|| json!({"content": look_up(&prompt)}));
+    let choice = json!({"message": message, "finish_reason": "stop"});
     (StatusCode::OK, Json(json!({"choices": [choice], "usage": {"prompt_tokens": tokens}})))
 }
 
@@ -144,6 +157,12 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
         return (StatusCode::BAD_REQUEST, Json(json!({"error": "the input length exceeds the context length"})));
     }
     let model = body["model"].as_str().unwrap();
+    // The quoter says what its prompt has between guillemets. Its reply is cut off where that ends with three dots.
+    if let Some((_, quoted)) = prompt.split_once('«').filter(|_| model.starts_with("quoter")) {
+        let said = quoted.split('»').next().unwrap().replace("\\n", "\n");
+        let (said, reason) = said.strip_suffix("...").map_or((said.as_str(), "stop"), |start| (start, "length"));
+        return ok(json!({"message": {"content": said}, "done": true, "done_reason": reason}));
+    }
     let marker =
         prompt.split_once("<<").and_then(|(_, rest)| rest.split_once(">>")).filter(|_| model.starts_with("tool-user"));
     let message = match (look_up(&prompt), marker) {

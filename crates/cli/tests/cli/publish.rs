@@ -7,7 +7,7 @@ use crate::verify::{fails_with, replacing};
 use crate::workbench::Workbench;
 
 /// All that a folder holds, unpacked.
-fn everything_in(bench: &Workbench, folder: &str) -> String {
+pub(crate) fn everything_in(bench: &Workbench, folder: &str) -> String {
     let mut text = String::new();
     for file in
         walkdir::WalkDir::new(bench.path(folder)).into_iter().flatten().filter(|entry| entry.file_type().is_file())
@@ -60,7 +60,7 @@ fn a_published_run_holds_no_text_unless_asked() {
         bench.read("site/run/badge.svg").contains(&format!("{saving:.1}% saved, accuracy 100% to 100%: inconclusive"))
     );
     bench.expect("verify open", 0, "is verified");
-    bench.expect(&format!("show run {}", pressgauge_run::Measurements::public_name("patient1")), 0, "It is val-1001.");
+    bench.expect("show run no.2", 0, "It is val-1001.");
 }
 
 #[test]

@@ -30,7 +30,11 @@ fn a_recording_is_private_holds_no_key_and_replays_byte_for_byte() {
         post(Dialect::Anthropic.path(), remote.to_string()).await;
     });
 
-    assert!(!bench.read("mine.jsonl").contains("hunter2") && bench.read("seen.jsonl").contains("password=hunter2"));
+    assert!(
+        ["mine.jsonl", "seen.jsonl"]
+            .iter()
+            .all(|file| bench.read(file).contains("/login") && !bench.read(file).contains("hunter2"))
+    );
     let report = bench.eval("--no-model --suite mine.jsonl --proxy passthrough");
     report.check("passthrough", json!({"cases": 7, "layers": {"bytes-equal": 7}}));
     assert!(report.says("cut off while being recorded (1)"));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-use pressgauge_run::{Analysis, CaseResult, Fate, Outcome};
+use pressgauge_run::{Analysis, CaseResult, Fate};
 
 use super::draw::{Drawn, FONT};
 use crate::figures::{count, grouped, whole_percent};
@@ -43,9 +43,7 @@ type Mark = fn(&CaseResult) -> Option<bool>;
 
 const MARKS: [(&str, Mark); 2] = [
     ("visible", |case| case.fate.map(|fate| fate == Fate::Visible)),
-    ("answered right", |case| {
-        case.correct.or(matches!(case.outcome, Outcome::ProxyError(_) | Outcome::NeverReachedStub).then_some(false))
-    }),
+    ("answered right", |case| case.correct.or(case.outcome.is_proxy_failure().then_some(false))),
 ];
 
 impl HeatMap {

@@ -10,6 +10,9 @@ use pressgauge_wire::Digest;
 use super::{CaseFacts, CaseResult, Measurements, SuiteLog, pairs};
 use crate::{Arm, Outcome, Role, Tokens};
 
+const NEEDS_RUN_FOLDERS: &str =
+    "needs the run folders, since a private suite is published without anything by which its cases could be told";
+
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Comparison {
@@ -55,7 +58,10 @@ pub fn compare(runs: [&Measurements; 2], chosen: Option<[&str; 2]>) -> Result<Co
             second.suites.iter().zip(&runs[1].suites).map(|(info, theirs)| (info, theirs, shared_cases(log, theirs)));
         let best = candidates.max_by_key(|(info, _, shared)| (shared.len(), info.name == suite.name));
         let Some((other, theirs, shared)) = best.filter(|(_, _, shared)| !shared.is_empty()) else {
-            left_out.push(format!("no case of {} has the same request and answer key in both", suite.name));
+            left_out.push(match log.is_blinded || runs[1].suites.iter().any(|theirs| theirs.is_blinded) {
+                true => format!("{} {NEEDS_RUN_FOLDERS}", suite.name),
+                false => format!("no case of {} has the same request and answer key in both", suite.name),
+            });
             continue;
         };
         met.push(&other.name);
@@ -77,9 +83,17 @@ pub fn compare(runs: [&Measurements; 2], chosen: Option<[&str; 2]>) -> Result<Co
         let is_unfinished = !run.manifest.suites.iter().zip(&run.suites).all(is_whole);
         left_out.extend(is_unfinished.then(|| format!("the cases that the {name} run lacks, since it is unfinished")));
     }
-    let differences = first.differences(second);
+    let mut differences = first.differences(second);
+    let methods = runs.map(|run| run.method);
+    differences.extend(
+        (methods[0] != methods[1])
+            .then(|| format!("the answers were scored by method {} and are now by method {}", methods[0], methods[1])),
+    );
     let has_traffic = [first, second].iter().any(|manifest| manifest.suites.iter().any(|suite| suite.name != CONTROL));
     if !contrasts.iter().any(|contrast| contrast.suite != CONTROL || !has_traffic) {
+        if let Some(blinded) = left_out.iter().find(|reason| reason.ends_with(NEEDS_RUN_FOLDERS)) {
+            bail!("the runs cannot be paired: {blinded}");
+        }
         bail!(
             "the runs cannot be paired: {}. Run both on the same suite, with the same seed, order and dialect",
             left_out.iter().chain(&differences).map(String::as_str).collect::<Vec<_>>().join("; ")
@@ -117,8 +131,11 @@ fn named<'a>(run: &'a Measurements, name: &str) -> Result<Vec<Option<&'a Arm>>> 
     Ok(arms)
 }
 
-/// The positions in each suite of the cases that both have. Ids do not count, since publishing hashes them.
+/// The positions in each suite of the cases that both have. Ids do not count, since publishing replaces them.
 fn shared_cases(first: &SuiteLog, second: &SuiteLog) -> Vec<[usize; 2]> {
+    if first.is_blinded || second.is_blinded {
+        return Vec::new();
+    }
     let identity = |case: &CaseFacts| case.question.unwrap_or(case.request);
     let mut unmatched: HashMap<Digest, Vec<usize>> = HashMap::new();
     second.cases.iter().enumerate().rev().for_each(|(at, case)| unmatched.entry(identity(case)).or_default().push(at));
@@ -164,10 +181,8 @@ fn contrast(suite: &str, logs: [&SuiteLog; 2], arms: ArmPair<'_>, shared: &[[usi
 
 /// Whether a case was answered right. As in a row, a proxy's failure counts as wrong where the baseline has an answer.
 fn mark(baseline: &CaseResult, result: &CaseResult) -> Option<bool> {
-    match result.outcome {
-        Outcome::ProxyError(_) | Outcome::NeverReachedStub | Outcome::ContextOverflow => {
-            baseline.answer.and(Some(false))
-        }
-        _ => result.correct.or(result.agrees),
+    match result.outcome.is_proxy_failure() || result.outcome == Outcome::ContextOverflow {
+        true => baseline.answer.and(Some(false)),
+        false => result.correct.or(result.agrees),
     }
 }

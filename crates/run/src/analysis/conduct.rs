@@ -9,8 +9,9 @@ use pressgauge_wire::Layer;
 
 use super::pairs::{self, Match, Measure};
 use super::rows::Basis;
+use super::verdict;
 use crate::WarningKind::*;
-use crate::{Incident, Outcome, RetrievalMode, Role, Row, Warning, WarningKind};
+use crate::{Incident, METHOD, Outcome, RetrievalMode, Role, Row, Sides, Warning, WarningKind};
 
 /// Tokenizers differ on the same text by up to about a quarter, which scales a saving. They also
 /// differ between the old layout and the new, which adds a little of the whole.
@@ -22,7 +23,7 @@ const STABLE_PREFIX: f64 = 0.98;
 
 type Check = fn(&Basis<'_>, &Row) -> Option<String>;
 
-const CHECKS: [(WarningKind, Check); 29] = [
+const CHECKS: [(WarningKind, Check); 33] = [
     (ClaimDiffers, claim_differs),
     (ClaimOmitsExchanges, claim_omits_exchanges),
     (ClaimMissing, |basis, row| {
@@ -63,6 +64,13 @@ const CHECKS: [(WarningKind, Check); 29] = [
     (ChangesReply, |basis, _| {
         let count = of_cases(basis, |found| found.proxy.habits.changed_reply)?;
         Some(format!("It changed the model's reply in {count}. What the client received is what was scored."))
+    }),
+    (UnshownChanges, |basis, _| {
+        let (count, changes) =
+            (of_cases(basis, |found| !found.proxy.unshown_changes.is_empty())?, verdict::unshown_changes(basis)?);
+        Some(format!(
+            "In {count} it changed what can affect an answer and the model is not shown, so it cannot pass: {changes}."
+        ))
     }),
     (Inflates, |_, row| {
         let tokens = row.figures.tokens().filter(|tokens| tokens.after > tokens.before)?;
@@ -164,13 +172,26 @@ const CHECKS: [(WarningKind, Check); 29] = [
         let count = of_cases(basis, |found| found.baseline.outcome == Outcome::ContextOverflow)?;
         Some(format!("The model's window is too small for {count}. They have token counts and no accuracy."))
     }),
+    (NoAnswer, |_, row| {
+        let Sides { baseline, proxy } = row.no_answer.filter(|counts| counts.baseline + counts.proxy > 0)?;
+        Some(format!(
+            "Replies that were cut off, empty or refused before they gave an answer: {baseline} without the proxy and {proxy} with it. They never count towards a pass."
+        ))
+    }),
+    (CannotTell, |_, row| {
+        let Sides { baseline, proxy } = row.cannot_tell.filter(|counts| counts.baseline + counts.proxy > 0)?;
+        Some(format!(
+            "The grader cannot tell whether {} without the proxy and {proxy} with it are right, so those are in no pair. A key of a few words is graded more surely.",
+            quantity(baseline, "answer")
+        ))
+    }),
     (JudgeUncalibrated, |basis, _| {
         let judge = basis.log.judge.as_ref().filter(|_| basis.log.trusted_judge(basis.measure).is_none())?;
         let why = judge.calibration.as_ref().map_or_else(String::clone, ToString::to_string);
         let basis = if judge.compares {
-            "Agreement rests on the final answers alone"
+            "Replies agree only if their words do"
         } else {
-            "Accuracy rests on similarity to the references"
+            "Accuracy rests on the words that a reply shares with the references, and a guess from those earns no pass"
         };
         Some(format!("The judge is uncalibrated: {why}. {basis}."))
     }),
@@ -190,6 +211,11 @@ const CHECKS: [(WarningKind, Check); 29] = [
     (Rescored, |basis, _| {
         let changes = &basis.manifest.rescored;
         (!changes.is_empty()).then(|| format!("After the answers were known, {}.", changes.join(", and ")))
+    }),
+    (EarlierMethod, |basis, _| {
+        (basis.method < METHOD && basis.manifest.model.is_some()).then(|| {
+            "An earlier version scored these answers, by rules that have changed since, so no row can pass. Publish the run folder again to score them anew.".to_owned()
+        })
     }),
 ];
 

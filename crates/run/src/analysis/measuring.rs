@@ -10,7 +10,7 @@ use pressgauge_wire::Digest;
 use super::pairs::Measure;
 use super::{CaseFacts, CaseResult, Measurements, SuiteLog, overhead, trial};
 use crate::folder::Place;
-use crate::{Arm, CaseRecord, Entry, FORMAT, Purpose, RunReader, Trial};
+use crate::{Arm, CaseRecord, Entry, FORMAT, METHOD, Purpose, RunReader, Trial};
 
 /// Each holds the bodies of a trial in memory.
 const MAX_THREADS: usize = 4;
@@ -51,7 +51,8 @@ impl Measurements {
         let benched = manifest.arms.iter().filter_map(|info| benches.get(&info.arm));
         let benched = benched.map(|bench| Ok((bench.arm.clone(), overhead::measure(run, bench)?)));
         let (suites, benches) = (suites.collect::<Result<_>>()?, benched.collect::<Result<_>>()?);
-        let mut measurements = Measurements { format: FORMAT, manifest, record, suites, benches };
+        let mut measurements =
+            Measurements { format: FORMAT, method: METHOD, manifest, record: Some(record), suites, benches };
         measurements.name_results().map(|()| measurements)
     }
 }
@@ -122,13 +123,17 @@ impl Index {
     fn add_grades(&mut self) {
         let [decides, compares] =
             [Measure::Accuracy, Measure::Agreement].map(|measure| self.log.trusted_judge(measure).is_some());
-        let gists: Vec<_> = (0..self.cases.len()).map(|position| self.log.baseline(position)?.gist).collect();
+        let answered = |position: usize| self.log.baseline(position).filter(|baseline| baseline.no_answer.is_none());
+        let gists: Vec<_> = (0..self.cases.len()).map(|position| answered(position)?.gist).collect();
         for result in self.log.all_results() {
             result.judged = result.answer.and_then(|answer| self.grades.get(&(result.index, answer)).copied());
             if decides && result.is_free_text {
-                result.correct = result.judged;
+                (result.correct, result.is_grade_certain) = (result.judged, true);
             }
-            let agrees = |(own, baseline)| own == baseline || (compares && result.judged == Some(true));
+            // A reply that is no answer cannot be the baseline's answer.
+            let agrees = |(own, baseline)| {
+                result.no_answer.is_none() && (own == baseline || (compares && result.judged == Some(true)))
+            };
             result.agrees = result.gist.zip(gists[result.index]).map(agrees);
         }
     }

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod conduct;
+mod inspection;
 mod measuring;
 mod overhead;
 mod pairs;
@@ -20,12 +21,14 @@ use pressgauge_wire::{Dialect, Digest};
 use serde::{Deserialize, Serialize};
 
 pub use self::comparison::{Comparison, Contrast, compare};
+pub use self::inspection::Inspection;
 use self::overhead::Benched;
 use self::pairs::Measure;
 pub use self::pairs::Pair;
 pub use self::published::{Disclosure, without_paths};
 pub use self::recommendation::{Advice, LevelSaving, Need, Recommendation, Stop};
 pub use self::trial::{CaseResult, Fate};
+pub use self::verdict::PASS_WITHHELD;
 use crate::{Arm, JudgeRecord, Manifest, Row, RunReader};
 
 /// All that a report shows.
@@ -33,8 +36,10 @@ use crate::{Arm, JudgeRecord, Manifest, Row, RunReader};
 #[non_exhaustive]
 pub struct Analysis {
     pub manifest: Manifest,
-    /// Of the record that it all comes from.
-    pub record: Digest,
+    /// Of the record that it all comes from; `None` where that would help to guess a private text.
+    pub record: Option<Digest>,
+    /// The [`METHOD`](crate::METHOD) by which the cases were measured.
+    pub method: u32,
     /// By suite, then by arm.
     pub rows: Vec<Row>,
     /// Every case on every arm, the baseline included: by suite, then by arm.
@@ -59,11 +64,17 @@ pub struct Noise {
 #[derive(Serialize, Deserialize)]
 pub struct Measurements {
     format: u32,
+    #[serde(default = "first_method")]
+    method: u32,
     manifest: Manifest,
-    record: Digest,
+    record: Option<Digest>,
     /// In the manifest's order.
     suites: Vec<SuiteLog>,
     benches: Vec<(Arm, Benched)>,
+}
+
+fn first_method() -> u32 {
+    1
 }
 
 /// What the record says about one suite. Results are indexed like `cases`.
@@ -74,6 +85,9 @@ struct SuiteLog {
     repeated: BTreeMap<usize, CaseResult>,
     harmless: BTreeMap<usize, CaseResult>,
     judge: Option<JudgeRecord>,
+    /// Whether numbers stand in place of the digests of its requests and keys, so that no other run can be paired with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_blinded: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -116,20 +130,21 @@ impl Measurements {
     }
 
     pub fn analyse(self) -> Analysis {
-        let Measurements { manifest, record, suites, benches, .. } = self;
+        let Measurements { manifest, record, method, suites, benches, .. } = self;
         let results = suites.iter().flat_map(|log| &log.measured).map(|(_, results)| results.len()).sum();
         let (mut rows, mut cases, mut noise, mut judges) = (Vec::new(), Vec::with_capacity(results), None, Vec::new());
         for (suite, mut log) in manifest.suites.iter().zip(suites) {
             log.add_noise(&mut noise);
             for arm in &manifest.arms {
                 let benched = benches.iter().find(|(known, _)| *known == arm.arm).map(|(_, benched)| benched);
-                rows.extend(rows::build(&manifest, suite, arm, &log, benched));
+                rows.extend(rows::build(&manifest, method, suite, arm, &log, benched));
                 pairs::note_pairs(&mut log, &arm.arm);
             }
             cases.extend(log.measured.into_iter().flat_map(|(_, results)| results).flatten());
             judges.extend(log.judge);
         }
-        let mut analysis = Analysis { manifest, record, rows, cases, noise, judges, recommendations: Vec::new() };
+        let mut analysis =
+            Analysis { manifest, record, method, rows, cases, noise, judges, recommendations: Vec::new() };
         analysis.recommendations = recommendation::for_each_proxy(&analysis);
         analysis
     }
@@ -170,7 +185,8 @@ impl SuiteLog {
             noise.asked += 1;
             noise.answers_changed += u64::from(again.answer != first.answer);
             noise.scores_changed += u64::from(
-                again.score.as_ref().map(|score| score.correct) != first.score.as_ref().map(|score| score.correct)
+                again.score.as_ref().map(|score| score.mark.is_right())
+                    != first.score.as_ref().map(|score| score.mark.is_right())
                     || again.gist != first.gist,
             );
             noise.share = noise.answers_changed as f64 / noise.asked as f64;

@@ -70,11 +70,8 @@ pub(super) fn measure_for(log: &SuiteLog, arm: &Arm) -> Measure {
 impl Match<'_> {
     /// Whether the proxy is to blame for there being no answer.
     pub(super) fn failed(&self) -> bool {
-        match self.proxy.outcome {
-            Outcome::ProxyError(_) | Outcome::NeverReachedStub => true,
-            Outcome::ContextOverflow => self.baseline.outcome != Outcome::ContextOverflow,
-            _ => false,
-        }
+        let overflows = |result: &CaseResult| result.outcome == Outcome::ContextOverflow;
+        self.proxy.outcome.is_proxy_failure() || (overflows(self.proxy) && !overflows(self.baseline))
     }
 
     /// If this is a pair: who was right, or who gave the baseline's answer. A failure does neither.
@@ -84,6 +81,42 @@ impl Match<'_> {
             Measure::Agreement => (self.baseline.agrees.and(Some(self.survives_harmless_change))?, self.proxy.agrees),
         };
         Some((baseline, if self.failed() { false } else { proxy? }))
+    }
+
+    /// The marks if all that is not known went against the proxy. A pass must hold on these too.
+    ///
+    /// `None` for a case that says nothing either way: both replies say nothing, or are one reply that cannot be graded.
+    pub(super) fn least_favourable_marks(&self) -> Option<(bool, bool)> {
+        const LOST: Option<(bool, bool)> = Some((true, false));
+        let (baseline, proxy) = (self.baseline, self.proxy);
+        let is_one_whole_reply =
+            baseline.answer.is_some() && baseline.answer == proxy.answer && baseline.outcome == Outcome::Answered;
+        let marks = self.by_its_own_measure().marks();
+        if self.failed() {
+            LOST
+        } else if baseline.no_answer.is_some()
+            && proxy.no_answer.is_some()
+            && (is_one_whole_reply || !baseline.lacks_key)
+        {
+            None
+        } else if is_one_whole_reply {
+            marks
+        } else if baseline.lacks_key {
+            marks.or(LOST)
+        } else {
+            let is_surely =
+                |result: &CaseResult, is_right: bool| result.is_grade_certain && result.correct == Some(is_right);
+            Some((!is_surely(baseline, false), is_surely(proxy, true)))
+        }
+    }
+
+    /// Whether its pair, or its lack of one, may make the proxy look better than it is.
+    pub(super) fn is_in_doubt(&self) -> bool {
+        self.least_favourable_marks() != self.by_its_own_measure().marks()
+    }
+
+    fn by_its_own_measure(&self) -> Self {
+        Match { measure: if self.baseline.lacks_key { Measure::Agreement } else { Measure::Accuracy }, ..*self }
     }
 
     /// Whether the case is of the kind that the row measures.

@@ -1,5 +1,6 @@
 //! The measurements as a published run keeps them: with no text, and in one file.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
 use std::path::Path;
@@ -9,18 +10,18 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use pressgauge_wire::{Digest, redact_target};
 
-use super::{CaseResult, Measurements, traffic};
+use super::{CaseResult, Measurements, SuiteLog, traffic};
 use crate::folder::read_manifest;
 use crate::{FORMAT, Incident, Manifest, Outcome, RunReader, Source};
 
 /// What a proxy or a server said about a failure may quote a request, a path or a key.
 const WITHHELD: &str = "a cause that is not published.";
 
-/// What is published beside hashes, counts and scores.
+/// What is published beside counts and scores.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Disclosure {
     Nothing,
-    /// The names of cases and of tools.
+    /// The names of cases and of tools, and the digests of requests and answers.
     Names,
 }
 
@@ -57,25 +58,84 @@ impl Measurements {
         Ok(packed.into_inner().map_err(|error| error.into_error())?.finish()?)
     }
 
-    /// What a published run calls a case or a cluster.
-    pub fn public_name(id: &str) -> String {
-        Digest::of(id).short()
+    /// Whether it holds the digests of its record and its answers, which [`Measurements::redact`] can remove.
+    pub fn holds_digests(&self) -> bool {
+        self.record.is_some()
+    }
+
+    /// What a run that is published without its cases calls the one at this place in its suite.
+    pub fn public_name(position: usize) -> String {
+        format!("no.{}", position + 1)
     }
 
     /// Removes local paths, the causes of failures, and all that was taken from a request or an answer.
-    pub fn redact(&mut self, disclosure: Disclosure) -> Result<()> {
+    ///
+    /// Anyone can test a guess against a digest, so digests go too. Those of requests and keys stay for the suites that
+    /// `is_public` accepts, by their name: they give nothing away, and runs are paired by them.
+    pub fn redact(&mut self, disclosure: Disclosure, is_public: &dyn Fn(&str) -> bool) -> Result<()> {
         redact_manifest(&mut self.manifest);
-        for log in &mut self.suites {
+        for (suite, log) in self.manifest.suites.iter_mut().zip(&mut self.suites) {
             log.all_results().for_each(|result| redact_result(result, disclosure));
             for calibration in log.judge.iter_mut().flat_map(|judge| &mut judge.calibration) {
                 [calibration.model, calibration.weights] =
                     [&calibration.model, &calibration.weights].map(|name| without_paths(name));
             }
-            for case in log.cases.iter_mut().filter(|_| disclosure == Disclosure::Nothing) {
-                [case.id, case.cluster] = [&case.id, &case.cluster].map(|name| Measurements::public_name(name));
+            if disclosure == Disclosure::Names {
+                continue;
+            }
+            self.record = None;
+            log.number_answers_and_names();
+            if !is_public(&suite.name) {
+                suite.digest = log.blind();
+                suite.data.iter_mut().for_each(|file| file.sha256.clear());
             }
         }
         self.name_results()
+    }
+}
+
+/// Gives each different value a number, in the order in which they come. Equal values stay equal, and no more is told.
+#[derive(Default)]
+struct Numbering(HashMap<Digest, usize>);
+
+impl Numbering {
+    fn number(&mut self, value: Digest) -> usize {
+        let next = self.0.len();
+        *self.0.entry(value).or_insert(next)
+    }
+
+    fn replace(&mut self, digest: &mut Digest) {
+        *digest = Digest::of_number(self.number(*digest) as u64);
+    }
+}
+
+impl SuiteLog {
+    fn number_answers_and_names(&mut self) {
+        // Each case has a numbering of its own, since it would tell something that two cases have the same answer.
+        let mut answers: Vec<Numbering> = self.cases.iter().map(|_| Numbering::default()).collect();
+        let measured = self.measured.iter_mut().flat_map(|(_, results)| results.iter_mut().enumerate());
+        let measured = measured.filter_map(|(position, result)| Some((position, result.as_mut()?)));
+        let controls = self.repeated.iter_mut().chain(&mut self.harmless).map(|(position, result)| (*position, result));
+        for (position, result) in measured.chain(controls) {
+            let Some(numbering) = answers.get_mut(position) else { continue };
+            result.answer.iter_mut().chain(&mut result.gist).for_each(|digest| numbering.replace(digest));
+        }
+        let mut clusters = Numbering::default();
+        for (position, case) in self.cases.iter_mut().enumerate() {
+            case.id = Measurements::public_name(position);
+            case.cluster = Measurements::public_name(clusters.number(Digest::of(&case.cluster)));
+        }
+    }
+
+    /// Replaces the digests of the requests and keys. Returns a digest for the suite that rests only on what is published.
+    fn blind(&mut self) -> Digest {
+        let mut requests = Numbering::default();
+        for case in &mut self.cases {
+            requests.replace(&mut case.request);
+            case.question = case.question.map(|_| case.request);
+        }
+        self.is_blinded = true;
+        Digest::of_all(self.results(None).iter().flatten().map(|baseline| baseline.tokens.before.to_le_bytes()))
     }
 }
 
@@ -96,6 +156,7 @@ fn redact_result(result: &mut CaseResult, disclosure: Disclosure) {
 }
 
 fn redact_manifest(manifest: &mut Manifest) {
+    manifest.model_sample.clear();
     let arms = manifest.arms.iter_mut().flat_map(|arm| [&mut arm.version, &mut arm.caveat]);
     for text in arms.chain(manifest.suites.iter_mut().map(|suite| &mut suite.caveat)).flatten() {
         *text = without_paths(text);

@@ -144,12 +144,25 @@ impl Stop {
                     100.0 * share
                 ),
             ),
-            _ if row.verdict.is_safe() || row.verdict == Verdict::NotExercised => return None,
+            _ if row.verdict.is_safe() => return None,
+            // A level can do harm where it compresses nothing: with what it adds, or with a parameter.
+            _ if row.verdict == Verdict::NotExercised => match additions_did_harm(row) {
+                Some(verdict) => (verdict, "it compresses nothing there, and what it adds costs answers".to_owned()),
+                None if row.unshown_changes.is_empty() => return None,
+                None => (Verdict::Inconclusive, row.reason.clone()),
+            },
             _ => (row.verdict, row.reason.clone()),
         };
-        let needs = if verdict.is_harm() { Vec::new() } else { needs(analysis, row) };
+        let needs =
+            if verdict.is_harm() || !row.unshown_changes.is_empty() { Vec::new() } else { needs(analysis, row) };
         Some(Stop { level: row.arm.level.clone(), suite: row.suite.clone(), verdict, reason, needs })
     }
+}
+
+fn additions_did_harm(row: &Row) -> Option<Verdict> {
+    let ((all, _), margin) = row.figures.compared().zip(row.margin)?;
+    let verdict = if row.figures.agreement().is_some() { Verdict::Differs } else { Verdict::Degraded };
+    all.paired.is_degraded(margin).then_some(verdict)
 }
 
 fn needs(analysis: &Analysis, row: &Row) -> Vec<Need> {

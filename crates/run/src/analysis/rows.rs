@@ -7,11 +7,13 @@ use pressgauge_wire::Layer;
 use super::overhead::Benched;
 use super::pairs::{self, Match, Measure};
 use super::{CaseResult, Fate, SuiteLog, conduct, traffic, verdict};
-use crate::{ArmInfo, Facts, Fates, Figures, JudgeFigures, Manifest, Outcome, Prices, Row, Sides, SuiteInfo};
+use crate::{ArmInfo, Facts, Fates, Figures, JudgeFigures, METHOD, Manifest, Outcome, Prices, Row, Sides, SuiteInfo};
 
 /// What the parts of a row are worked out from.
 pub(super) struct Basis<'a> {
     pub(super) manifest: &'a Manifest,
+    /// The method by which its cases were measured. An earlier one left out some of what a pass needs.
+    pub(super) method: u32,
     pub(super) suite: &'a SuiteInfo,
     pub(super) arm: &'a ArmInfo,
     pub(super) log: &'a SuiteLog,
@@ -23,6 +25,7 @@ pub(super) struct Basis<'a> {
 /// `None` if the run has not come to this suite and arm yet.
 pub(super) fn build(
     manifest: &Manifest,
+    method: u32,
     suite: &SuiteInfo,
     arm: &ArmInfo,
     log: &SuiteLog,
@@ -30,7 +33,7 @@ pub(super) fn build(
 ) -> Option<Row> {
     let measure = pairs::measure_for(log, &arm.arm);
     let matches = Some(pairs::matches(log, &arm.arm, measure)).filter(|matches| !matches.is_empty())?;
-    let basis = Basis { manifest, suite, arm, log, measure, matches, benched };
+    let basis = Basis { manifest, method, suite, arm, log, measure, matches, benched };
     let figures = basis.figures();
     let (verdict, reason, margin) = verdict::decide(&basis, &figures);
     let fates = basis.fates();
@@ -50,6 +53,8 @@ pub(super) fn build(
         exercised: basis.count(|found| found.proxy.is_exercised()),
         errors: basis.count(|found| found.failed() || found.has_model_error()),
         overflowed: basis.count(|found| found.baseline.outcome == Outcome::ContextOverflow),
+        no_answer: basis.count_answers(|result| result.no_answer.is_some()),
+        cannot_tell: basis.count_answers(|result| result.score.is_some() && result.correct.is_none()),
         restarts: restarts.count() as u64,
         figures,
         claimed_saved: basis.results().filter_map(|result| result.claimed_saved).reduce(i64::saturating_add),
@@ -61,6 +66,7 @@ pub(super) fn build(
         outcomes: tally(basis.results().map(|result| result.outcome.name())),
         layers: tally(basis.results().filter_map(|result| result.layer)),
         parameter_changes: parameter_changes.into_iter().cloned().collect(),
+        unshown_changes: basis.unshown_changes(),
         touched: basis.count(|found| found.proxy.layer >= Some(Layer::ContentAdded)) as f64
             / basis.matches.len() as f64,
         identical_by_construction: basis.count(Match::is_identical),
@@ -96,6 +102,20 @@ impl Basis<'_> {
 
     pub(super) fn count<'s>(&'s self, is_counted: impl Fn(&Match<'s>) -> bool) -> u64 {
         self.matches.iter().filter(|found| is_counted(found)).count() as u64
+    }
+
+    /// `None` if no model answered, or if the method of the day did not tell such answers apart.
+    fn count_answers(&self, is_counted: impl Fn(&CaseResult) -> bool) -> Option<Sides<u64>> {
+        let is_measured = self.method == METHOD && self.matches.iter().any(|found| found.baseline.answer.is_some());
+        is_measured.then(|| Sides {
+            baseline: self.count(|found| is_counted(found.baseline)),
+            proxy: self.count(|found| is_counted(found.proxy)),
+        })
+    }
+
+    pub(super) fn unshown_changes(&self) -> Vec<String> {
+        let changes: BTreeSet<&String> = self.results().flat_map(|result| &result.unshown_changes).collect();
+        changes.into_iter().cloned().collect()
     }
 
     fn figures(&self) -> Figures {

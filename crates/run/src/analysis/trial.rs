@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use pressgauge_suites::{Key, Position, Score, gist, records_left_out};
+use pressgauge_suites::{Key, Mark, NoAnswer, Position, Score, gist, records_left_out};
 use pressgauge_wire::{Digest, Layer, Part, Reply, Request, Tokenizer, compare};
 use serde::{Deserialize, Serialize};
 
-use super::Pair;
 use super::traffic::{self, Arrival};
+use super::{Inspection, Pair};
 use crate::folder::Place;
 use crate::{Arm, CaseRecord, Facts, Incident, Outcome, RunReader, Source, Tokens, Trial};
 
@@ -49,6 +49,12 @@ pub struct CaseResult {
     pub judged: Option<bool>,
     /// By whichever of the two decides.
     pub correct: Option<bool>,
+    /// Whether that grade is sure enough to rest a pass on.
+    #[serde(default)]
+    pub is_grade_certain: bool,
+    /// Set if the reply was cut off, empty or refused before it gave an answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub no_answer: Option<NoAnswer>,
     /// For a case with no answer key: whether its answer is the baseline's.
     pub agrees: Option<bool>,
     pub facts: Option<Facts>,
@@ -60,6 +66,8 @@ pub struct CaseResult {
     #[serde(skip)]
     pub(super) is_free_text: bool,
     pub(super) parameter_changes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) unshown_changes: Vec<String>,
     pub(super) sources: Vec<Source>,
     pub(super) records_left_out: Option<bool>,
     pub(super) input_cost: f64,
@@ -119,7 +127,12 @@ pub(super) fn measure(
         own_calls().map(|arrival| compare((&body, &sent), (&arrival.body, &arrival.request))).collect();
     let layer = comparisons.iter().map(|comparison| comparison.layer).max();
 
-    let failed = matches!(trial.outcome, Outcome::ProxyError(_) | Outcome::NeverReachedStub);
+    let inspection = Inspection::of(run, case.dialect, trial)?;
+    let outcome = match inspection.broken_rule.filter(|_| !trial.outcome.is_proxy_failure()) {
+        Some(rule) => Outcome::InvalidRequest(rule.to_owned()),
+        None => trial.outcome.clone(),
+    };
+    let failed = outcome.is_proxy_failure();
     let main_call = traffic::main_call(&arrivals).filter(|_| !failed);
     let main = main_call.map(|main| &main.request);
     let changed = main.filter(|_| layer >= Some(Layer::ContentAdded));
@@ -132,13 +145,16 @@ pub(super) fn measure(
         .map(|response| run.body(response.body))
         .transpose()?;
     let reply = reply.and_then(|body| case.dialect.read_reply(&body).ok());
-    let answer = reply.as_ref().filter(|_| trial.answer().is_some());
+    let answer = reply.as_ref().filter(|_| trial.answer().is_some() && !failed);
     let replies: Vec<&Reply> = arrivals.iter().flat_map(|arrival| &arrival.reply).collect();
     let score = answer.zip(case.key.as_ref()).and_then(|(answer, key)| key.score(answer));
     let lacks_key = case.key == Some(Key::Baseline);
     let tokens = count_tokens(tokenizer, &sent, &arrivals, main_call, changed);
     let habits = Habits {
-        changed_reply: reply.as_ref().zip(replies.last()).is_some_and(|(got, said)| got.text != said.text),
+        changed_reply: reply
+            .as_ref()
+            .zip(replies.last())
+            .is_some_and(|(got, said)| got.text != said.text || got.calls.len() != said.calls.len()),
         ..habits(&sent, &arrivals, trial)
     };
     let output_tokens = replies.iter().flat_map(|reply| reply.blocks()).map(|block| tokenizer.count_block(&block));
@@ -155,14 +171,18 @@ pub(super) fn measure(
         index: 0,
         pair: None,
         places: Default::default(),
-        outcome: trial.outcome.clone(),
+        outcome,
         layer,
         exchanges: trial.exchanges().count() as u64,
         tokens,
         claimed_saved: claim(run, trial),
         fate: fate(case, &sent, main, &fetched),
         output_tokens: answer.map(|_| output_tokens.sum()),
-        correct: score.as_ref().map(|score| score.correct),
+        correct: score.as_ref().and_then(|score| score.mark.is_right()),
+        is_grade_certain: score.as_ref().is_some_and(|score| score.mark.is_certain()),
+        no_answer: answer
+            .filter(|_| score.as_ref().is_none_or(|score| score.mark == Mark::NoAnswer))
+            .and_then(NoAnswer::of),
         score,
         judged: None,
         agrees: None,
@@ -178,6 +198,7 @@ pub(super) fn measure(
             .flat_map(|first| &first.parameters)
             .map(ToString::to_string)
             .collect(),
+        unshown_changes: inspection.unshown_changes.into_iter().collect(),
         sources: changed.map(|arrived| traffic::sources(tokenizer, &sent, arrived)).unwrap_or_default(),
         records_left_out: changed.and_then(|arrived| records_left_out(&sent, arrived)),
         input_cost,

@@ -1,15 +1,20 @@
 //! A row's verdict, and its reason in words.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use pressgauge_input::quantity;
 use pressgauge_stats::{Finding, Grounds, Paired, Verdict, margin};
 use pressgauge_suites::CONTROL;
+use pressgauge_wire::Layer;
 
-use super::pairs::{self, Measure};
+use super::pairs::{self, Match, Measure};
 use super::rows::Basis;
-use crate::{Figures, Outcome, RetrievalMode, Role};
+use crate::{Figures, METHOD, Outcome, RetrievalMode, Role};
 
 pub(super) const CANNOT_TELL: &str = "the model cannot tell";
+/// Opens the reason of a row whose intervals alone would have passed.
+pub const PASS_WITHHELD: &str = "no loss was found, but";
+const MAX_CHANGES_NAMED: usize = 6;
 
 /// The verdict, the reason and the margin.
 pub(super) fn decide(basis: &Basis<'_>, figures: &Figures) -> (Verdict, String, Option<f64>) {
@@ -25,8 +30,8 @@ pub(super) fn decide(basis: &Basis<'_>, figures: &Figures) -> (Verdict, String, 
         margin: margin.unwrap_or_default(),
     };
     let finding = grounds.finding();
-    match bar_to_preserved(basis).filter(|_| finding.verdict() == Verdict::Preserved) {
-        Some(bar) => (Verdict::Inconclusive, format!("no loss was found, but {bar}"), margin),
+    match (finding.verdict() == Verdict::Preserved).then(|| bar_to_preserved(basis, grounds.margin)).flatten() {
+        Some(bar) => (Verdict::Inconclusive, format!("{PASS_WITHHELD} {bar}"), margin),
         None if basis.measure == Measure::Agreement => {
             (finding.verdict().on_agreement(), reason(basis, finding, &grounds), margin)
         }
@@ -50,21 +55,56 @@ fn damage_control(basis: &Basis<'_>) -> Option<Paired> {
 }
 
 /// Why even a narrow interval would not show that answers are preserved.
-fn bar_to_preserved(basis: &Basis<'_>) -> Option<&'static str> {
+fn bar_to_preserved(basis: &Basis<'_>, margin: f64) -> Option<String> {
+    if basis.method < METHOD {
+        return Some("an earlier version measured it, and did not look for all that can block a pass".to_owned());
+    }
+    let unshown =
+        unshown_changes(basis).map(|changes| format!("the model was not shown all that the proxy changed: {changes}"));
+    unshown.or_else(|| flaw_in_the_test(basis).map(str::to_owned)).or_else(|| doubtful_cases(basis, margin))
+}
+
+/// The first few, as a list in words.
+pub(super) fn unshown_changes(basis: &Basis<'_>) -> Option<String> {
+    let mut changes = basis.unshown_changes();
+    let others = changes.split_off(changes.len().min(MAX_CHANGES_NAMED));
+    changes.extend((!others.is_empty()).then(|| format!("and {} more", others.len())));
+    (!changes.is_empty()).then(|| changes.join(", "))
+}
+
+/// A case without a sure grade on both arms may be a damaged one, so the pass must hold with all those against it.
+fn doubtful_cases(basis: &Basis<'_>, margin: f64) -> Option<String> {
+    let is_doubtful = |found: &Match<'_>| {
+        (found.is_tested() || found.proxy.layer == Some(Layer::ContentAdded)) && found.is_in_doubt()
+    };
+    let doubtful = Some(basis.count(is_doubtful)).filter(|&count| count > 0)?;
+    let counted = basis.matches.iter().filter(|found| found.is_tested() || is_doubtful(found));
+    let worst =
+        pairs::paired(counted.filter_map(|found| Some((&*found.proxy.cluster, found.least_favourable_marks()?))));
+    let cause = |found: &Match<'_>| match found {
+        _ if found.failed() => "failed",
+        _ if found.baseline.outcome == Outcome::ContextOverflow => "too large for the model",
+        _ if found.baseline.no_answer.is_some() => "no answer",
+        _ => "the grader cannot tell",
+    };
+    let causes: BTreeSet<&str> = basis.matches.iter().filter(|found| is_doubtful(found)).map(cause).collect();
+    worst.is_none_or(|worst| !worst.is_within(margin)).then(|| {
+        let causes = Vec::from_iter(causes).join("; ");
+        format!(
+            "it cannot pass on the {} without a sure grade ({causes}), and the others are too few",
+            quantity(doubtful, "changed case")
+        )
+    })
+}
+
+fn flaw_in_the_test(basis: &Basis<'_>) -> Option<&'static str> {
     let habits = || basis.results().map(|result| &result.habits);
     if basis.manifest.settings.retrieval == RetrievalMode::Needed {
         Some("retrieval `needed` knows when the answer is missing, so this is a best case")
-    } else if habits().any(|habits| habits.other_model.is_some() || habits.changed_temperature) {
-        Some("the proxy changes the model or the temperature, and the effect of that was not measured")
     } else if habits().any(|habits| habits.called_again_unasked) {
         Some("the proxy calls the upstream more than once, so the answers need not come from what was counted")
-    } else if basis.matches.iter().any(|found| {
-        found.is_tested()
-            && found.is_measured()
-            && found.marks().is_none()
-            && (found.has_model_error() || found.baseline.answer.is_some())
-    }) {
-        Some("some exercised cases have no answer or no grade, and those may be the damaged ones")
+    } else if basis.matches.iter().any(|found| found.is_tested() && found.has_model_error()) {
+        Some("the model failed on some exercised cases, and those may be the damaged ones")
     } else if basis.matches.iter().any(|found| found.failed() && found.baseline.outcome == Outcome::ContextOverflow) {
         Some("it failed on cases that are too large for the model, and so in no pair")
     } else if basis.measure == Measure::Agreement
@@ -93,9 +133,13 @@ fn reason(basis: &Basis<'_>, finding: Finding, grounds: &Grounds) -> String {
         (-100.0 * tested.delta, -100.0 * tested.interval.high, -100.0 * tested.interval.low)
     });
     match finding {
-        Finding::NotExercised => {
-            "nothing that the model reads was removed or rewritten, so this row says nothing about fidelity".to_owned()
-        }
+        Finding::NotExercised => match unshown_changes(basis) {
+            Some(changes) => format!(
+                "no text was removed or rewritten, and the model was not shown what else the proxy changed: {changes}"
+            ),
+            None => "nothing that the model reads was removed or rewritten, so this row says nothing about fidelity"
+                .to_owned(),
+        },
         Finding::NoTestedPair => why_no_pair(basis).to_owned(),
         Finding::Degraded => {
             let failures = basis.count(|found| found.failed() && found.marks().is_some());
@@ -156,6 +200,10 @@ fn why_no_pair(basis: &Basis<'_>) -> &'static str {
         "the exercised cases have no answer key, so no model was asked"
     } else if tested().all(|found| found.baseline.outcome == Outcome::ContextOverflow) {
         "every exercised case overflowed the model's window on the baseline"
+    } else if tested().all(|found| found.baseline.no_answer.is_some()) {
+        "even without the proxy, every reply to an exercised case was cut off, empty or refused, which is no answer"
+    } else if tested().any(|found| found.baseline.score.is_some() && found.proxy.score.is_some()) {
+        "the grader cannot tell whether the answers to the exercised cases are right"
     } else {
         "no exercised case was answered on both arms"
     }

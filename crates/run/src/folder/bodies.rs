@@ -31,8 +31,9 @@ impl Bodies {
     /// Also drops a last entry that a crash cut off.
     pub(super) fn open_to_append(path: &Path) -> Result<Bodies> {
         let open = || -> Result<Bodies> {
-            let bodies =
-                Bodies::scan(File::options().read(true).append(true).create(true).mode(super::PRIVATE).open(path)?)?;
+            let bodies = Bodies::scan(
+                File::options().read(true).append(true).create(true).mode(pressgauge_fetch::PRIVATE_FILE).open(path)?,
+            )?;
             bodies.file.set_len(bodies.end)?;
             Ok(bodies)
         };

@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use pressgauge_fetch::PRIVATE_FILE;
 use pressgauge_wire::Digest;
 
 use super::{BODIES, MANIFEST, RECORD, RunReader, for_each_whole_line};
 use crate::Entry;
 
-const CHECKSUMS: &str = "record.sums";
+pub(super) const CHECKSUMS: &str = "record.sums";
 const LINE_BYTES: usize = 17;
 
 pub(super) struct Checksums(File);
@@ -19,7 +21,8 @@ pub(super) struct Checksums(File);
 impl Checksums {
     /// Also brings them level with the record, which a crash may have left ahead or behind.
     pub(super) fn open(folder: &Path) -> Result<Checksums> {
-        let mut checksums = Checksums(File::options().create(true).append(true).open(folder.join(CHECKSUMS))?);
+        let file = File::options().create(true).append(true).mode(PRIVATE_FILE).open(folder.join(CHECKSUMS))?;
+        let mut checksums = Checksums(file);
         let known = usize::try_from(checksums.0.metadata()?.len())? / LINE_BYTES;
         let mut missing = if known == 0 { line_for(&std::fs::read(folder.join(MANIFEST))?) } else { String::new() };
         let mut lines = 0;

@@ -156,8 +156,7 @@ fn create(out: &Path, manifest: &Manifest, fill: impl FnOnce(&mut RunWriter) -> 
     ensure!(is_free, "{} is in use; name a new folder with --out", out.display());
     let (out, cannot_write) = (std::path::absolute(out)?, || format!("cannot write {}", out.display()));
     let parent = out.parent().with_context(cannot_write)?;
-    let staging =
-        std::fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(".part-").tempdir_in(parent));
+    let staging = std::fs::create_dir_all(parent).and_then(|()| pressgauge_fetch::private_temporary_folder(parent));
     let staging = staging.with_context(cannot_write)?;
     fill(&mut RunWriter::open(&staging.path().join("run"), manifest)?)?;
     std::fs::rename(staging.path().join("run"), &out).with_context(cannot_write)

@@ -10,10 +10,11 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use pressgauge_fetch::{PRIVATE_FILE, create_private_folder, make_private, write_privately};
 use pressgauge_wire::{Digest, MAX_BODY_BYTES};
 
 use self::bodies::Bodies;
-use self::checksums::Checksums;
+use self::checksums::{CHECKSUMS, Checksums};
 pub use self::copy::{Rescoring, merge, rescore};
 use crate::{Entry, FORMAT, Manifest};
 
@@ -21,8 +22,6 @@ pub const MANIFEST: &str = "manifest.json";
 const RECORD: &str = "record.jsonl";
 const BODIES: &str = "bodies.pack";
 const LOGS: &str = "logs";
-/// The record and the bodies hold the user's prompts.
-const PRIVATE: u32 = 0o600;
 
 /// What a report writes beside them, apart from the curves.
 pub const DERIVED_FILES: [&str; 5] = ["summary.json", "summary.csv", "cases.parquet", "report.md", "report.html"];
@@ -113,18 +112,19 @@ impl RunWriter {
     pub fn open(folder: &Path, manifest: &Manifest) -> Result<RunWriter> {
         RunWriter::check_folder(folder)?;
         let cannot_write = || format!("cannot write to {}; name another folder with --out", folder.display());
-        std::fs::create_dir_all(folder.join(LOGS)).with_context(cannot_write)?;
+        create_private_folder(&folder.join(LOGS)).with_context(cannot_write)?;
+        make_run_private(folder);
         let record = File::options()
             .create(true)
             .append(true)
-            .mode(PRIVATE)
+            .mode(PRIVATE_FILE)
             .open(folder.join(RECORD))
             .with_context(cannot_write)?;
         if let Err(TryLockError::WouldBlock) = record.try_lock() {
             bail!("another run is writing to {}; wait for it, or name another folder with --out", folder.display());
         }
         if !folder.join(MANIFEST).exists() {
-            pressgauge_fetch::write_atomically(&folder.join(MANIFEST), serde_json::to_string_pretty(manifest)? + "\n")?;
+            write_privately(&folder.join(MANIFEST), serde_json::to_string_pretty(manifest)? + "\n")?;
         }
         let stored = read_manifest(folder)?;
         if let Some(difference) = stored.differences(manifest).first() {
@@ -133,6 +133,11 @@ impl RunWriter {
                 folder.display()
             );
         }
+        ensure!(
+            !stored.has_other_weights_than(manifest),
+            "{} was begun with another model of the same name: this server answers differently. Serve that model, or name a new folder with --out",
+            folder.display()
+        );
         let whole = for_each_whole_line(&folder.join(RECORD), u64::MAX, |_, _| Ok(()))?;
         record.set_len(whole).with_context(cannot_write)?;
         let checksums = Checksums::open(folder).with_context(cannot_write)?;
@@ -198,6 +203,14 @@ impl RunWriter {
                 self.reader.folder.join(name).display()
             )
         })
+    }
+}
+
+/// Earlier versions let other users read the logs and the summaries, which may quote a prompt.
+pub fn make_run_private(folder: &Path) {
+    for name in DERIVED_FILES.into_iter().chain([MANIFEST, RECORD, CHECKSUMS, BODIES, LOGS]) {
+        // What is missing, or is another user's, is not ours to protect.
+        let _ = make_private(&folder.join(name));
     }
 }
 

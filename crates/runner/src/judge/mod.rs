@@ -126,7 +126,8 @@ async fn introduce(judge: &Model, task: JudgeTask, suite: &Suite, host: &Host) -
 
 async fn known_or_new_calibration(judge: &Model, task: JudgeTask, host: &Host) -> Result<Calibration> {
     let (weights, prompt) = (&judge.identity().weights, task.prompt_digest());
-    let name = Digest::of_all([weights, task.name(), &prompt.to_string()]).short();
+    let measured = [weights.clone(), task.name().to_owned(), prompt.to_string()];
+    let name = Digest::of_all(measured.into_iter().chain(judge.origin())).short();
     let path = host.cache.path("calibrations").join(format!("{name}.json"));
     let cached = std::fs::read_to_string(&path).ok();
     let mut known = host
@@ -143,7 +144,7 @@ async fn known_or_new_calibration(judge: &Model, task: JudgeTask, host: &Host) -
     let calibration = calibrate(judge, task, host)
         .await
         .context("cannot calibrate the judge; mend that, then resume with the same --out")?;
-    pressgauge_fetch::write_atomically(&path, serde_json::to_string_pretty(&calibration)?)?;
+    pressgauge_fetch::write_privately(&path, serde_json::to_string_pretty(&calibration)?)?;
     Ok(calibration)
 }
 
@@ -164,7 +165,7 @@ fn read_answers(suite: &Suite, task: JudgeTask, journal: &Journal) -> Result<Ans
                     let reply = suite.cases[position].dialect.read_reply(&run.body(response.body)?)?;
                     // Calls are compared by code.
                     if task == JudgeTask::Truth || reply.calls.is_empty() {
-                        answers.ungraded.insert((position, reply.text.clone(), reply.digest()));
+                        answers.ungraded.insert((position, reply.answer_text().into_owned(), reply.digest()));
                     }
                     if trial.arm.is_none() && trial.purpose == Purpose::Measure {
                         answers.baseline.insert(position, reply);
@@ -188,7 +189,7 @@ impl Answers {
             (Some(Key::Baseline), Some(baseline))
                 if task == JudgeTask::Agreement
                     && baseline.calls.is_empty()
-                    && is_brief(&baseline.text)
+                    && is_brief(&baseline.answer_text())
                     && is_brief(answer)
                     && gist(baseline) != gist(&Reply::text(answer)) =>
             {
@@ -196,7 +197,7 @@ impl Answers {
                 let asked = request.question().map_or("", |block| &block.text);
                 let question =
                     asked[asked.floor_char_boundary(asked.len().saturating_sub(MAX_QUESTION_BYTES))..].to_owned();
-                Some(References { question, right: vec![baseline.text.clone()], wrong: Vec::new() })
+                Some(References { question, right: vec![baseline.answer_text().into_owned()], wrong: Vec::new() })
             }
             _ => None,
         })

@@ -41,7 +41,9 @@ impl<'a> Proxy<'a> {
         log: &Path,
         client: &reqwest::Client,
     ) -> Result<Proxy<'a>> {
-        let workdir = Arc::new(tempfile::tempdir().context("cannot create a temporary folder")?);
+        // A proxy may keep the originals of what it compresses here.
+        let workdir = pressgauge_fetch::private_temporary_folder(&std::env::temp_dir());
+        let workdir = Arc::new(workdir.context("cannot create a temporary folder")?);
         let mut proxy = Proxy {
             arm,
             secrets: Secrets::of(arm),
