@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use crate::json::{self, Listing};
+use crate::line_ends;
 use crate::text::sentences;
 use crate::words::Asked;
 
@@ -34,29 +35,35 @@ pub fn excerpt(original: &str, wanted: Wanted<'_>) -> String {
 
 /// As [`excerpt`], with that sentence as the error.
 pub fn try_excerpt(original: &str, wanted: Wanted<'_>) -> Result<String, String> {
+    of_any(original, wanted, line_ends::usual(original))
+}
+
+/// `line_end` is for the lines that are added, such as a heading.
+fn of_any(original: &str, wanted: Wanted<'_>, line_end: &str) -> Result<String, String> {
     let wanted = Wanted { range: wanted.range.trim(), field: wanted.field.trim(), query: wanted.query.trim() };
     if [wanted.range, wanted.field, wanted.query].iter().all(|part| part.is_empty()) {
         return Ok(original.to_owned());
     }
     let json = json::records(original);
     if let Some((value, is_field)) = json.as_ref().and_then(|json| json::narrow(json, wanted.field)) {
-        return try_excerpt(&value, Wanted { field: if is_field { "" } else { wanted.field }, ..wanted });
+        let line_end = if value.contains('\n') { line_ends::usual(&value) } else { line_end };
+        return of_any(&value, Wanted { field: if is_field { "" } else { wanted.field }, ..wanted }, line_end);
     }
     match json.as_ref().map(Listing::of) {
-        Some(listing) => of_records(&listing, wanted),
-        None if wanted.field.is_empty() => of_text(original, wanted),
+        Some(listing) => of_records(&listing, wanted, line_end),
+        None if wanted.field.is_empty() => of_text(original, wanted, line_end),
         None => Err("It is not JSON, so it has no fields. Ask for a range or a query.".to_owned()),
     }
 }
 
-fn of_records(listing: &Listing<'_, '_>, wanted: Wanted<'_>) -> Result<String, String> {
+fn of_records(listing: &Listing<'_, '_>, wanted: Wanted<'_>, line_end: &str) -> Result<String, String> {
     let within = range(wanted.range, listing.len(), "records")?;
     let fields: Vec<&str> = wanted.field.split(',').map(str::trim).filter(|field| !field.is_empty()).collect();
     if let Some(unknown) = fields.iter().find(|field| !listing.has_field(field)) {
         return Err(format!("No record has the field {unknown}. They have: {}.", listing.field_names().join(", ")));
     }
     let write = |rows: &mut dyn Iterator<Item = usize>, fields: &[&str]| -> String {
-        rows.map(|row| format!("\n{}", listing.written(row, fields))).collect()
+        rows.map(|row| format!("{line_end}{}", listing.written(row, fields))).collect()
     };
     let whole = |fields: &[&str]| {
         let heading = format!("Records {}-{} of {}:", within.start + 1, within.end, listing.len());
@@ -76,16 +83,17 @@ fn of_records(listing: &Listing<'_, '_>, wanted: Wanted<'_>) -> Result<String, S
     Ok(heading_of_matches(found.len(), listing.len(), "records")? + &shown)
 }
 
-fn of_text(text: &str, wanted: Wanted<'_>) -> Result<String, String> {
+fn of_text(text: &str, wanted: Wanted<'_>, line_end: &str) -> Result<String, String> {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let (units, name) = match text.len() > MAX_LINE_BYTES * lines.len() {
+    let is_by_sentence = text.len() > MAX_LINE_BYTES * lines.len();
+    let (units, name) = match is_by_sentence {
         true => (sentences::split(text), "sentences"),
         false => (lines, "lines"),
     };
     let within = range(wanted.range, units.len(), name)?;
     if wanted.query.is_empty() {
         return Ok(format!(
-            "The {name} {}-{} of {}:\n{}",
+            "The {name} {}-{} of {}:{line_end}{}",
             within.start + 1,
             within.end,
             units.len(),
@@ -94,16 +102,23 @@ fn of_text(text: &str, wanted: Wanted<'_>) -> Result<String, String> {
     }
     let found = best(&Asked::new(wanted.query).relevance(units[within.clone()].iter().copied()));
     let (mut out, mut next) = (heading_of_matches(found.len(), units.len(), name)?, 0);
+    let mut own_end = "";
     let indent = |line: &str| if line.trim().is_empty() { usize::MAX } else { line.len() - line.trim_start().len() };
     for at in found.into_iter().take(MAX_MATCHES).map(|at| within.start + at) {
         let under = units[at + 1..].iter().take(MAX_LINES_UNDER).take_while(|line| indent(line) > indent(units[at]));
         let end = at + 1 + under.count();
         for (number, unit) in (1..).zip(&units).take(end).skip(at.max(next)) {
-            let _ = write!(out, "\n{number}: {}", unit.trim_end());
+            out.push_str(if own_end.ends_with('\n') { own_end } else { line_end });
+            let content;
+            (content, own_end) = match is_by_sentence {
+                true => (unit.trim_end(), line_ends::after_last_word(unit)),
+                false => line_ends::split(unit),
+            };
+            let _ = write!(out, "{number}: {content}");
         }
         next = next.max(end);
     }
-    Ok(out)
+    Ok(out + own_end)
 }
 
 /// The indices that score at least half of the most that any does.

@@ -44,7 +44,7 @@ pub trait Embedder {
 }
 
 impl Level {
-    /// Whether [`expand`](crate::expand) undoes it.
+    /// Whether nothing is left out: [`expand`](crate::expand) undoes whatever the level changes.
     pub fn is_reversible(self) -> bool {
         matches!(self, Level::Lossless | Level::Plain | Level::Safe)
     }

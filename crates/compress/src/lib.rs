@@ -14,12 +14,14 @@
 //! - No I/O, no async, and no knowledge of suites, dialects or any key or tool name.
 //! - The same input gives the same output.
 //! - What is left out is stated in the text.
+//! - A line that stays keeps its line end, and a line that is added gets the text's usual one.
 //! - Time and memory grow in line with the input. Tokens are estimated, never counted.
 
 mod estimate;
 mod excerpt;
 mod goal;
 mod json;
+mod line_ends;
 mod message;
 mod text;
 mod words;
@@ -33,8 +35,8 @@ pub use message::{compress_description, compress_message, spare_examples};
 
 /// Shorter text is not worth a model's having to read another layout.
 const MIN_BYTES: usize = 200;
-/// Marks text that [`expand`] would otherwise take for compressed.
-const VERBATIM: &str = "[verbatim]\n";
+/// This first line marks text that [`expand`] would otherwise take for compressed.
+const VERBATIM: &str = "[verbatim]";
 /// [`expand`] gives up on text that would grow past this, which [`compress`] never writes.
 const MAX_BYTES: usize = 1 << 30;
 /// In tokens. Leaving something out must also pay for a reference to the original.
@@ -53,6 +55,7 @@ pub struct Compressed {
 /// would not shrink by a tenth, comes back as it was.
 ///
 /// The one text that grows is one that [`expand`] would change: it gets a short first line.
+/// At [`Level::Safe`] not even that text changes.
 pub fn compress(text: &str, level: Level) -> Cow<'_, str> {
     compress_for(text, level, "")
 }
@@ -61,9 +64,8 @@ pub fn compress(text: &str, level: Level) -> Cow<'_, str> {
 pub fn compress_for<'a>(text: &'a str, level: Level, question: &str) -> Cow<'a, str> {
     match compress_result(text, Goal::new(level).asking(question)) {
         Some(compressed) => compressed.text.into(),
-        None if text.starts_with(VERBATIM) || text::may_expand(text) || json::may_expand(text) => {
-            format!("{VERBATIM}{text}").into()
-        }
+        None if level == Level::Safe => text.into(),
+        None if may_expand(text) => [VERBATIM, line_ends::usual(text), text].concat().into(),
         None => text.into(),
     }
 }
@@ -71,15 +73,27 @@ pub fn compress_for<'a>(text: &'a str, level: Level, question: &str) -> Cow<'a, 
 /// Compresses a tool's result. `None` if it is best left as it is.
 pub fn compress_result(text: &str, goal: Goal<'_>) -> Option<Compressed> {
     let is_worth_trying = goal.level != Level::Safe && (MIN_BYTES..MAX_BYTES / 8).contains(&text.len());
-    is_worth_trying.then(|| json::compress(text, goal).unwrap_or_else(|| text::compress(text, goal)))?
+    let method = |text: &str| json::compress(text, goal).unwrap_or_else(|| text::compress(text, goal));
+    is_worth_trying.then(|| line_ends::keeping(text, method))?
 }
 
 /// Undoes [`Level::Lossless`] and [`Level::Plain`]: JSON comes back minified, and other text as it was.
 pub fn expand(text: &str) -> Cow<'_, str> {
-    match text.strip_prefix(VERBATIM) {
+    let undo = |written: &str| text::expand(written).or_else(|| json::expand(written));
+    match after_verbatim(text) {
         Some(original) => original.into(),
-        None => text::expand(text).or_else(|| json::expand(text)).map_or(text.into(), Cow::from),
+        None => line_ends::expanding(text, undo).map_or(text.into(), Cow::from),
     }
+}
+
+fn may_expand(text: &str) -> bool {
+    let written = line_ends::as_written(text);
+    after_verbatim(text).is_some() || text::may_expand(&written) || json::may_expand(&written)
+}
+
+fn after_verbatim(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix(VERBATIM)?;
+    rest.strip_prefix('\n').or_else(|| rest.strip_prefix("\r\n"))
 }
 
 /// Whether text looks compressed, and yet [`expand`] cannot undo it: something was left out, or the

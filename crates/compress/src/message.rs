@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::text::{LOSSY_HEADING, sentences};
-use crate::{Compressed, Goal, Level, compress_result, words};
+use crate::{Compressed, Goal, Level, compress_result, line_ends, words};
 
 const PARAGRAPH: &str = "\n\n";
 /// One example shows a form, and a second what may vary in it.
@@ -27,13 +27,16 @@ pub fn compress_description(text: &str, level: Level) -> Option<Compressed> {
     };
     let kept: Vec<usize> = (0..all.len()).filter(|&at| at < opening || is_rule(all[at])).collect();
     let written = format!("{} {LOSSY_HEADING}{} sentences]", sentences::join(&all, &kept), all.len() - kept.len());
-    Some(Compressed::lossy(written)).filter(|shortened| shortened.improves_on(text))
+    Some(Compressed::lossy(line_ends::ending_like(text, written))).filter(|shortened| shortened.improves_on(text))
 }
 
 /// At [`Level::Prose`], shortens the examples or the context in a user's message. The paragraph that
 /// asks stays whole, and so does a message of one paragraph.
 pub fn compress_message(text: &str, goal: Goal<'_>) -> Option<Compressed> {
-    (goal.level == Level::Prose).then_some(())?;
+    (goal.level == Level::Prose).then(|| line_ends::keeping(text, |text| shorten_message(text, goal)))?
+}
+
+fn shorten_message(text: &str, goal: Goal<'_>) -> Option<Compressed> {
     let paragraphs: Vec<&str> = text.split_inclusive(PARAGRAPH).collect();
     let shortened = match spare_examples(&paragraphs) {
         Some((spare, notice)) => {

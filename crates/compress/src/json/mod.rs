@@ -35,7 +35,7 @@ pub(crate) use self::listing::{Listing, narrow, records};
 pub(crate) use self::parse::Parser;
 pub(crate) use self::tree::{Json, Style};
 pub(crate) use self::write::Writer;
-use crate::{Compressed, Goal, Level};
+use crate::{Compressed, Goal, Level, line_ends};
 
 const HEADING: &str = " rows: ";
 const LOSSY_HEADING: &str = " others left out: ";
@@ -50,7 +50,7 @@ pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Option<Compressed>>
     let json = Parser::json(&unescaped).whole()?;
     let mut writer = Writer::new(goal, text.len() / 2);
     writer.value(&json);
-    let compressed = Compressed { text: writer.out, is_lossy: writer.is_lossy };
+    let compressed = Compressed { text: line_ends::ending_like(text, writer.out), is_lossy: writer.is_lossy };
     // Estimating the tokens takes a good part of the whole time, and is needed only in a close case.
     // `plain` removes only spaces, which cost more tokens than bytes.
     let (surely, perhaps) = if goal.level == Level::Plain { (80, 95) } else { (50, 90) };
@@ -60,7 +60,8 @@ pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Option<Compressed>>
 
 /// `None` unless the text is JSON with a table in it.
 pub(crate) fn expand(text: &str) -> Option<String> {
-    Some(is_more_than_json(text).then(|| Parser::with_tables(text).whole())??.written(Style::Minified))
+    let json = is_more_than_json(text).then(|| Parser::with_tables(text).whole())??;
+    Some(line_ends::ending_like(text, json.written(Style::Minified)))
 }
 
 /// Whether [`expand`] might change the text. It does not do all the work to be sure, since a short

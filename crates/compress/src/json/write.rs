@@ -8,7 +8,7 @@ use super::read::{ALWAYS, KEY_COLUMN, LOOKUP, PASSAGE, USUALLY};
 use super::rules::{self, Formula, Piece, Rule};
 use super::tree::{Json, Style, escaped, unescaped};
 use super::{EMBEDDED, HEADING, LOSSY_HEADING, LOSSY_RECORDS, select, summary};
-use crate::{Goal, Level, MIN_BYTES};
+use crate::{Goal, Level, MIN_BYTES, line_ends};
 
 const MIN_ROWS: usize = 3;
 /// An object with fewer fields is more likely a record than a collection of them.
@@ -85,7 +85,7 @@ impl<'g> Writer<'g> {
         }
         // The texts of many records would each be sent to the embedder.
         let goal = Goal { embedder: self.goal.embedder.filter(|_| !self.is_in_record), ..self.goal };
-        let shortened = is_lossy.then(|| crate::text::shorten(&text, goal)).flatten();
+        let shortened = is_lossy.then(|| line_ends::keeping(&text, |text| crate::text::shorten(text, goal))).flatten();
         self.is_lossy |= shortened.is_some();
         shortened.map(|shortened| self.out.extend(["\"", &escaped(&shortened.text), "\""])).is_some()
     }

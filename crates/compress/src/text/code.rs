@@ -48,7 +48,7 @@ struct Body {
     tokens: usize,
 }
 
-pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
+pub(super) fn shorten(lines: &[&str], ends: &[&str], goal: Goal<'_>) -> Option<String> {
     let total = lines.iter().map(|line| estimate::tokens(line)).sum();
     let mut excess = usize::checked_sub(total, budget(total, goal.level))?;
     let code = without_numbers(lines);
@@ -74,15 +74,19 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
 
     let left_out: usize = bodies.iter().map(|body| body.lines.len()).sum();
     let mut out = format!("{LOSSY_HEADING}{left_out} of {} lines, in the bodies of functions]", lines.len());
-    let mut next = 0;
+    // A line's end is written only when the next line is, because the mark of a fold goes before it.
+    let (mut next, mut pending_end) = (0, "\n");
+    let mut copy = |range: Range<usize>, out: &mut String| {
+        range.for_each(|at| out.extend([std::mem::replace(&mut pending_end, ends[at]), lines[at]]));
+    };
     for body in bodies {
-        lines.get(next..body.lines.start)?.iter().for_each(|line| out.extend(["\n", line]));
+        (next <= body.lines.start).then(|| copy(next..body.lines.start, &mut out))?;
         next = body.lines.end;
         // Beside a viewer's own line numbers, ours would mislead.
         out.extend([" ", &if goal.level == Level::Strong || is_numbered { "…".to_owned() } else { gap(body.lines) }]);
     }
-    lines[next..].iter().for_each(|line| out.extend(["\n", line]));
-    Some(out)
+    copy(next..lines.len(), &mut out);
+    Some(out + pending_end)
 }
 
 /// A viewer may number the lines, and put others around them.

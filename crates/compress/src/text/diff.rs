@@ -64,7 +64,7 @@ fn classify(lines: &[&str]) -> Vec<Line> {
             (old, new) = (count(ranges.next()).flatten().unwrap_or(0), count(ranges.next()).flatten().unwrap_or(0));
             Line::HunkHeading
         }
-        b' ' | b'\n' if old > 0 && new > 0 => {
+        b' ' | b'\r' | b'\n' if old > 0 && new > 0 => {
             (old, new) = (old - 1, new - 1);
             Line::Context
         }

@@ -56,9 +56,14 @@ pub(super) fn write(text: &str) -> Option<String> {
     }
     let (mut out, mut numbered) = (HEADING.to_owned(), HashMap::<&str, usize>::default());
     let (mut folder, mut opening) = ("", ":");
-    for part in &parts {
+    for (place, part) in parts.iter().enumerate() {
         let (path, groups) = match part {
             Part::File(path, folder_length, groups) => (path.split_at(*folder_length), groups),
+            // This is what follows the final line end, and a mark here would take that end's place.
+            Part::Other("") if place + 1 == parts.len() => {
+                out.push('\n');
+                continue;
+            }
             Part::Other(line) => {
                 let _ = write!(out, "\n{WHOLE}{line}");
                 continue;
@@ -75,9 +80,11 @@ pub(super) fn write(text: &str) -> Option<String> {
             let is_alike = std::mem::replace(&mut opening, group.opening) == group.opening;
             let _ = write!(out, "\n{}{}", numbers.join(","), if is_alike { " " } else { opening });
             let (uses, next) = (uses[group.text], numbered.len() + 1);
+            // A number in place of a text would hide the CR with which that line ends.
+            let may_be_numbered = uses > 1 && !group.text.ends_with('\r');
             let _ = match numbered.get(group.text) {
                 Some(number) => write!(out, "{TEXT}{number}"),
-                None if uses > 1 && (uses - 1) * estimate::tokens(group.text) > (uses + 1) * NUMBER_COST => {
+                None if may_be_numbered && (uses - 1) * estimate::tokens(group.text) > (uses + 1) * NUMBER_COST => {
                     numbered.insert(group.text, next);
                     write!(out, "{TEXT}{next}={}", group.text)
                 }
@@ -135,6 +142,10 @@ pub(super) fn expand(text: &str) -> Option<String> {
     while let Some(line) = lines.next() {
         if let Some(whole) = line.strip_prefix(WHOLE) {
             out.extend(["\n", whole]);
+            continue;
+        }
+        if line.is_empty() && lines.peek().is_none() {
+            out.push('\n');
             continue;
         }
         if let Some(new) = line.strip_prefix(FOLDER) {

@@ -19,7 +19,7 @@ const LEAST_SCORE: f32 = 0.05;
 /// In tokens.
 const GAP_COST: usize = 5;
 
-pub(super) fn shorten(raw: &[&str], goal: Goal<'_>) -> Option<String> {
+pub(super) fn shorten(raw: &[&str], ends: &[&str], goal: Goal<'_>) -> Option<String> {
     let lines: Vec<Cow<'_, str>> = raw.iter().map(|line| without_terminal_codes(line)).collect();
     let messages: Vec<&str> = lines.iter().map(|line| without_time(line)).collect();
     let (total, asked) = (lines.iter().map(|line| estimate::tokens(line)).sum(), Asked::new(goal.question));
@@ -35,13 +35,13 @@ pub(super) fn shorten(raw: &[&str], goal: Goal<'_>) -> Option<String> {
 
     let has_codes = lines.iter().zip(raw).any(|(line, raw)| line.len() < raw.len());
     let codes = if has_codes { ", with colour codes and overwritten progress" } else { "" };
-    let mut out = format!("{LOSSY_HEADING}{} of {} lines{codes}]", lines.len() - kept.len(), lines.len());
+    let mut out = format!("{LOSSY_HEADING}{} of {} lines{codes}]\n", lines.len() - kept.len(), lines.len());
     let mut next = 0;
     for at in kept.into_iter().chain([lines.len()]) {
         if at > next {
-            out.extend(["\n", &gap(next..at)]);
+            out.extend([&gap(next..at), "\n"]);
         }
-        lines.get(at).into_iter().for_each(|line| out.extend(["\n", &abridged(line)]));
+        lines.get(at).into_iter().for_each(|line| out.extend([&abridged(line), ends[at]]));
         next = at + 1;
     }
     Some(out)
@@ -106,7 +106,7 @@ pub(super) fn abridged(line: &str) -> Cow<'_, str> {
 
 /// What a terminal would show. Some logs spell the escape character as `^[`.
 fn without_terminal_codes(line: &str) -> Cow<'_, str> {
-    let shown = line.trim_end_matches('\r').rsplit('\r').next().unwrap_or(line);
+    let shown = line.rsplit('\r').next().unwrap_or(line);
     if !shown.contains('\u{1b}') && !shown.contains("^[[") {
         return shown.into();
     }

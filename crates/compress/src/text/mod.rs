@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use self::kind::Kind;
 use crate::words::Asked;
-use crate::{Compressed, Goal, Level};
+use crate::{Compressed, Goal, Level, line_ends};
 
 /// Opens the line that says what a lossy method left out.
 pub(crate) const LOSSY_HEADING: &str = "[left out: ";
@@ -34,16 +34,16 @@ pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Compressed> {
 
 /// Leaves out lines or sentences, and says so.
 pub(crate) fn shorten(text: &str, goal: Goal<'_>) -> Option<Compressed> {
-    let lines: Vec<&str> = text.lines().collect();
+    let (lines, ends) = line_ends::lines_and_ends(text);
     let shortened = match Kind::of(&lines) {
         Some(Kind::Diff) => diff::shorten(text, goal.level),
-        Some(Kind::Search) if search::are_diagnostics(&lines) => log::shorten(&lines, goal),
-        Some(Kind::Search) => search::shorten(&lines, goal),
-        Some(Kind::Log) => log::shorten(&lines, goal),
+        Some(Kind::Search) if search::are_diagnostics(&lines) => log::shorten(&lines, &ends, goal),
+        Some(Kind::Search) => search::shorten(&lines, &ends, goal),
+        Some(Kind::Log) => log::shorten(&lines, &ends, goal),
         Some(Kind::Paths | Kind::Table) => None,
-        None => code::shorten(&lines, goal).or_else(|| prose::shorten(text, goal)),
+        None => code::shorten(&lines, &ends, goal).or_else(|| prose::shorten(text, goal)),
     };
-    shortened.map(Compressed::lossy).filter(|shortened| shortened.improves_on(text))
+    Some(Compressed::lossy(line_ends::ending_like(text, shortened?))).filter(|shortened| shortened.improves_on(text))
 }
 
 /// `None` unless the text is what a reversible method gives.

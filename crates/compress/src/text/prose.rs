@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{LOSSY_HEADING, best_within, budget, sentences};
-use crate::{Embedder, Goal, Level, estimate, words};
+use crate::{Embedder, Goal, Level, estimate, line_ends, words};
 
 const MIN_SENTENCES: usize = 3;
 /// Words that agree in this many letters are taken for forms of one.
@@ -41,8 +41,9 @@ pub(super) fn shorten(text: &str, goal: Goal<'_>) -> Option<String> {
     };
     let scores: Vec<f32> = (0..all.len()).map(score).collect();
     let kept = best_within(&scores, budget.max(1), |at| estimate::tokens(all[at]));
+    let last_end = kept.last().map_or("", |&at| line_ends::after_last_word(all[at]));
     Some(format!(
-        "{LOSSY_HEADING}{} of {} sentences]\n{}",
+        "{LOSSY_HEADING}{} of {} sentences]\n{}{last_end}",
         all.len() - kept.len(),
         all.len(),
         sentences::join(&all, &kept)

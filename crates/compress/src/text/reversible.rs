@@ -65,6 +65,7 @@ pub(super) fn write(text: &str, goal: Goal<'_>) -> Option<Compressed> {
         at += 1;
     }
     writer.lines(&lines[written..]);
+    writer.end_like(text);
     let is_used = |marks: &[char]| marks.iter().any(|mark| writer.out.contains(&format!("\n{mark}")));
     let legend: Vec<&str> = LEGEND.iter().filter(|(marks, _)| is_used(marks)).map(|(_, meaning)| *meaning).collect();
     (!legend.is_empty())
@@ -98,7 +99,9 @@ impl<'a> Writer<'a> {
         for (at, run) in runs.iter().enumerate() {
             let ends = ends[at].filter(|_| !rests[at].starts_with(MARKS));
             ends.into_iter().for_each(|[outer, inner]| self.set_prefixes([&run[0][..outer], &run[0][outer..inner]]));
-            let pattern = (kind == Some(Kind::Log)).then(|| signatures.group(at)).and_then(|group| {
+            // A pattern would take the CR of a line's end away from it, or move another CR there.
+            let may_have_pattern = kind == Some(Kind::Log) && !rests[at].contains('\r');
+            let pattern = may_have_pattern.then(|| signatures.group(at)).and_then(|group| {
                 let words = shared[group].as_ref()?;
                 Some((words, (*numbers[group].get_or_insert_with(|| self.define(words, signatures.count(at))))?))
             });
@@ -117,6 +120,21 @@ impl<'a> Writer<'a> {
             if run.len() > 1 {
                 let _ = write!(self.out, "\n{REPEAT}{}", run.len());
             }
+        }
+    }
+
+    /// Makes the output end with a line end exactly if the text does.
+    fn end_like(&mut self, text: &str) {
+        let last_line = text.rsplit('\n').next().unwrap_or_default();
+        if last_line.is_empty() && self.out.ends_with(WHOLE) {
+            // The nothing that follows a final line end needs no mark once no prefix is in force.
+            self.out.truncate(self.out.len() - "\n".len() - WHOLE.len_utf8());
+            self.set_prefixes(["", ""]);
+            self.out.push('\n');
+        } else if !last_line.is_empty() && self.out.ends_with('\n') {
+            // The prefixes are all of the last line, so nothing was written for it.
+            self.out.push(WHOLE);
+            self.out.push_str(last_line);
         }
     }
 

@@ -46,8 +46,9 @@ pub(super) fn are_diagnostics(lines: &[&str]) -> bool {
     2 * lines.iter().filter(is_diagnostic).count() > lines.len()
 }
 
-pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
-    let (lines, paths) = by_file(lines);
+pub(super) fn shorten(lines: &[&str], ends: &[&str], goal: Goal<'_>) -> Option<String> {
+    let (places, paths) = by_file(lines);
+    let (lines, ends): (Vec<&str>, Vec<&str>) = places.into_iter().map(|at| (lines[at], ends[at])).unzip();
     let texts: Vec<&str> =
         lines.iter().zip(&paths).map(|(line, path)| &line[path.len() + usize::from(!path.is_empty())..]).collect();
     let asked = Asked::new(goal.question);
@@ -70,7 +71,7 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
     let budget = budget_for(&lines, lines.iter().map(|line| estimate::tokens(line)).sum(), goal.level, &asked);
     let kept = best_within(&scores, budget, |at| estimate::tokens(super::log::abridged(texts[at]).as_ref()) + 4);
 
-    let mut out = format!("{LOSSY_HEADING}{} of {} lines of search results]", lines.len() - kept.len(), lines.len());
+    let mut out = format!("{LOSSY_HEADING}{} of {} lines of search results]\n", lines.len() - kept.len(), lines.len());
     let (mut unseen, mut start, mut kept) = (Vec::new(), 0, kept.into_iter().peekable());
     for file in paths.chunk_by(|one, other| one == other) {
         start += file.len();
@@ -81,23 +82,23 @@ pub(super) fn shorten(lines: &[&str], goal: Goal<'_>) -> Option<String> {
         }
         let count =
             if shown.len() < file.len() { format!(" ({} of {})", shown.len(), file.len()) } else { String::new() };
-        let _ = write!(out, "\n{}{count}", file[0]);
-        shown.into_iter().for_each(|at| out.extend(["\n", &super::log::abridged(texts[at])]));
+        let _ = writeln!(out, "{}{count}", file[0]);
+        shown.into_iter().for_each(|at| out.extend([&super::log::abridged(texts[at]), ends[at]]));
     }
     if !unseen.is_empty() {
         let named = unseen.len().min(MAX_FILES_NAMED).min(budget / 60);
         let more = if named < unseen.len() { " …" } else { "" };
         let names = if named > 0 { format!(": {}{more}", unseen[..named].join(", ")) } else { String::new() };
-        let _ = write!(out, "\n[{} more files{names}]", unseen.len());
+        let _ = writeln!(out, "[{} more files{names}]", unseen.len());
     }
     Some(out)
 }
 
-/// The lines with each file's together, and the path of each.
-fn by_file<'a>(lines: &[&'a str]) -> (Vec<&'a str>, Vec<&'a str>) {
-    let with_path = |line: &&'a str| (*line, Hit::of(line).map_or("", |hit| &hit.path[..hit.path.len() - 1]));
-    let mut hits: Vec<(&str, &str)> =
-        lines.iter().filter(|line| !line.is_empty() && **line != "--").map(with_path).collect();
+/// The indices of the lines, with each file's together, and the path of each.
+fn by_file<'a>(lines: &[&'a str]) -> (Vec<usize>, Vec<&'a str>) {
+    let with_path = |at: usize| (at, Hit::of(lines[at]).map_or("", |hit| &hit.path[..hit.path.len() - 1]));
+    let mut hits: Vec<(usize, &str)> =
+        (0..lines.len()).filter(|&at| !lines[at].is_empty() && lines[at] != "--").map(with_path).collect();
     let first_seen: foldhash::HashMap<&str, usize> =
         hits.iter().enumerate().rev().map(|(at, (_, path))| (*path, at)).collect();
     hits.sort_by_key(|(_, path)| first_seen[path]);

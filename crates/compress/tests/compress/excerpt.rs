@@ -32,7 +32,7 @@ fn records_come_by_range_field_or_query_in_any_wrapper() {
 #[test]
 fn a_matching_line_comes_with_its_number_and_the_lines_under_it() {
     let code = "def one():\n    return 1\ndef two():\n    return 2\ndef three():\r\n    return 3";
-    assert_eq!(part(code, ["", "", "two"]), "The best matches, 1 of 6 lines:\n3: def two():\n4:     return 2");
+    assert_eq!(part(code, ["", "", "two"]), "The best matches, 1 of 6 lines:\n3: def two():\n4:     return 2\n");
     assert_eq!(part(code, ["5-99", "", ""]), "The lines 5-6 of 6:\ndef three():\r\n    return 3");
 }
 

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 /// One valid input for each method, and what each compresses to.
-fn corpus() -> Vec<String> {
+pub(crate) fn corpus() -> Vec<String> {
     let record = |id: usize| {
         let owner = json!({"id": id % 2, "home": format!("/home/of/the/user{}", id % 2)});
         json!({"id": id, "url": format!("https://example.com/items/{id}"), "owner": owner, "note": format!("é \"{id}\"\n")})
@@ -57,7 +57,8 @@ fn without_spacing(json: &str) -> String {
         is_escaped = *c == '\\' && !is_escaped;
         in_string || !c.is_ascii_whitespace()
     };
-    json.chars().filter(matters).collect()
+    let final_line_end = &json[json.strip_suffix('\n').unwrap_or(json).trim_end_matches('\r').len()..];
+    json.chars().filter(matters).collect::<String>() + final_line_end
 }
 
 proptest! {

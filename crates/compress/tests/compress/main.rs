@@ -2,7 +2,9 @@ mod code;
 mod excerpt;
 mod fuzz;
 mod json;
+mod line_ends;
 mod prose;
+mod safe;
 mod text;
 
 use proptest::prelude::ProptestConfig;

@@ -73,7 +73,6 @@ fn lossless_search_results_state_a_repeated_text_and_indent_once() {
     8-
     9:    return None
     ¦--
-    ¦
     "#);
     assert_eq!(expand(&compressed), hits);
 }
