@@ -20,10 +20,11 @@ struct Shape {
     closing: &'static str,
 }
 
-const SHAPES: [Shape; 8] = [
+const SHAPES: [Shape; 9] = [
     Shape { name: "JSON", opening: "[", piece: |at| record(at) + ",", closing: "{}]" },
     Shape { name: "JSON Lines", opening: "", piece: |at| record(at) + "\n", closing: "" },
     Shape { name: "log", opening: "", piece: log_line, closing: "" },
+    Shape { name: "failing tests", opening: "", piece: failing_test, closing: "" },
     Shape { name: "search results", opening: "", piece: hit, closing: "" },
     Shape { name: "source code", opening: "", piece: function, closing: "" },
     Shape {
@@ -46,6 +47,12 @@ fn record(at: usize) -> String {
 fn log_line(at: usize) -> String {
     let outcome = if at % 499 == 7 { "ERROR lost" } else { "INFO finished" };
     format!("2025-03-04T10:{:02}:{:02}Z {outcome} the job j{at} after {} ms\n", at / 600 % 60, at / 10 % 60, at % 37)
+}
+
+/// Each test has a name of its own, so that every failure is listed.
+fn failing_test(at: usize) -> String {
+    let name: String = at.to_string().bytes().map(|digit| char::from(digit - b'0' + b'g')).collect();
+    format!("FAILED tests/orders.py::test_{name} - AssertionError: totals differ by {}\n", at % 37)
 }
 
 fn hit(at: usize) -> String {

@@ -13,17 +13,19 @@
 //! Invariants:
 //! - No I/O, no async, and no knowledge of suites, dialects or any key or tool name.
 //! - The same input gives the same output.
-//! - What is left out is stated in the text.
+//! - What is left out is stated in the text, and no distinct failure is left out unseen.
 //! - A line that stays keeps its line end, and a line that is added gets the text's usual one.
 //! - Time and memory grow in line with the input. Tokens are estimated, never counted.
 
 mod estimate;
 mod excerpt;
+mod failures;
 mod goal;
 mod json;
 mod line_ends;
 mod message;
 mod text;
+mod time_stamps;
 mod words;
 
 use std::borrow::Cow;

@@ -33,7 +33,13 @@ const FAILURES: [&str; 23] = [
 ];
 const DOUBTS: [&str; 8] = ["cannot", "expected", "invalid", "missing", "unable", "unexpected", "warn", "warning"];
 const SUCCESSES: [&str; 5] = ["ok", "PASS", "PASSED", "SKIPPED", "XFAIL"];
-const FAILURE_SIGNS: [char; 5] = ['●', '✕', '✗', '✘', '❌'];
+/// The signs with which test runners mark a failure, wherever they stand in a line.
+const FAILURE_SIGNS: [char; 5] = ['✕', '✖', '✗', '✘', '❌'];
+/// What test runners put at the start of a line about a test that failed, and about one that did not.
+const FAILURE_OPENINGS: [&str; 4] = ["●", "× ", "not ok", "Failure/Error"];
+const SUCCESS_OPENINGS: [&str; 9] = ["✓", "✔", "√", "✅", "ok ", "PASS ", "PASSED ", "--- PASS", "=== RUN"];
+/// The values with which a field such as `errors=0` says that nothing failed.
+const NO_FAILURES: [&str; 6] = ["0", "false", "nil", "None", "none", "null"];
 /// A question's words that name nothing.
 const FILLERS: &str = "about all and any are can did does find for from has have how its many much not please show that the \
     their there these this was were what when where which who why with you";
@@ -45,7 +51,7 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// From 0 to 3: how plainly a line reports a failure. A word inside a path or a name reports nothing.
 pub(crate) fn severity(line: &str) -> f32 {
-    let (mut severity, mut passes) = (if line.trim_start().starts_with(FAILURE_SIGNS) { 3.0 } else { 0.0 }, false);
+    let (mut severity, mut passes) = (if has_failure_sign(line) { 3.0 } else { 0.0 }, false);
     for word in words(line).filter(|word| word.len() >= 2) {
         let start = word.as_ptr().addr() - line.as_ptr().addr();
         let (before, after) = (&line[..start], &line[start + word.len()..]);
@@ -55,12 +61,13 @@ pub(crate) fn severity(line: &str) -> f32 {
         }
         let is_among = |list: &[&str]| list.iter().any(|known| word.eq_ignore_ascii_case(known));
         let is_named_error = word.len() > 6 && (word.ends_with("Error") || word.ends_with("Exception"));
-        let is_label = after.starts_with([':', '[', ']', '!']) || word.bytes().all(|byte| byte.is_ascii_uppercase());
+        let is_in_capitals = word.bytes().all(|byte| byte.is_ascii_uppercase());
+        let is_label = after.starts_with([':', '[', ']', '!']) || is_in_capitals;
         passes |= SUCCESSES.contains(&word);
         severity = f32::max(
             severity,
             match is_among(&FAILURES) || is_named_error {
-                true if before.ends_with(" 0 ") || before == "0 " => 0.0,
+                true if !is_in_capitals && is_count_of_none(before, word, after) => 0.0,
                 true if is_label => 3.0,
                 true => 2.0,
                 false if is_among(&DOUBTS) || (is_label && word.ends_with("Warning")) => 0.8,
@@ -69,6 +76,40 @@ pub(crate) fn severity(line: &str) -> f32 {
         );
     }
     if passes && severity < 3.0 { 0.0 } else { severity }
+}
+
+/// Whether a line reports a failure, and is not a test that passed with such a word in its name.
+pub(crate) fn reports_failure(line: &str) -> bool {
+    // Beside a verdict such as `PASSED`, the `KeyError` of `test_lookup[KeyError]` reports nothing.
+    let is_pass = || {
+        line.split(' ').any(|word| SUCCESSES.contains(&word))
+            && !has_failure_sign(line)
+            && !line.split(' ').any(|word| words(word).count() == 1 && severity(word) >= 2.0)
+    };
+    severity(line) >= 2.0 && !opens_with(line, &SUCCESS_OPENINGS) && !is_pass()
+}
+
+/// Whether a line has a test runner's sign for a failure.
+pub(crate) fn has_failure_sign(line: &str) -> bool {
+    opens_with(line, &FAILURE_OPENINGS) || (!line.is_ascii() && line.contains(FAILURE_SIGNS))
+}
+
+fn opens_with(line: &str, openings: &[&str]) -> bool {
+    openings.iter().any(|opening| line.trim_start().starts_with(opening))
+}
+
+/// Whether a word of failure is part of `0 failed`, `Failures: 0,` or `error=nil`.
+fn is_count_of_none(before: &str, word: &str, after: &str) -> bool {
+    let is_field =
+        after.starts_with('=') || ["errors", "failed", "failures"].iter().any(|it| word.eq_ignore_ascii_case(it));
+    let is_none = |value: &str| {
+        let ends_field = |rest: &str| rest.is_empty() || rest.starts_with([',', ';', '}', ')']);
+        // In `error: 0 rows were found`, the zero is a part of the message.
+        let is_whole = |rest: &str| ends_field(rest) || (is_field && rest.starts_with(' '));
+        NO_FAILURES.iter().filter_map(|none| value.trim_start_matches(' ').strip_prefix(none)).any(is_whole)
+    };
+    let value = after.strip_prefix('"').unwrap_or(after).strip_prefix([':', '=']);
+    before.ends_with(" 0 ") || before == "0 " || value.is_some_and(is_none)
 }
 
 /// Whether a value tells of a failure or a warning, even within a name such as `payment_failed`.

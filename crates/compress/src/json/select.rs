@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use super::columns::Cell;
 use super::tree::Json;
 use crate::words::{self, Asked};
-use crate::{Goal, Level};
+use crate::{Goal, Level, failures};
 
 /// Longer text is prose, where such words are a topic and not a state.
 const MAX_STATE_BYTES: usize = 200;
@@ -14,41 +14,69 @@ const MAX_STATE_BYTES: usize = 200;
 const OPENING_BYTES: usize = 24;
 /// In median absolute deviations: about 3.5 standard deviations of a normal distribution.
 const OUTLIER_DISTANCE: f64 = 5.2;
+/// A few repeats of a failure show how often it comes, and more show nothing new.
+const MAX_REPEATS: usize = 5;
 
-/// The indices of the rows to keep, in order.
+pub(super) struct Selection {
+    /// The indices of the rows to keep, in order.
+    pub(super) kept: Vec<usize>,
+    /// How many of the other rows tell of a failure. Each is like one that is kept.
+    pub(super) failures_left_out: usize,
+}
+
+/// `keys` has the key of each record if they are the fields of an object, and is empty for a list.
 pub(super) fn rows_to_keep<'t, 'a: 't>(
     columns: impl Iterator<Item = &'t [Cell<'t, 'a>]>,
-    rows: usize,
+    keys: &[Json<'_>],
+    records: &[&Json<'_>],
     goal: Goal<'_>,
-) -> Vec<usize> {
+) -> Selection {
+    let rows = records.len();
     let budget = match goal.level {
         Level::Lossless | Level::Plain | Level::Safe => rows,
         Level::Medium | Level::Prose => (rows * 2 / 5).max(15),
         Level::Strong => (rows / 10).max(5),
     };
     if rows <= budget {
-        return (0..rows).collect();
+        return Selection { kept: (0..rows).collect(), failures_left_out: 0 };
     }
     let (asked, mut worths) = (Asked::new(goal.question), vec![Worth::Ordinary; rows]);
+    let mut is_failing: Vec<bool> = records.iter().map(|record| any_text(record, &reports_failure)).collect();
     for cells in columns {
-        weigh_values(cells, &asked, &mut worths);
+        weigh_values(cells, &asked, &mut worths, &mut is_failing);
         weigh_numbers(cells, &mut worths);
     }
+    let failing = || (0..rows).filter(|&row| is_failing[row]);
+    weigh_failures(failing().map(|row| (row, report(keys.get(row), records[row]))), &mut worths);
     // Where the question names records, `strong` keeps little else. The ranges stand for the extremes.
-    if goal.level == Level::Strong && worths.contains(&Worth::AskedFor) {
-        return (0..rows).filter(|&row| worths[row] >= Worth::Remarkable).collect();
+    let least = match goal.level == Level::Strong && worths.contains(&Worth::AskedFor) {
+        true => Worth::Remarkable,
+        false => {
+            add_samples(budget, &mut worths);
+            Worth::Telling
+        }
+    };
+    Selection {
+        kept: (0..rows).filter(|&row| worths[row] >= least).collect(),
+        failures_left_out: failing().filter(|&row| worths[row] < least).count(),
     }
+}
+
+/// Spends what is left of the budget on ordinary rows, evenly spread.
+fn add_samples(budget: usize, worths: &mut [Worth]) {
+    let rows = worths.len();
     let ordinary: Vec<usize> = (0..rows).filter(|&row| worths[row] == Worth::Ordinary).collect();
     // However many stand out, a few ordinary ones show what they stand out from.
     let samples = budget.saturating_sub(rows - ordinary.len()).max(2).min(ordinary.len());
     for sample in 0..samples {
         worths[ordinary[sample * (ordinary.len() - 1) / (samples - 1).max(1)]] = Worth::Telling;
     }
-    (0..rows).filter(|&row| worths[row] > Worth::Ordinary).collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Worth {
+    /// It repeats a failure that is kept, so it is not even a sample.
+    Repeat,
     Ordinary,
     /// An extreme, or a sample.
     Telling,
@@ -57,7 +85,35 @@ enum Worth {
     AskedFor,
 }
 
-fn weigh_values(cells: &[Cell<'_, '_>], asked: &Asked, worths: &mut [Worth]) {
+/// Makes each failure that must be shown remarkable. The rest of a kind are as ordinary as any row.
+fn weigh_failures(reports: impl Iterator<Item = (usize, String)>, worths: &mut [Worth]) {
+    for failure in failures::kinds(reports).into_iter().flat_map(|kind| kind.failures) {
+        for (repeats, &row) in failure.places.iter().enumerate() {
+            worths[row] = match worths[row] {
+                Worth::AskedFor => Worth::AskedFor,
+                _ if repeats >= MAX_REPEATS => Worth::Repeat,
+                _ if failure.must_be_shown => Worth::Remarkable,
+                worth => worth,
+            };
+        }
+    }
+}
+
+/// The values of a record, as the words of a line.
+fn report(key: Option<&Json<'_>>, record: &Json<'_>) -> String {
+    let (mut text, mut open) = (String::new(), Vec::from_iter(key.into_iter().chain([record])));
+    while let Some(json) = open.pop() {
+        match json {
+            Json::Array(items) => open.extend(items.iter().rev()),
+            Json::Object(fields) => open.extend(fields.iter().rev().map(|(_, value)| value)),
+            scalar => text.extend([scalar.scalar().unwrap_or_default(), " "]),
+        }
+    }
+    text
+}
+
+/// Also finds the rows with a value that tells of trouble and that most rows do not have.
+fn weigh_values(cells: &[Cell<'_, '_>], asked: &Asked, worths: &mut [Worth], is_failing: &mut [bool]) {
     let rare = (cells.len() / 20).max(1);
     let (mut places, mut values) = (HashMap::<Cell<'_, '_>, usize>::default(), Vec::new());
     let mut place_of = |cell| {
@@ -82,17 +138,20 @@ fn weigh_values(cells: &[Cell<'_, '_>], asked: &Asked, worths: &mut [Worth]) {
             || (is_singled_out && is_named(cell))
         {
             Worth::AskedFor
-        } else if (is_categorical && count <= rare)
-            || (kinds.len() > 1 && kinds[kind(cell)] <= rare)
-            || (is_minority && cell.is_some_and(|cell| any_text(cell, &tells_of_trouble)))
-        {
+        } else if (is_categorical && count <= rare) || (kinds.len() > 1 && kinds[kind(cell)] <= rare) {
             Worth::Remarkable
         } else {
             Worth::Ordinary
         }
     };
-    let weighed: Vec<Worth> = values.iter().map(weigh).collect();
-    worths.iter_mut().zip(rows).for_each(|(worth, place)| *worth = weighed[place].max(*worth));
+    let is_trouble = |&(cell, count): &(Cell<'_, '_>, usize)| {
+        count * 2 <= cells.len() && cell.is_some_and(|cell| any_text(cell, &tells_of_trouble))
+    };
+    let weighed: Vec<(Worth, bool)> = values.iter().map(|value| (weigh(value), is_trouble(value))).collect();
+    for (row, place) in rows.into_iter().enumerate() {
+        worths[row] = worths[row].max(weighed[place].0);
+        is_failing[row] |= weighed[place].1;
+    }
 }
 
 /// Finds the least and the greatest number, and those far from the median.
@@ -137,6 +196,11 @@ fn tells_of_trouble(text: &str) -> bool {
         && (text.len() <= MAX_STATE_BYTES
             || words::tells_of_trouble(opening())
             || words::severity(&text.replace("\\n", " ")) >= 3.0)
+}
+
+/// This is stricter than [`tells_of_trouble`], since it counts even where every row has the value.
+fn reports_failure(text: &str) -> bool {
+    words::has_failure_sign(text) || (tells_of_trouble(text) && words::reports_failure(&text.replace("\\n", " ")))
 }
 
 fn any_text(value: &Json<'_>, is_so: &dyn Fn(&str) -> bool) -> bool {

@@ -8,12 +8,18 @@ const MAX_KINDS: usize = 5;
 const MAX_VALUE_BYTES: usize = 32;
 
 /// For each column that has one: its range, such as `size 3 to 90`, or its few values with their counts.
-pub(super) fn of<'t, 'a: 't>(columns: impl Iterator<Item = (String, &'t [Cell<'t, 'a>])>, rows: &[usize]) -> String {
+/// The number of `failures` among the rows follows.
+pub(super) fn of<'t, 'a: 't>(
+    columns: impl Iterator<Item = (String, &'t [Cell<'t, 'a>])>,
+    rows: &[usize],
+    failures: usize,
+) -> String {
     let describe = |(name, cells): (String, &[Cell<'_, '_>])| {
         let values: Vec<&Json<'_>> = rows.iter().filter_map(|&row| cells[row]).collect();
         Some(format!("{name} {}", range(&values).or_else(|| counts(&values, rows.len()))?))
     };
-    columns.filter_map(describe).take(MAX_COLUMNS).collect::<Vec<_>>().join("; ")
+    let failures = (failures > 0).then(|| format!("{failures} more failures like those shown"));
+    columns.filter_map(describe).take(MAX_COLUMNS).chain(failures).collect::<Vec<_>>().join("; ")
 }
 
 /// Of numbers, or of dates and times, which sort as text.

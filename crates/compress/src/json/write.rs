@@ -6,6 +6,7 @@ use super::columns::{Cell, Column, distinct, objects_in, tabulate};
 use super::parse::Parser;
 use super::read::{ALWAYS, KEY_COLUMN, LOOKUP, PASSAGE, USUALLY};
 use super::rules::{self, Formula, Piece, Rule};
+use super::select::Selection;
 use super::tree::{Json, Style, escaped, unescaped};
 use super::{EMBEDDED, HEADING, LOSSY_HEADING, LOSSY_RECORDS, select, summary};
 use crate::{Goal, Level, MIN_BYTES, line_ends};
@@ -114,7 +115,7 @@ impl<'g> Writer<'g> {
         }
         let rules = rules::find(&columns, self.goal.level == Level::Lossless);
         let shown: Vec<usize> = (0..columns.len()).filter(|&index| !matches!(rules[index], Rule::Always(_))).collect();
-        let choice = self.choose(&shown.iter().map(|&index| &columns[index]).collect::<Vec<_>>(), records.len());
+        let choice = self.choose(&shown.iter().map(|&index| &columns[index]).collect::<Vec<_>>(), keys, records);
         let is_short = || {
             choice.kept.iter().try_fold(MAX_PLAIN_BYTES, |left, &row| left.checked_sub(records[row].weight())).is_some()
         };
@@ -129,13 +130,16 @@ impl<'g> Writer<'g> {
         true
     }
 
-    fn choose(&mut self, columns: &[&Column<'_, '_>], rows: usize) -> Choice {
-        let kept = select::rows_to_keep(columns.iter().map(|column| column.cells.as_slice()), rows, self.goal);
+    fn choose(&mut self, columns: &[&Column<'_, '_>], keys: &[Json<'_>], records: &[&Json<'_>]) -> Choice {
+        let rows = records.len();
+        let Selection { kept, failures_left_out } =
+            select::rows_to_keep(columns.iter().map(|column| column.cells.as_slice()), keys, records, self.goal);
         let left_out: Vec<usize> =
             (0..rows).filter(|row| kept.len() < rows && kept.binary_search(row).is_err()).collect();
         let summary = summary::of(
             columns.iter().filter(|_| !left_out.is_empty()).map(|column| (name(column), column.cells.as_slice())),
             &left_out,
+            failures_left_out,
         );
         let cells = left_out.iter().flat_map(|&row| columns.iter().filter_map(move |column| column.cells[row]));
         let pays = cells.map(Json::weight).try_fold(summary.len() + NOTICE_BYTES, usize::checked_sub).is_none();

@@ -99,7 +99,7 @@ fn is_table(sample: &[&str]) -> bool {
 }
 
 /// Whether a time of day stands near the start.
-fn has_time(line: &str) -> bool {
+pub(super) fn has_time(line: &str) -> bool {
     let is_time = |window: &[u8]| {
         window.iter().enumerate().all(|(at, byte)| if at % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() })
     };
@@ -110,7 +110,7 @@ fn looks_like_field(line: &str) -> bool {
     line.starts_with('"') && line.contains("\":")
 }
 
-fn looks_like_code(line: &str) -> bool {
+pub(super) fn looks_like_code(line: &str) -> bool {
     // A viewer may number the lines.
     let line = line.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches([':', '|', '→']).trim_start();
     let is_assignment = line.split_once([':', '=']).is_some_and(|(name, _)| {

@@ -4,16 +4,19 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
+use super::failure_reports::Report;
 use super::patterns::Signatures;
-use super::{LOSSY_HEADING, best_within, budget_for, gap};
+use super::{LOSSY_HEADING, best_within, budget_for, failure_list, failure_reports, gap};
 use crate::words::Asked;
-use crate::{Goal, estimate, words};
+use crate::{Goal, estimate, time_stamps, words};
 
 const MAX_LINE_BYTES: usize = 600;
 /// What a line passes on to the next, to an indented next one such as a frame of a trace, and to the one before.
 const AFTER: f32 = 0.7;
 const AFTER_INDENTED: f32 = 0.88;
 const BEFORE: f32 = 0.75;
+/// The score of the only line that has a word of the question.
+const ASKED_FOR: f32 = 6.0;
 /// Below this, a line is noise even if there is room for it.
 const LEAST_SCORE: f32 = 0.05;
 /// In tokens.
@@ -31,23 +34,24 @@ pub(super) fn shorten(raw: &[&str], ends: &[&str], goal: Goal<'_>) -> Option<Str
         is_kept[at] = true;
         estimate::tokens(&abridged(&lines[at])) + if has_neighbour { 1 } else { GAP_COST }
     };
-    let kept = best_within(&scores(&messages, &asked), budget, cost);
+    let reports = failure_reports::in_log(&messages);
+    let kept = best_within(&scores(&messages, &reports, &asked), budget, cost);
 
     let has_codes = lines.iter().zip(raw).any(|(line, raw)| line.len() < raw.len());
     let codes = if has_codes { ", with colour codes and overwritten progress" } else { "" };
     let mut out = format!("{LOSSY_HEADING}{} of {} lines{codes}]\n", lines.len() - kept.len(), lines.len());
     let mut next = 0;
-    for at in kept.into_iter().chain([lines.len()]) {
+    for at in kept.iter().copied().chain([lines.len()]) {
         if at > next {
             out.extend([&gap(next..at), "\n"]);
         }
         lines.get(at).into_iter().for_each(|line| out.extend([&abridged(line), ends[at]]));
         next = at + 1;
     }
-    Some(out)
+    Some(out + &failure_list::write(&reports, &kept, true))
 }
 
-fn scores(messages: &[&str], asked: &Asked) -> Vec<f32> {
+fn scores(messages: &[&str], reports: &[Report], asked: &Asked) -> Vec<f32> {
     let (signatures, relevance) = (Signatures::of(messages), asked.relevance(messages.iter().copied()));
     let (count, odd_ones) = (messages.len() as f32, signatures.odd_ones(messages));
     // A rare line stands out only where most lines are routine.
@@ -78,7 +82,7 @@ fn scores(messages: &[&str], asked: &Asked) -> Vec<f32> {
         let rarity = routine.powi(4)
             * if is_outlier { 0.5 } else { 1.0 / (signatures.count(at) as f32).sqrt().min(2.0) / alike[group] };
         let ends = [1.0 / (1 + at) as f32, 2.0 / (count - at as f32).sqrt()];
-        (failure.unwrap_or(0.0), [rarity, ends[0], ends[1], 6.0 * relevance[at]].into_iter().fold(0.0, f32::max))
+        (failure.unwrap_or(0.0), [rarity, ends[0], ends[1], ASKED_FOR * relevance[at]].into_iter().fold(0.0, f32::max))
     };
     let (failures, mut scores): (Vec<f32>, Vec<f32>) = (0..messages.len()).map(&mut score).unzip();
     let mut spread = |order: &mut dyn Iterator<Item = usize>, decay: &dyn Fn(&str) -> f32| {
@@ -91,7 +95,17 @@ fn scores(messages: &[&str], asked: &Asked) -> Vec<f32> {
     };
     spread(&mut (0..messages.len()), &|message| if message.starts_with([' ', '\t']) { AFTER_INDENTED } else { AFTER });
     spread(&mut (0..messages.len()).rev(), &|_| BEFORE);
+    inner_repeats(reports).into_iter().for_each(|at| scores[at] = ASKED_FOR * relevance[at]);
     scores.into_iter().map(|score| if score < LEAST_SCORE { 0.0 } else { score }).collect()
+}
+
+/// The lines that stand between two reports of the same failure. The ends of such a run tell all of it.
+fn inner_repeats(reports: &[Report]) -> Vec<usize> {
+    let failures: Vec<(usize, String)> =
+        reports.iter().map(|report| (report.place, time_stamps::without(&report.text))).collect();
+    let runs =
+        failures.chunk_by(|(place, text), (next_place, next_text)| place + 1 == *next_place && text == next_text);
+    runs.flat_map(|run| run[0].0 + 1..run[run.len() - 1].0).collect()
 }
 
 /// Both ends of a very long line.

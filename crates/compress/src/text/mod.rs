@@ -3,6 +3,8 @@
 mod blocks;
 mod code;
 mod diff;
+mod failure_list;
+mod failure_reports;
 mod hits;
 mod kind;
 mod log;

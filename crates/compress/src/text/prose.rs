@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{LOSSY_HEADING, best_within, budget, sentences};
+use super::{LOSSY_HEADING, best_within, budget, failure_list, failure_reports, sentences};
 use crate::{Embedder, Goal, Level, estimate, line_ends, words};
 
 const MIN_SENTENCES: usize = 3;
@@ -41,9 +41,11 @@ pub(super) fn shorten(text: &str, goal: Goal<'_>) -> Option<String> {
     };
     let scores: Vec<f32> = (0..all.len()).map(score).collect();
     let kept = best_within(&scores, budget.max(1), |at| estimate::tokens(all[at]));
+    let failures = failure_list::write(&failure_reports::in_prose(&all), &kept, false);
     let last_end = kept.last().map_or("", |&at| line_ends::after_last_word(all[at]));
+    let last_end = if last_end.is_empty() && !failures.is_empty() { "\n" } else { last_end };
     Some(format!(
-        "{LOSSY_HEADING}{} of {} sentences]\n{}{last_end}",
+        "{LOSSY_HEADING}{} of {} sentences]\n{}{last_end}{failures}",
         all.len() - kept.len(),
         all.len(),
         sentences::join(&all, &kept)

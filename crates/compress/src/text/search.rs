@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::patterns::Signatures;
-use super::{LOSSY_HEADING, best_within, budget_for};
+use super::{LOSSY_HEADING, best_within, budget_for, failure_list, failure_reports};
 use crate::words::Asked;
 use crate::{Goal, estimate, words};
 
@@ -71,6 +71,8 @@ pub(super) fn shorten(lines: &[&str], ends: &[&str], goal: Goal<'_>) -> Option<S
     let budget = budget_for(&lines, lines.iter().map(|line| estimate::tokens(line)).sum(), goal.level, &asked);
     let kept = best_within(&scores, budget, |at| estimate::tokens(super::log::abridged(texts[at]).as_ref()) + 4);
 
+    let failures = failure_list::write(&failure_reports::in_hits(&lines, &texts), &kept, false);
+
     let mut out = format!("{LOSSY_HEADING}{} of {} lines of search results]\n", lines.len() - kept.len(), lines.len());
     let (mut unseen, mut start, mut kept) = (Vec::new(), 0, kept.into_iter().peekable());
     for file in paths.chunk_by(|one, other| one == other) {
@@ -91,7 +93,7 @@ pub(super) fn shorten(lines: &[&str], ends: &[&str], goal: Goal<'_>) -> Option<S
         let names = if named > 0 { format!(": {}{more}", unseen[..named].join(", ")) } else { String::new() };
         let _ = writeln!(out, "[{} more files{names}]", unseen.len());
     }
-    Some(out)
+    Some(out + &failures)
 }
 
 /// The indices of the lines, with each file's together, and the path of each.

@@ -29,6 +29,7 @@ fn texts() -> Vec<String> {
     let body = |step: usize| lines(6, |at| format!("    job.prepare(retries, limit, {step}, {at})"));
     vec![
         log(),
+        lines(150, |at| format!("{} test_order[{at}] - as the last run did", ["FAILED", "PASSED"][at % 3 / 2])),
         lines(120, |at| format!("src/server/handlers/part{}.rs:{}:    load(the_next_item, {at});", at / 8, at + 1)),
         lines(60, |at| format!("src/server/handlers/group{}/part{at}.rs", at / 8)),
         format!("--- a/q.sql\n+++ b/q.sql\n@@ -1,81 +1,81 @@\n{}-select 0\n+select 1\n{}", context("a"), context("b")),

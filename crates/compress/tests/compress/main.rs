@@ -1,5 +1,6 @@
 mod code;
 mod excerpt;
+mod failures;
 mod fuzz;
 mod json;
 mod line_ends;
