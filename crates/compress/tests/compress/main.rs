@@ -1,8 +1,11 @@
 mod code;
 mod excerpt;
+mod failures;
 mod fuzz;
 mod json;
+mod line_ends;
 mod prose;
+mod safe;
 mod text;
 
 use proptest::prelude::ProptestConfig;
