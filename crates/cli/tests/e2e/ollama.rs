@@ -1,5 +1,9 @@
 use std::sync::Arc;
 
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{StatusCode, request::Parts};
+use axum::response::{IntoResponse, Response};
 use pressgauge_fetch::{Cache, Silent};
 use pressgauge_model::{Answer, DEFAULT_MODEL, Freshness, Location, Model, Server};
 use pressgauge_wire::{Block, Part, Request, ToolCall};
@@ -74,4 +78,44 @@ fn a_short_evaluation_measures_accuracy_and_compression() {
 fn the_small_model_answers_a_question_that_came_before_its_result() {
     let rows = crate::eval("--suite needle --limit 3 --seed 11 --order question-first --proxy truncate:keep-10");
     assert!(row(&rows, "needle", "truncate")["accuracy_baseline"].as_f64().unwrap() > 0.5);
+}
+
+/// Forwards to an Ollama, but converts and quantises nothing, as its newer versions do not.
+async fn like_a_newer_ollama(State(ollama): State<String>, head: Parts, body: Body) -> Response {
+    let request = reqwest::Client::new().request(head.method, format!("{ollama}{}", head.uri));
+    let request = if head.uri.path() == "/api/create" {
+        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+        if ["safetensors", "quantize"].iter().any(|word| String::from_utf8_lossy(&body).contains(word)) {
+            return (StatusCode::BAD_REQUEST, "give a GGUF file").into_response();
+        }
+        request.body(body)
+    } else {
+        request.body(reqwest::Body::wrap_stream(body.into_data_stream()))
+    };
+    let reply = request.send().await.unwrap();
+    (reply.status(), reply.bytes().await.unwrap()).into_response()
+}
+
+#[tokio::test]
+async fn an_ollama_of_the_users_own_is_handed_a_gguf_file() {
+    let cache = Cache::new(Cache::default_root().unwrap(), false, Arc::new(Silent));
+    let pinned = Location::Pinned { version: String::new(), missing_bytes: 0 };
+    drop(Server::start(pinned, &cache).await.unwrap());
+    let (home, port) = (tempfile::tempdir().unwrap(), pressgauge_process::free_port().unwrap());
+    let mut command = std::process::Command::new(cache.path("ollama/0.24.0/bin/ollama"));
+    command.arg("serve").env("HOME", home.path()).env("OLLAMA_NO_CLOUD", "1");
+    command.env("OLLAMA_HOST", format!("127.0.0.1:{port}"));
+    let mut own = pressgauge_process::Child::spawn(command, &home.path().join("log")).unwrap();
+    let is_listening = || async { std::net::TcpStream::connect(("127.0.0.1", port)).is_ok() };
+    own.wait_until(std::time::Duration::from_secs(60), is_listening).await.unwrap();
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let gate = axum::Router::new().fallback(like_a_newer_ollama).with_state(format!("http://127.0.0.1:{port}"));
+    tokio::spawn(async { axum::serve(listener, gate).await });
+
+    let server = Server::start(Location::Running(address), &cache).await.unwrap();
+    let model = Model::open(Arc::new(server), DEFAULT_MODEL, None, &cache).await.unwrap();
+    assert!(model.identity().weights.contains(":q8_0-"));
+    let answer = model.ask(&asking_about(r#"{"degrees": 17}"#), Freshness::Uncached).await.unwrap();
+    assert!(matches!(&answer, Answer::Reply(reply) if reply.text.contains("17")), "{answer:?}");
 }
