@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, request::Parts};
+use axum::http::{Method, StatusCode, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use bytes::Bytes;
@@ -123,7 +123,11 @@ impl Shared {
                 let problem = format!("cannot read the body (at most {} MiB): {error}", MAX_BODY_BYTES >> 20);
                 Outgoing::refusal(dialect, Refusal::TooLarge, &problem, Served::Unreadable(problem.clone()))
             }
-            (None, _) => other(&head),
+            (None, _) if asks_for_websocket(&head) => refuse_websocket(),
+            (None, body) => match counting_dialect(&head).zip(body.as_ref().ok()) {
+                Some((dialect, body)) => self.count_tokens(dialect, body),
+                None => other(&head),
+            },
         };
 
         (self.record)(Exchange {
@@ -138,6 +142,19 @@ impl Shared {
             busy: started.elapsed(),
         });
         outgoing.into_response()
+    }
+
+    fn count_tokens(&self, dialect: Dialect, body: &[u8]) -> Outgoing {
+        match dialect.read_request(body) {
+            Ok(request) => {
+                let count = json!({"input_tokens": self.tokenizer.count_request(&request)});
+                Outgoing::reply(vec![count.to_string()], false, Served::Other)
+            }
+            Err(error) => {
+                let problem = format!("not a {dialect} request: {error}");
+                Outgoing::refusal(dialect, Refusal::BadRequest, &problem, Served::Other)
+            }
+        }
     }
 
     async fn chat(&self, dialect: Dialect, body: &[u8]) -> Outgoing {
@@ -174,6 +191,25 @@ impl Shared {
             ),
         }
     }
+}
+
+fn asks_for_websocket(head: &Parts) -> bool {
+    head.headers.get_all(header::UPGRADE).iter().any(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
+
+/// On a 426, and on no other status, Codex turns to HTTP at once.
+fn refuse_websocket() -> Outgoing {
+    let problem = "WebSockets are not supported; send the request over HTTP";
+    let mut refusal = Outgoing::refusal(Dialect::Responses, Refusal::BadRequest, problem, Served::Other);
+    refusal.status = StatusCode::UPGRADE_REQUIRED.as_u16();
+    refusal
+}
+
+/// The dialect of a request that asks only for the size of a prompt.
+fn counting_dialect(head: &Parts) -> Option<Dialect> {
+    let path = head.uri.path();
+    let prompt_path = path.strip_suffix("/count_tokens").or(path.strip_suffix("/input_tokens"))?;
+    Dialect::at_path(prompt_path).filter(|_| head.method == Method::POST)
 }
 
 /// Enough for the health checks and model lists with which clients and proxies start.

@@ -88,3 +88,17 @@ async fn it_fetches_each_marker_once_and_only_with_a_tool() {
     );
     assert_eq!(ask(&stub, Dialect::Chat, &request).await, Reply::text("OK"));
 }
+
+#[tokio::test]
+async fn it_counts_tokens_and_turns_down_a_websocket_without_using_its_script() {
+    let (stub, _recorded) = start(Script::saying(Reply::default()).starting_with(vec![Reply::text("first")])).await;
+    let request = saying("How long is this?");
+    for (dialect, route) in [(Dialect::Anthropic, "count_tokens?beta=true"), (Dialect::Responses, "input_tokens")] {
+        let count = post(&stub, &format!("{}/{route}", dialect.path()), dialect.write_request(&request).unwrap()).await;
+        let expected = json!({"input_tokens": Tokenizer::default().count_request(&request)});
+        assert_eq!(count.text().await.unwrap(), expected.to_string());
+    }
+    let websocket = reqwest::Client::builder().no_proxy().build().unwrap().get(stub.url() + "/v1/responses");
+    assert_eq!(websocket.header("upgrade", "websocket").send().await.unwrap().status(), 426);
+    assert_eq!(ask(&stub, Dialect::Chat, &request).await, Reply::text("first"));
+}
