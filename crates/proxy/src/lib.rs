@@ -19,7 +19,7 @@ mod upstream;
 use pressgauge_compress::Level;
 
 pub use forward::{record, serve};
-pub use reference::{Reference, Settings};
+pub use reference::{Failures, Reference, Settings};
 pub use upstream::Upstream;
 
 /// What a proxy does to each chat request.

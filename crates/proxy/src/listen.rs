@@ -39,6 +39,12 @@ where
         let (answer, (head, body)) = (answer.clone(), request.into_parts());
         async move {
             let dialect = Dialect::at_path(head.uri.path()).unwrap_or_default();
+            if asks_for_websocket(&head) {
+                // On this status, and on no other, Codex turns to HTTP at once.
+                let problem = "WebSockets are not supported; send the request over HTTP".to_owned();
+                let refusal = Refused(Refusal::BadRequest, problem).in_words_of(dialect);
+                return Ok((StatusCode::UPGRADE_REQUIRED, refusal).into_response());
+            }
             let answered = async { answer(head, read(body, timeout).await?).await };
             Ok::<_, Infallible>(answered.await.unwrap_or_else(|refused| refused.in_words_of(dialect)))
         }
@@ -65,6 +71,11 @@ where
         });
         while connections.try_join_next().is_some() {}
     }
+}
+
+/// An offer of another protocol, such as the `h2c` of Java's client, comes with a request that expects its answer.
+fn asks_for_websocket(head: &Parts) -> bool {
+    head.headers.get_all(header::UPGRADE).iter().any(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }
 
 async fn read(body: Incoming, timeout: Duration) -> Result<Bytes, Refused> {

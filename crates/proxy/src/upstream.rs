@@ -4,8 +4,11 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use axum::body::Body;
 use axum::http::{HeaderMap, Uri, header, request::Parts};
 use bytes::Bytes;
+use futures_util::TryStreamExt;
+use pressgauge_wire::MAX_BODY_BYTES;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Headers about one connection, which the next one sets for itself.
@@ -56,6 +59,11 @@ impl Client {
     }
 }
 
+pub(crate) async fn read_whole(reply: reqwest::Response) -> Result<Bytes> {
+    let chunks = reply.bytes_stream().map_err(reqwest::Error::without_url);
+    axum::body::to_bytes(Body::from_stream(chunks), MAX_BODY_BYTES).await.context("cannot read the upstream's reply")
+}
+
 pub(crate) fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
     for name in HOP_BY_HOP {
         headers.remove(name);
@@ -64,6 +72,10 @@ pub(crate) fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
 }
 
 impl Upstream {
+    pub fn host(&self) -> &str {
+        self.0.host_str().unwrap_or_default()
+    }
+
     fn url_for(&self, uri: &Uri) -> reqwest::Url {
         let base = self.0.path().trim_end_matches('/');
         // People give base URLs both with and without the version.

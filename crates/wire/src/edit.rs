@@ -52,6 +52,35 @@ impl Edits {
         }
     }
 
+    /// Puts blocks before the `content` of an Anthropic message.
+    pub(crate) fn prepend_content(&mut self, message: &Object<'_>, blocks: &[serde_json::Value]) {
+        let Some(content) = message.get("content").filter(|_| !blocks.is_empty()) else { return };
+        let blocks = blocks.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+        let span = content.span();
+        let mut insert = |at: usize, text: String| self.replacements.push((at..at, text));
+        match content.items() {
+            Some(items) => insert(span.start + 1, blocks + if items.is_empty() { "" } else { "," }),
+            // Inserting around the text leaves it free to be replaced as well.
+            None => {
+                insert(span.start, format!("[{blocks},{{\"type\":\"text\",\"text\":"));
+                insert(span.end, "}]".to_owned());
+            }
+        }
+    }
+
+    /// Removes a field with one of its commas. It leaves a field that is repeated, or is the only one.
+    pub(crate) fn remove_field(&mut self, object: &Object<'_>, name: &str) {
+        let (whole, fields) = (object.node.span(), object.fields().collect::<Vec<_>>());
+        let mut places = fields.iter().enumerate().filter(|(_, (key, _))| *key == name);
+        let (Some((place, (_, value))), None) = (places.next(), places.next()) else { return };
+        let end = value.span().end;
+        let span = match place.checked_sub(1) {
+            Some(previous) => Some(fields[previous].1.span().end..end),
+            None => object.node.json()[end - whole.start..].find(',').map(|comma| whole.start + 1..end + comma + 1),
+        };
+        self.replacements.extend(span.map(|span| (span, String::new())));
+    }
+
     pub(crate) fn remove_element(&mut self, element: &Object<'_>) {
         self.removals.push(element.node.span());
     }
@@ -63,7 +92,7 @@ impl Edits {
         if self.replacements.is_empty() {
             return None;
         }
-        self.replacements.sort_by_key(|(span, _)| span.start);
+        self.replacements.sort_by_key(|(span, _)| (span.start, span.end));
         let mut edited = Vec::with_capacity(body.len());
         let mut copied = 0;
         for (span, replacement) in &self.replacements {

@@ -1,124 +1,69 @@
-//! One client's request: compressed, sent, and sent again for as long as the model fetches.
+//! One client's request from its first reply on: sent again for as long as the model fetches, and booked
+//! once it is answered.
 
-use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use axum::body::Body;
 use axum::http::{HeaderMap, HeaderValue, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::stream;
 use pressgauge_store::{Owner, Tally};
-use pressgauge_wire::{Dialect, EventSplitter, MAX_BODY_BYTES, Relay};
+use pressgauge_wire::{EventSplitter, MAX_BODY_BYTES, Relay};
 
 use super::count::{Bodies, DEFINITIONS, Precision};
-use super::metrics::Setback;
-use super::rewrite::Rewritten;
+use super::first_round::{FirstRound, Forwarded, Incoming, extend_idempotency_key};
 use super::{Reference, retrieval};
-use crate::encoding::{Undecodable, decoded};
+use crate::encoding::decoded;
 use crate::forward::passed_on;
 use crate::listen::Refused;
-use crate::upstream::{Client, end_to_end};
+use crate::upstream::{Client, end_to_end, read_whole};
 
 /// Further exchanges for one request. In the last, the model must answer.
 const MAX_FOLLOW_UPS: usize = 4;
-const CREDENTIAL_HEADERS: [&str; 5] =
-    ["authorization", "x-api-key", "api-key", "x-goog-api-key", "ocp-apim-subscription-key"];
 
-/// It is booked when dropped, however it ended.
+/// A request that the upstream has accepted. If it is dropped before it was booked, it counts as failed.
 struct Exchange {
     reference: Arc<Reference>,
     client: Client,
     head: Parts,
     owner: Option<Owner>,
     relay: Relay,
+    offers_retrieval: bool,
     bodies: Bodies,
-    /// Of the first exchange; `None` unless the upstream accepted it, since a refused request costs nothing.
-    estimate: Option<Tally>,
+    first_estimate: Tally,
+    is_booked: bool,
 }
 
-pub(super) async fn run(
-    reference: Arc<Reference>,
-    client: Client,
-    dialect: Dialect,
-    mut head: Parts,
-    body: Bytes,
-) -> Result<Response, Refused> {
-    let owner = reference.store.as_ref().map(|store| store.owner(credentials(&head)));
-    let Some((sent, rewritten)) = rewrite(&reference, dialect, &head.headers, &body, owner.clone()).await? else {
-        return Ok(passed_on(client.send(&head, body).await?));
-    };
-    let forwarded = rewritten.body.map(Bytes::from);
-    if forwarded.is_some() {
-        head.headers.remove(header::CONTENT_ENCODING);
+pub(super) async fn run(incoming: Incoming) -> Result<Response, Refused> {
+    let metrics = incoming.reference.metrics.clone();
+    metrics.requested();
+    let FirstRound { reply, forwarded } = incoming.send().await.inspect_err(|_| metrics.failed(0))?;
+    if !reply.status().is_success() {
+        metrics.failed(0);
+        return Ok(passed_on(reply));
     }
-    if rewritten.offers_retrieval && rewritten.is_streamed {
-        // Its events must be read as they pass.
-        head.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    }
-    let bodies = Bodies { dialect, forwarded: forwarded.clone().unwrap_or(sent.clone()), sent, follow_ups: Vec::new() };
-    let estimated = bodies.clone();
-    let estimating = reference.work(move |_| estimated.tally(Precision::Estimated));
-    let (reply, estimate) = tokio::join!(client.send(&head, forwarded.unwrap_or(body)), estimating);
-    let (reply, estimate) = (reply?, estimate.unwrap_or_default());
+    let Some(Forwarded { head, bodies, estimate, rewritten }) = forwarded else { return Ok(passed_on(reply)) };
 
-    let (is_accepted, relay) = (reply.status().is_success(), Relay::new(dialect, retrieval::TOOL));
+    let Incoming { reference, client, dialect, owner, .. } = incoming;
+    let user_agent = head.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
+    let relay = Relay::new(dialect, retrieval::TOOL).for_user_agent(user_agent.unwrap_or_default());
+    let (offers_retrieval, first_estimate) = (rewritten.offers_retrieval, estimate.clone());
     let mut exchange =
-        Exchange { reference, client, head, owner, relay, bodies, estimate: is_accepted.then(|| estimate.clone()) };
+        Exchange { reference, client, head, owner, relay, offers_retrieval, bodies, first_estimate, is_booked: false };
     let is_of_type = |kind: &str| {
         reply.headers().get(header::CONTENT_TYPE).is_some_and(|own| own.as_bytes().starts_with(kind.as_bytes()))
     };
     let is_stream = is_of_type("text/event-stream") || (rewritten.is_streamed && !is_of_type("application/json"));
-    let (mut response, estimate) = match rewritten.offers_retrieval && is_accepted {
-        false => (passed_on(reply), estimate),
-        true if is_stream => (exchange.stream(reply), estimate),
-        true => (exchange.whole(reply).await?, exchange.estimate_so_far().unwrap_or(estimate)),
-    };
+    // A reply without a length may be kept alive with white space, which the client must get in time.
+    let is_ready = reply.content_length().is_some_and(|length| length <= MAX_BODY_BYTES as u64);
+    if !is_stream && (offers_retrieval || is_ready) {
+        return Ok(exchange.whole(reply).await?);
+    }
+    let mut response = if offers_retrieval { exchange.spliced(reply) } else { exchange.watched(reply, is_stream) };
     add_counters(response.headers_mut(), &estimate);
     Ok(response)
-}
-
-/// The decoded body and what became of it; `None` if it is to go upstream as it is.
-async fn rewrite(
-    reference: &Arc<Reference>,
-    dialect: Dialect,
-    headers: &HeaderMap,
-    body: &Bytes,
-    owner: Option<Owner>,
-) -> Result<Option<(Bytes, Rewritten)>, Refused> {
-    let (headers, body, started) = (headers.clone(), body.clone(), Instant::now());
-    let work = move |reference: &Reference| {
-        let sent = match decoded(&headers, &body)? {
-            Cow::Owned(sent) => sent.into(),
-            Cow::Borrowed(_) => body.clone(),
-        };
-        reference
-            .rewrite(dialect, &sent, owner.as_ref())
-            .map(|rewritten| (sent, rewritten))
-            .or(Err(Undecodable::Unreadable))
-    };
-    let done = reference.work(work).await;
-    reference.metrics.rewritten(started.elapsed());
-    match done {
-        Ok(Ok(rewritten)) => return Ok(Some(rewritten)),
-        Ok(Err(Undecodable::TooLarge)) => return Err(Refused::too_large()),
-        Ok(Err(Undecodable::Unreadable)) => reference.metrics.note(Setback::Unreadable, None),
-        Err(_) => reference.metrics.note(Setback::CompressorFailed, None),
-    }
-    Ok(None)
-}
-
-/// One key is one owner, in whichever dialect's header it comes.
-fn credentials(head: &Parts) -> Vec<&[u8]> {
-    let values = CREDENTIAL_HEADERS.iter().flat_map(|name| head.headers.get_all(*name)).map(HeaderValue::as_bytes);
-    let pairs = head.uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
-    let in_query = pairs.filter(|(name, _)| pressgauge_wire::is_secret_name(name)).map(|(_, value)| value.as_bytes());
-    let mut keys: Vec<&[u8]> =
-        values.map(|value| value.strip_prefix(b"Bearer ").unwrap_or(value)).chain(in_query).collect();
-    keys.dedup();
-    keys
 }
 
 fn add_counters(headers: &mut HeaderMap, estimate: &Tally) {
@@ -130,12 +75,17 @@ fn add_counters(headers: &mut HeaderMap, estimate: &Tally) {
 }
 
 impl Exchange {
+    /// Reads each round to its end before the client gets anything.
     async fn whole(&mut self, mut reply: reqwest::Response) -> Result<Response> {
         loop {
             let (status, mut headers) = (reply.status(), end_to_end(reply.headers().clone()));
-            let body = read(reply).await?;
-            let changed =
-                decoded(&headers, &body).ok().filter(|_| status.is_success()).and_then(|body| self.relay.reply(&body));
+            let body = read_whole(reply).await?;
+            let mut changed = None;
+            match decoded(&headers, &body).ok().filter(|_| status.is_success()) {
+                Some(body) if self.offers_retrieval => changed = self.relay.reply(&body),
+                Some(body) => self.relay.watch_reply(&body),
+                None => {}
+            }
             self.store_notes().await?;
             if !self.relay.awaited().is_empty() {
                 reply = self.follow_up().await?;
@@ -145,31 +95,65 @@ impl Exchange {
                 headers.remove(header::CONTENT_ENCODING);
                 headers.remove(header::CONTENT_LENGTH);
             }
+            if self.relay.is_answered() {
+                add_counters(&mut headers, &self.estimate());
+                if let Some(total) = self.relay.total_usage().and_then(|total| HeaderValue::try_from(total).ok()) {
+                    headers.insert("x-pressgauge-usage-total", total);
+                }
+            }
+            self.book(self.relay.is_answered());
             return Ok((status, headers, Body::from(changed.map_or(body, Bytes::from))).into_response());
         }
     }
 
-    fn stream(self, reply: reqwest::Response) -> Response {
+    /// Passes on each byte as it arrives, and reads along only to learn how the reply ends.
+    fn watched(self, reply: reqwest::Response, is_stream: bool) -> Response {
+        let (status, headers) = (reply.status(), end_to_end(reply.headers().clone()));
+        let flow = (self, reply, EventSplitter::default(), Vec::new());
+        let chunks = stream::try_unfold(flow, move |(mut exchange, mut reply, mut splitter, mut whole)| async move {
+            let Some(chunk) = exchange.next_chunk(&mut reply).await? else {
+                match is_stream {
+                    true => exchange.relay.watch_event(splitter.rest()),
+                    false => exchange.relay.watch_reply(&decoded(reply.headers(), &whole).unwrap_or_default()),
+                }
+                exchange.book(exchange.relay.is_answered());
+                return Ok::<_, anyhow::Error>(None);
+            };
+            if whole.len().max(splitter.rest().len()) <= MAX_BODY_BYTES {
+                match is_stream {
+                    true => splitter.feed(&chunk).iter().for_each(|event| exchange.relay.watch_event(event)),
+                    false => whole.extend_from_slice(&chunk),
+                }
+            }
+            exchange.book_if_decided();
+            Ok(Some((chunk, (exchange, reply, splitter, whole))))
+        });
+        (status, headers, Body::from_stream(chunks)).into_response()
+    }
+
+    /// Joins the streams of all rounds into one.
+    fn spliced(self, reply: reqwest::Response) -> Response {
         let (status, mut headers) = (reply.status(), end_to_end(reply.headers().clone()));
         headers.remove(header::CONTENT_LENGTH);
         let flow = Some((self, reply, EventSplitter::default()));
         let events = stream::try_unfold(flow, async |flow| {
             let Some((mut exchange, mut reply, mut splitter)) = flow else { return Ok::<_, anyhow::Error>(None) };
-            let chunk = reply.chunk().await.map_err(reqwest::Error::without_url)?;
+            let chunk = exchange.next_chunk(&mut reply).await?;
             let events =
                 chunk.as_ref().map(|chunk| splitter.feed(chunk)).unwrap_or_else(|| vec![splitter.rest().to_vec()]);
             let mut shown: Vec<u8> = events.into_iter().flat_map(|event| exchange.relay.event(event)).collect();
             exchange.store_notes().await?;
+            exchange.book_if_decided();
             if splitter.rest().len() > MAX_BODY_BYTES {
                 bail!("the upstream sent an event without an end");
             }
             let flow = match chunk {
                 Some(_) => Some((exchange, reply, splitter)),
-                None if exchange.relay.awaited().is_empty() => None,
-                None => match exchange.follow_up_in_stream().await {
-                    Ok(reply) => Some((exchange, reply, EventSplitter::default())),
+                None => match exchange.next_round_in_stream().await {
+                    Ok(reply) => reply.map(|reply| (exchange, reply, EventSplitter::default())),
                     Err(event) => {
-                        shown.extend(event.bytes());
+                        // Half an event would swallow the error that follows it.
+                        shown = event.into_bytes();
                         None
                     }
                 },
@@ -179,16 +163,29 @@ impl Exchange {
         (status, headers, Body::from_stream(events)).into_response()
     }
 
-    /// The status has gone to the client already, so a refusal must become an event.
-    async fn follow_up_in_stream(&mut self) -> Result<reqwest::Response, String> {
+    async fn next_chunk(&mut self, reply: &mut reqwest::Response) -> Result<Option<Bytes>> {
+        Ok(reply.chunk().await.map_err(reqwest::Error::without_url).inspect_err(|_| self.book(false))?)
+    }
+
+    /// The reply that follows a stream which has ended, if the model awaits results. The status has gone
+    /// to the client already, so a failure must become an event.
+    async fn next_round_in_stream(&mut self) -> Result<Option<reqwest::Response>, String> {
         let dialect = self.bodies.dialect;
         let failed = |error: anyhow::Error| dialect.stream_error(&format!("{error:#}"));
+        let (is_answered, is_awaiting) = (self.relay.is_answered(), !self.relay.awaited().is_empty());
+        if !is_answered && !self.relay.has_failed() && (is_awaiting || !self.bodies.follow_ups.is_empty()) {
+            return Err(failed(anyhow!("the upstream's stream ended before its reply did")));
+        }
+        if !is_awaiting {
+            self.book(is_answered);
+            return Ok(None);
+        }
         let reply = self.follow_up().await.map_err(failed)?;
         let status = reply.status();
         if status.is_success() {
-            return Ok(reply);
+            return Ok(Some(reply));
         }
-        let refusal = read(reply).await.map_err(failed)?;
+        let refusal = read_whole(reply).await.map_err(failed)?;
         let unknown =
             || failed(anyhow!("the upstream answered {}: {}", status.as_u16(), String::from_utf8_lossy(&refusal)));
         Err(dialect.stream_error_from(&refusal).unwrap_or_else(unknown))
@@ -208,45 +205,49 @@ impl Exchange {
             &results,
             self.bodies.follow_ups.len() + 1 >= MAX_FOLLOW_UPS,
         )?);
-        // Under the same key, a gateway would give the last round's reply again.
-        if let Some(key) = self.head.headers.get_mut("idempotency-key") {
-            *key = HeaderValue::from_bytes(&[key.as_bytes(), b"-r"].concat())?;
-        }
+        extend_idempotency_key(&mut self.head, "r");
         let reply = self.client.send(&self.head, body.clone()).await?;
         self.bodies.follow_ups.extend(reply.status().is_success().then_some((body, sources)));
         Ok(reply)
     }
 
     async fn store_notes(&mut self) -> Result<()> {
-        let notes = self.relay.take_notes();
-        let Some((store, owner)) = self.reference.store.clone().zip(self.owner.clone()).filter(|_| !notes.is_empty())
-        else {
+        let (notes, owner) = (self.relay.take_notes(), self.owner.clone());
+        if notes.is_empty() {
             return Ok(());
-        };
-        let add = move |reference: &Reference| {
-            if let Err(error) = notes.iter().try_for_each(|(subject, note)| store.add_note(&owner, subject, note)) {
-                reference.metrics.note(Setback::NotStored, Some(&error));
-            }
-        };
-        self.reference.work(add).await
+        }
+        self.reference.work(move |reference| reference.add_notes(owner.as_ref(), notes)).await
     }
 
-    fn estimate_so_far(&self) -> Option<Tally> {
-        let mut estimate = self.estimate.clone()?;
+    /// The tokens of all rounds that the upstream has accepted.
+    fn estimate(&self) -> Tally {
+        let mut estimate = self.first_estimate.clone();
         self.bodies.add_follow_ups(&mut estimate, Precision::Estimated);
-        Some(estimate)
+        estimate
+    }
+
+    /// A client may hang up and exit as soon as it has the last event, so the booking comes before that.
+    fn book_if_decided(&mut self) {
+        if self.relay.is_over() || self.relay.has_failed() {
+            self.book(self.relay.is_over());
+        }
+    }
+
+    /// Only the first call counts. A request without an answer saved nothing, because it must be sent again.
+    fn book(&mut self, is_answered: bool) {
+        if std::mem::replace(&mut self.is_booked, true) {
+            return;
+        }
+        let estimate = self.estimate();
+        match is_answered {
+            true => self.reference.ledger.count(self.bodies.clone(), estimate),
+            false => self.reference.metrics.failed(estimate.total().after + estimate.total().retrieval),
+        }
     }
 }
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        if let Some(estimate) = self.estimate_so_far() {
-            self.reference.ledger.count(self.bodies.clone(), estimate);
-        }
+        self.book(self.relay.is_answered() && self.relay.awaited().is_empty());
     }
-}
-
-async fn read(reply: reqwest::Response) -> Result<Bytes> {
-    let chunks = futures_util::TryStreamExt::map_err(reply.bytes_stream(), reqwest::Error::without_url);
-    axum::body::to_bytes(Body::from_stream(chunks), MAX_BODY_BYTES).await.context("cannot read the upstream's reply")
 }

@@ -49,14 +49,11 @@ impl Ledger {
     /// `estimate` is booked only if counting has fallen behind.
     pub(super) fn count(&self, bodies: Bodies, estimate: Tally) {
         if self.waiting_bytes.load(Ordering::Relaxed) > MAX_WAITING_BYTES {
-            return self.book(estimate);
+            let _ = self.jobs.send(Job::Book(estimate));
+            return;
         }
         self.waiting_bytes.fetch_add(bodies.bytes(), Ordering::Relaxed);
         let _ = self.jobs.send(Job::Count(bodies));
-    }
-
-    pub(super) fn book(&self, tally: Tally) {
-        let _ = self.jobs.send(Job::Book(tally));
     }
 
     /// Waits until all that was handed in is in the history.

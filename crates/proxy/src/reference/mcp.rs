@@ -59,14 +59,15 @@ impl Reference {
         tally.requests = 1;
         let tokens = tally.of_source(SOURCE);
         [tokens.before, tokens.after] = [text, &compressed].map(|text| Tokenizer::default().count(text) as i64);
-        self.ledger.book(tally);
+        // The caller may have paid for the whole text already, so this is no saving for the history.
+        self.metrics.counted(&tally);
         Ok(compressed)
     }
 
     fn retrieve_for_mcp(&self, arguments: &Value) -> Result<String, String> {
         let (fetched, mut tally) = (self.fetch(self.mcp_owner().as_ref(), arguments), Tally::default());
         tally.of_source(SOURCE).retrieval = Tokenizer::default().count(&fetched.text) as i64;
-        self.ledger.book(tally);
+        self.metrics.counted(&tally);
         if fetched.is_advice { Err(fetched.text) } else { Ok(fetched.text) }
     }
 }
@@ -84,7 +85,7 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let compress = json!({"type": "object", "required": ["text"], "properties": {
             "text": {"type": "string"},
-            "level": {"type": "string", "enum": ["plain", "lossless", "medium", "strong"]},
+            "level": {"type": "string", "enum": ["safe", "plain", "lossless", "medium", "strong"]},
             "question": {"type": "string", "description": "What it mentions is kept"},
         }});
         let tools = [
@@ -96,7 +97,7 @@ impl ServerHandler for Server {
             ("retrieve", retrieval::DESCRIPTION, retrieval::parameters()),
             (
                 "stats",
-                "Gives the tokens saved since this server started, net of retrieval",
+                "Gives the tokens that compress has taken out of texts since this server started, net of retrieval",
                 json!({"type": "object", "properties": {}}),
             ),
         ];

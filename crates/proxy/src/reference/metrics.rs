@@ -15,16 +15,31 @@ pub(super) enum Setback {
     NoRetrieval,
     NotStored,
     HistoryNotWritten,
+    NoteNotStored,
+    ThinkingBound,
+    ThinkingRemoved,
 }
 
 /// For each [`Setback`], its label and what it means.
-const SETBACKS: [(&str, &str); 5] = [
+const SETBACKS: [(&str, &str); 8] = [
     ("unreadable", "A request could not be read, and went upstream as it was"),
     ("compressor_failed", "The compressor failed, and the request went upstream as it was"),
-    ("no_retrieval", "A request left the model no way to fetch, so nothing was left out of it"),
+    ("no_retrieval", "A request left the model no way to fetch, so nothing new was left out of it"),
     ("not_stored", "An original could not be stored, so nothing was left out of it"),
     ("history_not_written", "The history of savings could not be written"),
+    ("note_not_stored", "What a later turn must know of this one could not be stored"),
+    ("thinking_bound", "A conversation's thinking is bound to its unchanged prompt, so it goes upstream as it comes"),
+    ("thinking_removed", "The provider refused a conversation's earlier thinking, so it goes on without that"),
 ];
+
+/// The requests that were refused, failed later or were left by their client. None of them is in a saving.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failures {
+    pub requests: u64,
+    /// An estimate of the input that the upstream accepted for them, and may charge for.
+    pub tokens: u64,
+}
 
 /// How a call to the retrieval tool ended.
 #[derive(Clone, Copy)]
@@ -42,6 +57,8 @@ pub(super) struct Metrics {
     setbacks: [AtomicU64; SETBACKS.len()],
     fetches: [AtomicU64; FETCHES.len()],
     requests: AtomicU64,
+    failed_requests: AtomicU64,
+    failed_tokens: AtomicU64,
     rewriting_microseconds: AtomicU64,
     tally: Mutex<Tally>,
 }
@@ -53,6 +70,8 @@ impl Metrics {
             setbacks: Default::default(),
             fetches: Default::default(),
             requests: AtomicU64::default(),
+            failed_requests: AtomicU64::default(),
+            failed_tokens: AtomicU64::default(),
             rewriting_microseconds: AtomicU64::default(),
             tally: Mutex::default(),
         }
@@ -69,8 +88,22 @@ impl Metrics {
         self.fetches[fetch as usize].fetch_add(1, Ordering::Relaxed);
     }
 
-    pub(super) fn rewritten(&self, took: Duration) {
+    pub(super) fn requested(&self) {
         self.requests.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn failed(&self, accepted_tokens: i64) {
+        self.failed_requests.fetch_add(1, Ordering::Relaxed);
+        self.failed_tokens.fetch_add(accepted_tokens.try_into().unwrap_or(0), Ordering::Relaxed);
+    }
+
+    pub(super) fn failures(&self) -> Failures {
+        let [requests, tokens] =
+            [&self.failed_requests, &self.failed_tokens].map(|count| count.load(Ordering::Relaxed));
+        Failures { requests, tokens }
+    }
+
+    pub(super) fn rewritten(&self, took: Duration) {
         self.rewriting_microseconds.fetch_add(took.as_micros() as u64, Ordering::Relaxed);
     }
 
@@ -100,6 +133,12 @@ impl Metrics {
         let total = tally.total();
         let tokens = [total.before, total.after, total.retrieval].map(|tokens| tokens as f64);
         family("requests_total", "Requests to a model.", alone(load(&self.requests)));
+        family("failed_requests_total", "Requests that got no whole answer.", alone(load(&self.failed_requests)));
+        family(
+            "failed_tokens_total",
+            "Estimated input tokens that the upstream accepted for failed requests.",
+            alone(load(&self.failed_tokens)),
+        );
         family(
             "rewriting_seconds_total",
             "Time spent compressing and storing.",
@@ -107,7 +146,7 @@ impl Metrics {
         );
         family(
             "tokens_total",
-            "Input tokens of the requests that the upstream accepted.",
+            "Input tokens of the requests that were answered.",
             labelled("stage", &["before", "after", "retrieval"], &tokens),
         );
         family(

@@ -2,11 +2,13 @@
 
 mod count;
 mod exchange;
+mod first_round;
 mod ledger;
 mod mcp;
 mod metrics;
 mod retrieval;
 mod rewrite;
+mod thinking;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,12 +18,15 @@ use axum::http::{Method, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use pressgauge_compress::{Embedder, Goal, Level};
-use pressgauge_store::{Store, Tally};
+use pressgauge_store::{Owner, Store, Tally};
+use pressgauge_wire::Dialect;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
+use self::first_round::Incoming;
 use self::ledger::Ledger;
-use self::metrics::Metrics;
+pub use self::metrics::Failures;
+use self::metrics::{Metrics, Setback};
 use crate::Upstream;
 use crate::forward::{dialect_of, passed_on};
 use crate::listen::{CLIENT_TIMEOUT, Refused, accept};
@@ -68,16 +73,24 @@ impl Reference {
         match accept(listener, timeout, move |head, body| self.clone().answer(client.clone(), head, body)).await {}
     }
 
-    /// The tokens of all requests since the start. It waits until those under way are counted and stored.
+    /// The tokens of all requests that were answered since the start. It waits until they are counted and stored.
     pub async fn saved(&self) -> Tally {
         self.ledger.settle().await;
         self.metrics.tally()
     }
 
+    pub fn failures(&self) -> Failures {
+        self.metrics.failures()
+    }
+
     async fn answer(self: Arc<Self>, client: Client, head: Parts, body: Bytes) -> Result<Response, Refused> {
         const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
         match (dialect_of(&head), &head.method, head.uri.path()) {
-            (Some(dialect), ..) => exchange::run(self, client, dialect, head, body).await,
+            (Some(dialect), ..) => exchange::run(Incoming::new(self, client, dialect, head, body)).await,
+            // The count must be that of the prompt which the model would get, and to which its thinking is bound.
+            (_, &Method::POST, path) if path.ends_with("/messages/count_tokens") => {
+                Ok(passed_on(Incoming::new(self, client, Dialect::Anthropic, head, body).send().await?.reply))
+            }
             (_, &Method::GET | &Method::HEAD, "/healthz") => Ok("ok\n".into_response()),
             (_, &Method::GET, "/metrics") => {
                 let bytes = self.work(|reference| reference.store.as_ref()?.bytes().ok()).await?;
@@ -94,6 +107,19 @@ impl Reference {
     ) -> Result<T> {
         let (reference, permit) = (self.clone(), self.workers.clone().acquire_owned().await?);
         Ok(tokio::task::spawn_blocking(move || (work(&reference), permit).0).await?)
+    }
+
+    fn note(&self, owner: Option<&Owner>, subject: &str) -> Option<String> {
+        self.store.as_ref()?.note(owner?, subject).ok()?
+    }
+
+    /// Stores each note under its subject, for later turns of the same conversation.
+    fn add_notes(&self, owner: Option<&Owner>, notes: impl IntoIterator<Item = (String, String)>) {
+        if let Some((store, owner)) = self.store.as_ref().zip(owner)
+            && let Err(error) = notes.into_iter().try_for_each(|(subject, note)| store.add_note(owner, &subject, &note))
+        {
+            self.metrics.note(Setback::NoteNotStored, Some(&error));
+        }
     }
 
     fn goal<'a>(&'a self, level: Level, question: &'a str) -> Goal<'a> {

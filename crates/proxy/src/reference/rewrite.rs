@@ -1,21 +1,31 @@
 //! Compresses a request. Each text is shaped only by what came before it, so that a later turn never
 //! changes an earlier one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+use bytes::Bytes;
 use pressgauge_compress::{Compressed, Level, compress_description, compress_message, compress_result, spare_examples};
-use pressgauge_store::{Original, Owner};
-use pressgauge_wire::{Block, Dialect, Edits, Error, Part, Request, RoomForTool};
+use pressgauge_store::{Original, Owner, Store};
+use pressgauge_wire::{Block, Dialect, Digest, Edits, Error, Outline, Part, Request, RoomForTool};
 
 use super::metrics::Setback;
+use super::thinking::Recovery;
 use super::{Reference, count, retrieval};
+
+/// The note on a text that the model has read with nothing left out.
+const SENT_WHOLE: &str = "sent-whole";
 
 #[derive(Default)]
 pub(super) struct Rewritten {
     /// `None` if nothing changed.
-    pub(super) body: Option<Vec<u8>>,
+    pub(super) body: Option<Bytes>,
     pub(super) offers_retrieval: bool,
     pub(super) is_streamed: bool,
+    /// The signatures of the thinking blocks that the client sent.
+    pub(super) thinking: Vec<Digest>,
+    /// This is false where the client has chosen what the provider does with thinking that no longer fits.
+    pub(super) may_remove_thinking: bool,
 }
 
 struct Change<'a> {
@@ -24,40 +34,65 @@ struct Change<'a> {
 }
 
 impl Reference {
-    pub(super) fn rewrite(&self, dialect: Dialect, body: &[u8], owner: Option<&Owner>) -> Result<Rewritten, Error> {
-        let (request, mut edits, mut level) = (dialect.read_request(body)?, Edits::default(), self.settings.level);
-        let outline = (!level.is_reversible()).then(|| dialect.outline(body)).transpose()?;
+    /// `recovery` is given once the provider has refused this request's thinking blocks.
+    pub(super) fn rewrite(
+        &self,
+        dialect: Dialect,
+        body: &[u8],
+        owner: Option<&Owner>,
+        recovery: Option<Recovery>,
+    ) -> Result<Rewritten, Error> {
+        let (request, outline, mut edits) = (dialect.read_request(body)?, dialect.outline(body)?, Edits::default());
+        let mut rewritten = Rewritten {
+            is_streamed: request.settings.stream,
+            thinking: outline.thinking_signatures(),
+            may_remove_thinking: !outline.sets_thinking_binding(),
+            ..Rewritten::default()
+        };
+        self.renew_markers_in(&request, owner);
+        let recovery_of = |signature: &Digest| recovery.or_else(|| self.recovery_of(owner, signature));
+        let recoveries: HashMap<&Digest, Recovery> =
+            rewritten.thinking.iter().filter_map(|signature| Some((signature, recovery_of(signature)?))).collect();
+        if recoveries.values().any(|recovery| *recovery == Recovery::AsSent) {
+            return Ok(rewritten);
+        }
+        if !recoveries.is_empty() {
+            outline.remove_thinking(&mut edits, |signature| recoveries.contains_key(signature));
+        }
+        match self.settings.level {
+            Level::Safe => outline.remove_schema_keywords(&mut edits),
+            level if level.is_reversible() => replace(&self.changes(request.blocks.iter(), level), &mut edits),
+            _ => rewritten.offers_retrieval = self.leave_out(&request, &outline, owner, &mut edits),
+        }
+        Ok(Rewritten { body: edits.apply(body).map(Bytes::from), ..rewritten })
+    }
+
+    /// Compresses at a lossy level, and says whether the model has the retrieval tool.
+    fn leave_out(&self, request: &Request, outline: &Outline<'_>, owner: Option<&Owner>, edits: &mut Edits) -> bool {
+        outline.mend(edits, |id| self.note(owner, id));
         // An agent gets the tool from its first turn on, since adding it later would cost the prompt cache.
-        let is_agent = request.blocks.iter().any(|block| block.part.tool().is_some());
-        let mut offers_retrieval = false;
-        if let Some(outline) = outline.as_ref().filter(|_| is_agent && self.settings.offers_retrieval) {
-            let room = if request.offers_tool(retrieval::TOOL) { RoomForTool::None } else { outline.room_for_tool() };
-            offers_retrieval = room != RoomForTool::None;
-            if offers_retrieval {
-                outline.add_tool(&mut edits, &retrieval::definition());
-            }
-            if room != RoomForTool::Free {
-                self.metrics.note(Setback::NoRetrieval, None);
-                level = Level::Plain;
-            }
+        let is_agent = outline.may_have_tools() || request.blocks.iter().any(|block| block.part.tool().is_some());
+        let room = (is_agent && self.settings.offers_retrieval)
+            .then(|| if outline.has_tool(retrieval::TOOL) { RoomForTool::None } else { outline.room_for_tool() });
+        if room == Some(RoomForTool::None) {
+            self.metrics.note(Setback::NoRetrieval, None);
+            replace(&self.changes(request.blocks.iter(), Level::Plain), edits);
+            return false;
         }
-        if let Some(((store, owner), outline)) = self.store.as_ref().zip(owner).zip(outline.as_ref()) {
-            outline.mend(&mut edits, |id| store.note(owner, id).ok()?);
-        }
-        let descriptions = outline.map(|outline| outline.descriptions()).unwrap_or_default();
+        let (level, descriptions) = (self.settings.level, outline.descriptions());
         let described = descriptions
             .iter()
             .filter_map(|block| Some(Change { block, compressed: compress_description(&block.text, level)? }));
         let mut changes: Vec<Change<'_>> = described.chain(self.changes(request.blocks.iter(), level)).collect();
-        if offers_retrieval {
-            changes = self.with_markers(changes, owner);
+        if let Some(room) = room {
+            outline.add_tool(edits, &retrieval::definition());
+            changes = self.with_markers(changes, request, room, owner);
         }
-        self.renew_markers_in(&request, owner);
-        changes.iter().for_each(|change| edits.replace(change.block, &change.compressed.text));
+        replace(&changes, edits);
         if level == Level::Prose && !is_agent {
-            leave_out_examples(&request, &changes, &mut edits);
+            leave_out_examples(request, &changes, edits);
         }
-        Ok(Rewritten { body: edits.apply(body), offers_retrieval, is_streamed: request.settings.stream })
+        room.is_some()
     }
 
     fn changes<'a>(&self, blocks: impl Iterator<Item = &'a Block>, level: Level) -> Vec<Change<'a>> {
@@ -75,7 +110,6 @@ impl Reference {
                 Part::Result { id, .. } if !fetches.contains(id) && !retrieval::is_marked(&block.text) => {
                     compress_result(&block.text, self.goal(level, question))
                 }
-
                 _ => None,
             };
             Some(Change { block, compressed: compressed? })
@@ -83,20 +117,48 @@ impl Reference {
         blocks.filter_map(change).collect()
     }
 
-    /// Stores the original of each lossy text and marks it. Where that fails, nothing is left out of it.
-    fn with_markers<'a>(&self, changes: Vec<Change<'a>>, owner: Option<&Owner>) -> Vec<Change<'a>> {
+    /// Stores the original of each lossy text and marks it. Nothing is left out of a new text that the model
+    /// could not fetch. Either way a text keeps the form in which the model first read it, because the
+    /// provider's cache and the model's thinking are bound to that.
+    fn with_markers<'a>(
+        &self,
+        changes: Vec<Change<'a>>,
+        request: &Request,
+        room: RoomForTool,
+        owner: Option<&Owner>,
+    ) -> Vec<Change<'a>> {
         let (lossy, mut sent): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| change.compressed.is_lossy);
-        let originals: Vec<Original<'_>> =
-            lossy.iter().map(|change| Original::new(&change.block.text, count::source(&change.block.part))).collect();
+        let unread: Vec<&Block> = request.blocks.iter().rev().take_while(|block| !block.part.is_from_model()).collect();
+        let was_marked_before = |block: &Block| {
+            let stored = |(store, owner): (&Arc<Store>, _)| store.get(owner, &original(block).reference()).ok()?;
+            !unread.iter().any(|new| std::ptr::eq(*new, block))
+                && self.store.as_ref().zip(owner).and_then(stored).is_some()
+        };
+        let (mut marked, mut whole, mut newly_whole) = (Vec::new(), Vec::new(), Vec::new());
+        for change in lossy {
+            if self.note(owner, &subject(change.block)).is_some() {
+                whole.push(change.block);
+            } else if room == RoomForTool::Free || was_marked_before(change.block) {
+                marked.push(change);
+            } else {
+                newly_whole.push(change.block);
+            }
+        }
+        if !newly_whole.is_empty() {
+            self.metrics.note(Setback::NoRetrieval, None);
+        }
+        let originals: Vec<Original<'_>> = marked.iter().map(|change| original(change.block)).collect();
         let kept = self.keep(owner, &originals);
-        for ((mut change, original), is_kept) in lossy.into_iter().zip(&originals).zip(kept) {
+        for ((mut change, original), is_kept) in marked.into_iter().zip(&originals).zip(kept) {
             if is_kept {
                 change.compressed.text.insert_str(0, &retrieval::marker(&original.reference()));
                 sent.push(change);
             } else {
-                sent.extend(self.changes([change.block].into_iter(), Level::Plain));
+                newly_whole.push(change.block);
             }
         }
+        self.add_notes(owner, newly_whole.iter().map(|block| (subject(block), SENT_WHOLE.to_owned())));
+        sent.extend(self.changes(whole.into_iter().chain(newly_whole), Level::Plain));
         sent
     }
 
@@ -122,6 +184,20 @@ impl Reference {
             self.metrics.note(Setback::NotStored, Some(&error));
         }
     }
+}
+
+fn replace(changes: &[Change<'_>], edits: &mut Edits) {
+    changes.iter().for_each(|change| edits.replace(change.block, &change.compressed.text));
+}
+
+fn original(block: &Block) -> Original<'_> {
+    Original::new(&block.text, count::source(&block.part))
+}
+
+/// What a note on a text is stored under. The call's id tells the same result in two conversations apart.
+fn subject(block: &Block) -> String {
+    let call_id = if let Part::Result { id, .. } = &block.part { id.as_str() } else { "" };
+    Digest::of_all([call_id, &block.text]).to_string()
 }
 
 /// Worked examples that are written as turns, each a user's message and its answer.

@@ -3,13 +3,13 @@ use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
 use pressgauge_compress::{Embedder, Level};
-use pressgauge_proxy::{Reference, Settings};
+use pressgauge_proxy::{Reference, Rewrite, Settings};
 use pressgauge_wire::{Dialect, MAX_BODY_BYTES, Usage};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::rig::{Rig, calling, fetch, records, request, serve};
+use crate::rig::{Rig, calling, client, fetch, records, request, serve};
 
 /// All that arrives until the other side closes, which it must.
 async fn until_closed(stream: &mut TcpStream) -> String {
@@ -156,4 +156,26 @@ async fn an_empty_post_keeps_its_length_and_both_queries_are_kept() {
     let passage = rig.send_with(Dialect::Chat, |post| post.query(&[("beta", "yes")]).header("content-length", 0)).await;
     assert_eq!(passage.exchanges[0].target, "/v1/chat/completions?beta=yes&version=1");
     assert_eq!(passage.exchanges[0].headers.get("content-length"), Some("0"));
+}
+
+#[tokio::test]
+async fn every_forwarder_turns_down_a_websocket_with_426_and_ignores_an_offer_of_http2() {
+    let rig = Rig::start(Level::Safe).await;
+    let mut addresses = vec![rig.address];
+    for rewrite in [None, Some(Rewrite::Passthrough), Some(Rewrite::Truncate(50))] {
+        let (listener, upstream) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), rig.stub.url().parse().unwrap());
+        addresses.push(listener.local_addr().unwrap());
+        match rewrite {
+            Some(rewrite) => tokio::spawn(pressgauge_proxy::serve(listener, upstream, rewrite)),
+            None => tokio::spawn(pressgauge_proxy::record(listener, upstream, drop)),
+        };
+    }
+    for address in addresses {
+        let url = format!("http://{address}/v1/responses");
+        let websocket = client().get(&url).header("connection", "Upgrade").header("upgrade", "WebSocket");
+        assert_eq!(websocket.send().await.unwrap().status(), 426);
+        let http2 = client().post(&url).header("upgrade", "h2c").body(request(Dialect::Responses, false, None));
+        assert_eq!(http2.send().await.unwrap().status(), 200);
+        assert_eq!(client().head(format!("http://{address}/v1/models")).send().await.unwrap().status(), 200);
+    }
 }

@@ -12,7 +12,7 @@ fn reported_input(reply: &str) -> u64 {
 }
 
 #[tokio::test]
-async fn the_model_fetches_on_every_route_and_the_client_gets_one_reply_with_all_its_usage() {
+async fn the_model_fetches_on_every_route_and_the_client_gets_one_reply_with_the_last_rounds_input() {
     let rig = Rig::start(Level::Strong).await;
     for (dialect, stream) in routes() {
         let first = Reply { text: "Let me see.".into(), ..calling(&[fetch("a", json!({"query": "item 222"}))]) };
@@ -26,10 +26,14 @@ async fn the_model_fetches_on_every_route_and_the_client_gets_one_reply_with_all
         let (body, reply) = (passage.response.body(), dialect.read_reply(passage.response.body().as_bytes()).unwrap());
         assert_eq!((reply.text.replace('\n', "").as_str(), reply.calls.len()), ("Let me see.Done.", 0), "{body}");
         assert!(!body.contains("pressgauge_retrieve"), "{body}");
-        assert_eq!(
-            reported_input(body),
-            passage.arrived.iter().map(|request| Tokenizer::default().count_request(request)).sum::<u64>()
-        );
+        let inputs: Vec<u64> =
+            passage.arrived.iter().map(|request| Tokenizer::default().count_request(request)).collect();
+        assert_eq!(reported_input(body), inputs[2]);
+        let total = match stream {
+            true => body.lines().find_map(|line| line.strip_prefix(": pressgauge-usage-total ")).unwrap(),
+            false => passage.response.headers()["x-pressgauge-usage-total"].to_str().unwrap(),
+        };
+        assert!(total.contains(&format!("_tokens={},", inputs.iter().sum::<u64>())), "{total}");
     }
 }
 

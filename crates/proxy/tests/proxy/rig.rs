@@ -84,7 +84,7 @@ pub(crate) async fn serve(reference: &Arc<Reference>, upstream: &str) -> SocketA
     address
 }
 
-fn client() -> reqwest::Client {
+pub(crate) fn client() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap()
 }
 

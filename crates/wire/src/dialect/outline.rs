@@ -1,7 +1,12 @@
 //! What a proxy needs of a request beside its blocks: the tools' descriptions, and room for a tool of its own.
 
+mod schema_keyword;
+pub(super) mod thinking;
+pub(super) mod tools;
+
 use serde_json::{Value, json};
 
+use super::relay::thread;
 use super::{Dialect, fields};
 use crate::raw::{Node, Object};
 use crate::request::Place;
@@ -43,15 +48,28 @@ impl Outline<'_> {
             || ["functions", "conversation", "prompt"].iter().any(|field| root.get(field).is_some())
         {
             RoomForTool::None
-        } else if forces_tool_choice(root) || forces_format(root) || root.get("previous_response_id").is_some() {
+        } else if forces_tool_choice(root) || forces_format(root) || self.has_history_at_provider() {
             RoomForTool::Idle
         } else {
             RoomForTool::Free
         }
     }
 
+    /// Whether the model may have tools. A continued thread keeps those with which it was created.
+    pub fn may_have_tools(&self) -> bool {
+        thread::continued(&self.root).is_some() || !tools::all(&self.root).is_empty()
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        tools::all(&self.root).iter().any(|tool| tools::name_of(tool) == name)
+    }
+
     /// Adds a [`Block::definition`] after the client's tools.
     pub fn add_tool(&self, edits: &mut Edits, definition: &Block) {
+        if thread::continued(&self.root).is_some() && tools::all(&self.root).is_empty() {
+            // The thread got the tool when it was created, and the provider refuses any other list.
+            return;
+        }
         let mut function = fields(serde_json::from_str(&definition.text).unwrap_or_default());
         let tool: Value = match self.dialect {
             Dialect::Chat => json!({"type": "function", "function": function}),
@@ -64,15 +82,14 @@ impl Outline<'_> {
                 function.into_iter().chain(schema.map(|schema| ("input_schema".to_owned(), schema))).collect()
             }
         };
-        edits.append(&self.root, "tools", &[tool]);
+        edits.append(tools::holder_in_input(&self.root).as_ref().unwrap_or(&self.root), "tools", &[tool]);
     }
 
     /// The description of each function and of each of its parameters, for [`Edits::replace`].
     pub fn descriptions(&self) -> Vec<Block> {
         let mut blocks = Vec::new();
-        for tool in self.root.objects("tools").unwrap_or_default() {
-            let function = tool.get("function").and_then(Node::object).unwrap_or(tool);
-            let Some(schema) = function.get("parameters").or(function.get("input_schema")) else { continue };
+        for function in tools::editable(&self.root).into_iter().map(tools::function_of) {
+            let Some(schema) = schema_of(&function) else { continue };
             let mut found = Vec::from_iter(function.get("description"));
             describe(schema, 0, &mut found);
             for (node, (text, is_exact)) in found.into_iter().filter_map(|node| Some((node, node.text()?))) {
@@ -82,6 +99,14 @@ impl Outline<'_> {
         }
         blocks
     }
+
+    fn has_history_at_provider(&self) -> bool {
+        self.root.get("previous_response_id").is_some() || thread::continued(&self.root).is_some()
+    }
+}
+
+fn schema_of<'a>(function: &Object<'a>) -> Option<Node<'a>> {
+    function.get("parameters").or(function.get("input_schema"))
 }
 
 pub(super) fn forces_tool_choice(request: &Object<'_>) -> bool {

@@ -57,3 +57,66 @@ fn nesting_without_end_overflows_no_stack() {
     assert_eq!(Dialect::Anthropic.read_request(body.as_bytes()).unwrap().blocks.len(), 2);
     assert_eq!(Dialect::Anthropic.outline(body.as_bytes()).unwrap().descriptions(), []);
 }
+
+#[test]
+fn tools_in_an_input_item_are_described_and_joined_and_reserved_ones_are_left() {
+    let body = |description: &str, added: &[Value]| {
+        let function = |description: &str| json!({"name": "f", "description": description, "parameters": {}});
+        let deferred = json!({"name": "d", "description": "text", "parameters": {}, "defer_loading": true});
+        let own = [&[function(description), deferred], added].concat();
+        let tools = json!([
+            {"type": "namespace", "name": "functions", "tools": own},
+            {"type": "namespace", "name": "collaboration", "tools": [function("text")]},
+            function(description),
+        ]);
+        json!({"input": [{"type": "additional_tools", "role": "developer", "tools": tools}]}).to_string()
+    };
+    let (original, mut edits) = (body("text", &[]), Edits::default());
+    let outline = Dialect::Responses.outline(original.as_bytes()).unwrap();
+    assert!(outline.may_have_tools() && outline.has_tool("f"));
+    outline.descriptions().iter().for_each(|block| edits.replace(block, "short"));
+    outline.add_tool(&mut edits, &Block::definition("ours", "Fetches.", &json!({})));
+    let ours =
+        json!({"type": "function", "strict": false, "name": "ours", "description": "Fetches.", "parameters": {}});
+    assert_eq!(String::from_utf8(edits.apply(original.as_bytes()).unwrap()).unwrap(), body("short", &[ours]));
+}
+
+#[test]
+fn a_continued_thread_keeps_the_tools_that_it_has() {
+    let (body, mut edits) = (br#"{"thread":{"type":"continue","previous_message_id":"msg_1"}}"#, Edits::default());
+    let outline = Dialect::Anthropic.outline(body).unwrap();
+    outline.add_tool(&mut edits, &Block::definition("ours", "Fetches.", &json!({})));
+    assert_eq!((outline.may_have_tools(), outline.room_for_tool(), edits.apply(body)), (true, RoomForTool::Idle, None));
+}
+
+#[test]
+fn the_schema_keyword_goes_only_where_it_changes_no_validation() {
+    let edited = |dialect: Dialect, tool: &str| {
+        let tool = tool
+            .replace("NEW", r#""$schema": "https://json-schema.org/draft/2020-12/schema""#)
+            .replace("OLD", r##""$schema": "http://json-schema.org/draft-07/schema#""##);
+        let (body, mut edits) = (format!(r#"{{"tools":[{tool}]}}"#), Edits::default());
+        dialect.outline(body.as_bytes()).unwrap().remove_schema_keywords(&mut edits);
+        edits.apply(body.as_bytes()).map(|body| String::from_utf8(body).unwrap())
+    };
+    for (schema, left) in [
+        (r#"{ NEW , "a": 1.0}"#, r#"{ "a": 1.0}"#),
+        (r#"{"a": 1, OLD, "b": 2}"#, r#"{"a": 1, "b": 2}"#),
+        (r#"{"properties": {"id": {}}, OLD }"#, r#"{"properties": {"id": {}} }"#),
+    ] {
+        let edited = edited(Dialect::Anthropic, &format!(r#"{{"input_schema":{schema}}}"#));
+        assert_eq!(edited.unwrap(), format!(r#"{{"tools":[{{"input_schema":{left}}}]}}"#));
+    }
+    for (dialect, tool) in [
+        (Dialect::Chat, r#"{"function": {"strict": true, "parameters": {NEW, "a": 1}}}"#),
+        (Dialect::Responses, r#"{"parameters": {NEW, "a": 1}}"#),
+        (Dialect::Anthropic, r#"{"strict": true, "input_schema": {NEW, "a": 1}}"#),
+        (Dialect::Anthropic, r#"{"defer_loading": true, "input_schema": {NEW, "a": 1}}"#),
+        (Dialect::Anthropic, r#"{"input_schema": {OLD, "properties": {"pair": {"items": [{}, {}]}}}}"#),
+        (Dialect::Anthropic, r#"{"input_schema": {"$schema": "https://example.com/own", "a": 1}}"#),
+        (Dialect::Anthropic, r#"{"input_schema": {"properties": {NEW}}}"#),
+        (Dialect::Anthropic, r#"{"input_schema": {NEW}}"#),
+    ] {
+        assert_eq!(edited(dialect, tool), None, "{tool}");
+    }
+}

@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Round, Splicer, extend, set};
+use super::{Round, Splicer, carry_over, extend, set};
 use crate::dialect::{list, text};
 use crate::raw::Object;
 use crate::{Edits, ToolCall};
 
-/// Some providers want their reasoning back with the calls that it led to.
-const TEXTS: [&str; 3] = ["content", "reasoning_content", "reasoning"];
+/// These fields are streamed in pieces even where two pieces are equal.
+const TEXTS: [&str; 4] = ["content", "refusal", "reasoning_content", "reasoning"];
+/// Gateways put Anthropic's thinking here. That of a later round is bound to a fetch that the client never sees.
+const BOUND_THINKING: &str = "thinking_blocks";
 const BETWEEN_ROUNDS: &str = "\n\n";
 
 #[derive(Default)]
@@ -22,17 +24,24 @@ pub(super) struct Chat {
     streamed: HashMap<u64, (String, Option<usize>)>,
     earlier_text: String,
     first_id: Value,
+    /// The previous round's whole reply, as the client would have got it.
+    earlier_reply: Value,
 }
 
 impl Splicer for Chat {
     fn reply(&mut self, reply: &mut Value, round: &mut Round) {
         round.count(reply);
+        carry_over(&self.earlier_reply, reply, &["usage", "choices"]);
         let Some(choice) = reply.pointer_mut("/choices/0") else { return };
         let Some(message) = choice.get_mut("message") else { return };
         let others: Vec<Value>;
         (self.own_calls, others) =
             list(&message["tool_calls"]).iter().cloned().partition(|call| round.is_ours(&call["function"]["name"]));
         self.message = message.clone();
+        if !round.is_first {
+            message.as_object_mut().map(|fields| fields.shift_remove(BOUND_THINKING));
+            carry_over(&self.earlier_reply["choices"][0]["message"], message, &["content", "tool_calls"]);
+        }
         if !self.own_calls.is_empty() {
             keep_calls(message, others);
         }
@@ -41,6 +50,9 @@ impl Splicer for Chat {
             set(message, "content", joined);
         }
         self.finish(choice, round);
+        if round.goes_on {
+            self.earlier_reply = reply.clone();
+        }
     }
 
     fn event(&mut self, event: &mut Value, round: &mut Round) -> bool {
@@ -85,8 +97,15 @@ impl Chat {
         if self.message.is_null() {
             self.message = json!({"role": "assistant", "content": null});
         }
-        TEXTS.iter().for_each(|name| extend(&mut self.message, name, &delta[name]));
+        // Providers want their reasoning back with the calls that it led to, each in a field of its own naming.
+        for (name, piece) in delta.as_object().into_iter().flatten() {
+            let is_repeated = !TEXTS.contains(&name.as_str()) && self.message[name] == *piece;
+            if !is_repeated && name != "role" && name != "tool_calls" {
+                extend(&mut self.message, name, piece);
+            }
+        }
         if !round.is_first {
+            delta.as_object_mut().map(|fields| fields.shift_remove(BOUND_THINKING));
             // Clients join the strings of all deltas, the role's too.
             delta.as_object_mut().map(|fields| fields.shift_remove("role"));
         }
@@ -116,6 +135,7 @@ impl Chat {
             }
         }
         if let Some(place) = self.streamed[&index].1 {
+            carry_over(&piece, &mut self.own_calls[place], &["index"]);
             let function = self.own_calls[place].get_mut("function")?;
             extend(function, "arguments", &piece["function"]["arguments"]);
             return None;

@@ -8,12 +8,10 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Round, Splicer, set};
-use crate::dialect::{Dialect, Outline, list, text};
+use super::{Round, Splicer, UNANSWERED, carry_over, set};
+use crate::dialect::{list, text};
 use crate::raw::Object;
 use crate::{Edits, ToolCall};
-
-const UNANSWERED: &str = "This was not fetched. Call the tool again if you still need it.";
 
 #[derive(Default)]
 pub(super) struct Responses {
@@ -24,6 +22,8 @@ pub(super) struct Responses {
     shown: usize,
     /// The items of earlier rounds that the client gets.
     earlier: Vec<Value>,
+    /// The previous round's response.
+    earlier_response: Value,
     /// A stream must keep the id with which it began.
     first_id: Option<Value>,
     /// The number of the next event, once any was held back.
@@ -69,6 +69,8 @@ impl Splicer for Responses {
         self.earlier.extend(shown.into_iter().cloned());
         set(reply, "output", self.earlier.clone());
         set(reply, "id", id);
+        carry_over(&self.earlier_response, reply, &["usage", "status", "completed_at"]);
+        self.earlier_response = reply.clone();
     }
 
     fn event(&mut self, event: &mut Value, round: &mut Round) -> bool {
@@ -125,31 +127,19 @@ impl Splicer for Responses {
     }
 }
 
-impl Outline<'_> {
-    /// Puts right what the client could not know of the rounds that were hidden from it. `note` gives
-    /// what [`Relay::take_notes`](super::Relay::take_notes) had for an id.
-    pub fn mend(&self, edits: &mut Edits, note: impl Fn(&str) -> Option<String>) {
-        if self.dialect != Dialect::Responses {
-            return;
+/// Makes a request fit what the provider stored.
+pub(super) fn mend(request: &Object<'_>, edits: &mut Edits, note: impl Fn(&str) -> Option<String>) {
+    let note = |id: String| serde_json::from_str::<Note>(&note(&id)?).ok();
+    for item in request.objects("input").unwrap_or_default() {
+        if matches!(item.string("type").as_str(), "reasoning" | "item_reference")
+            && matches!(note(item.string("id")), Some(Note::Orphan))
+        {
+            edits.remove_element(&item);
         }
-        let note = |id: String| serde_json::from_str::<Note>(&note(Some(&id).filter(|id| !id.is_empty())?)?).ok();
-        for item in self.root.objects("input").unwrap_or_default() {
-            if matches!(item.string("type").as_str(), "reasoning" | "item_reference")
-                && matches!(note(item.string("id")), Some(Note::Orphan))
-            {
-                edits.remove_element(&item);
-            }
-        }
-        if let Some(Note::Response { id, open_calls }) = note(self.root.string("previous_response_id")) {
-            edits.set(&self.root, "previous_response_id", json!(id).to_string());
-            if !open_calls.is_empty() {
-                edits.append(
-                    &self.root,
-                    "input",
-                    &open_calls.iter().map(|id| output(id, UNANSWERED)).collect::<Vec<_>>(),
-                );
-            }
-        }
+    }
+    if let Some(Note::Response { id, open_calls }) = note(request.string("previous_response_id")) {
+        edits.set(request, "previous_response_id", json!(id).to_string());
+        edits.append(request, "input", &open_calls.iter().map(|id| output(id, UNANSWERED)).collect::<Vec<_>>());
     }
 }
 
