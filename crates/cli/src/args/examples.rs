@@ -21,7 +21,10 @@ const EXAMPLES: [(&str, &str); 22] = [
     ("record", "record --upstream https://api.openai.com --port 8080 --out traffic.jsonl"),
     ("stub", "stub --port 8080 --out seen.jsonl"),
     ("proxy", "proxy --upstream https://api.anthropic.com --port 8080 --level medium"),
-    ("wrap", "wrap --upstream http://127.0.0.1:11434 -- my-agent --its-flag"),
+    (
+        "wrap",
+        "wrap --upstream http://127.0.0.1:11434 -- my-agent --its-flag\nwrap --upstream https://api.openai.com -- codex",
+    ),
     ("savings", "savings --csv"),
     ("originals", "originals purge"),
     ("cache", "cache\ncache clear answers"),

@@ -20,7 +20,7 @@ pub(crate) use self::runs::{Compare, Eval, Merge, Report, Requirements};
 pub(crate) use self::serving::{Compressing, Listen, Originals, Proxy, Proxying, Savings, StoreFile, Stub, Wrap};
 
 const DIALECTS: [&str; 3] = ["chat", "responses", "anthropic"];
-const LEVELS: [&str; 5] = ["plain", "lossless", "medium", "strong", "prose"];
+const LEVELS: [&str; 6] = ["safe", "plain", "lossless", "medium", "strong", "prose"];
 
 /// Measures how many tokens a context compressor really removes, and whether the answers survive.
 #[derive(Parser)]

@@ -45,7 +45,7 @@ pub(crate) struct Proxy {
     pub(crate) upstream: Upstream,
     #[command(flatten)]
     pub(crate) listen: Listen,
-    /// How much may be left out [default: plain]
+    /// How much may be left out [default: safe]
     #[arg(long, group = "rewrite", value_parser = one_of::<Level>(&LEVELS))]
     pub(crate) level: Option<Level>,
     #[command(flatten)]
@@ -69,11 +69,11 @@ pub(crate) struct Proxy {
 
 #[derive(Args)]
 pub(crate) struct Wrap {
-    /// The one base URL for the calls to both providers [default: OPENAI_BASE_URL and ANTHROPIC_BASE_URL, each for its own]
+    /// The base URL of a gateway for both providers, or of one provider's own API [default: OPENAI_BASE_URL and ANTHROPIC_BASE_URL, each for its own]
     #[arg(long, value_name = "URL")]
     pub(crate) upstream: Option<Upstream>,
     /// How much may be left out
-    #[arg(long, default_value = "plain", value_parser = one_of::<Level>(&LEVELS))]
+    #[arg(long, default_value = "safe", value_parser = one_of::<Level>(&LEVELS))]
     pub(crate) level: Level,
     #[command(flatten)]
     pub(crate) proxying: Proxying,

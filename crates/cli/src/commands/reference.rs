@@ -17,7 +17,7 @@ use crate::console::say;
 use crate::shipped;
 
 pub(super) async fn proxy(args: args::Proxy) -> Result<()> {
-    let reference = start_proxy(args.level.unwrap_or(Level::Plain), &args.proxying).await?;
+    let reference = start_proxy(args.level.unwrap_or(Level::Safe), &args.proxying).await?;
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     tokio::select! {
         ended = reference.clone().serve(super::serve::listen(&args.listen).await?, args.upstream) => ended?,
@@ -46,7 +46,9 @@ pub(super) async fn say_saving(reference: &Reference) {
     let tally = reference.saved().await;
     let (tokens, about) = (tally.total(), if tally.estimated > 0 { "about " } else { "" });
     let share = 100.0 * tokens.saved() as f64 / tokens.before.max(1) as f64;
+    let failures = reference.failures();
     say(&match tally.requests {
+        0 if failures.requests > 0 => "pressgauge saved nothing: no request to a model was answered.".to_owned(),
         0 => "pressgauge saved nothing: no request to a model went through it.".to_owned(),
         requests => format!(
             "pressgauge saved {about}{} of {} input tokens ({share:.1}%) in {}, net of retrieval.",
@@ -55,6 +57,13 @@ pub(super) async fn say_saving(reference: &Reference) {
             quantity(requests, "request")
         ),
     });
+    if failures.requests > 0 {
+        let accepted = match failures.tokens {
+            0 => String::new(),
+            tokens => format!(", after the upstream had accepted about {tokens} input tokens"),
+        };
+        say(&format!("Not counted: {} that got no whole answer{accepted}.", quantity(failures.requests, "request")));
+    }
 }
 
 async fn start(mut settings: Settings, args: &Compressing) -> Result<Arc<Reference>> {

@@ -1,5 +1,7 @@
 //! `pressgauge wrap`: the proxy for as long as one command runs.
 
+mod codex;
+
 use std::net::Ipv4Addr;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
@@ -14,28 +16,42 @@ use tokio::net::TcpListener;
 use tokio::process::Command;
 use tokio::task::JoinSet;
 
+use self::codex::CodexCommand;
 use super::reference::{say_saving, start_proxy};
 use crate::args::Wrap;
 
-/// The variables that name each provider's base URL, and the path that its clients expect there.
-const PROVIDERS: [(&[&str], &str); 2] =
-    [(&["OPENAI_BASE_URL", "OPENAI_API_BASE"], "/v1"), (&["ANTHROPIC_BASE_URL"], "")];
+#[derive(PartialEq)]
+struct Provider {
+    /// The variables that name its base URL.
+    variables: &'static [&'static str],
+    /// The path that its clients expect at the end of that URL.
+    path: &'static str,
+    /// The hosts of its own API, which must never get another provider's key.
+    hosts: &'static [&'static str],
+}
+
+const OPENAI: Provider = Provider {
+    variables: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+    path: "/v1",
+    hosts: &["api.openai.com", "chatgpt.com"],
+};
+const ANTHROPIC: Provider = Provider { variables: &["ANTHROPIC_BASE_URL"], path: "", hosts: &["api.anthropic.com"] };
+const PROVIDERS: [Provider; 2] = [OPENAI, ANTHROPIC];
 const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
 pub(super) async fn run(args: Wrap) -> Result<ExitCode> {
     let (program, arguments) = args.command.split_first().context("name a command after --")?;
+    let codex = CodexCommand::recognise(&args.command);
     let mut upstreams = Vec::new();
-    for (names, path) in PROVIDERS {
-        // What a variable names is a whole base URL, whatever path it ends in.
-        let in_variable = || names.iter().find_map(|name| upstream_in(name)).map(|upstream| Ok((upstream?, names, "")));
-        upstreams.extend(
-            args.upstream
-                .clone()
-                .map(|upstream| Ok::<_, anyhow::Error>((upstream, names, path)))
-                .or_else(in_variable)
-                .transpose()?,
-        );
+    for provider in PROVIDERS {
+        let in_arguments = codex.as_ref().filter(|_| provider == OPENAI).and_then(CodexCommand::own_base_url);
+        let upstream = provider.upstream(args.upstream.as_ref(), in_arguments)?;
+        upstreams.extend(upstream.map(|(upstream, path)| (upstream, provider, path)));
     }
+    ensure!(
+        codex.is_none() || upstreams.iter().any(|(_, provider, _)| *provider == OPENAI),
+        "there is no default provider for Codex; give --upstream https://api.openai.com, or set OPENAI_BASE_URL"
+    );
     ensure!(
         !upstreams.is_empty(),
         "there is no default provider; give --upstream URL, or set OPENAI_BASE_URL or ANTHROPIC_BASE_URL"
@@ -43,10 +59,14 @@ pub(super) async fn run(args: Wrap) -> Result<ExitCode> {
 
     let (reference, mut command, mut servers) =
         (start_proxy(args.level, &args.proxying).await?, Command::new(program), JoinSet::new());
-    for (upstream, names, path) in upstreams {
+    let mut arguments = arguments.to_vec();
+    for (upstream, provider, path) in upstreams {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot open a port on 127.0.0.1")?;
         let url = format!("http://{}{path}", listener.local_addr()?);
-        command.envs(names.iter().map(|name| (name, &url)));
+        command.envs(provider.variables.iter().map(|name| (name, &url)));
+        if let Some(codex) = codex.as_ref().filter(|_| provider == OPENAI) {
+            arguments = codex.arguments_for(&url);
+        }
         servers.spawn(reference.clone().serve(listener, upstream));
     }
     bypass_web_proxy(&mut command);
@@ -68,9 +88,24 @@ pub(super) async fn run(args: Wrap) -> Result<ExitCode> {
     Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
 }
 
-fn upstream_in(variable: &str) -> Option<Result<Upstream>> {
-    let url = std::env::var(variable).ok().filter(|url| !url.is_empty())?;
-    Some(url.parse::<Upstream>().with_context(|| format!("{variable} is not a URL")))
+impl Provider {
+    /// Where this provider's calls go, if anywhere, and the path that the client's base URL must end in.
+    fn upstream(
+        &self,
+        given: Option<&Upstream>,
+        in_arguments: Option<&str>,
+    ) -> Result<Option<(Upstream, &'static str)>> {
+        let is_anothers =
+            |upstream: &Upstream| PROVIDERS.iter().any(|other| other != self && other.hosts.contains(&upstream.host()));
+        if let Some(given) = given.filter(|given| !is_anothers(given)) {
+            return Ok(Some((given.clone(), self.path)));
+        }
+        let in_variable = |name: &&'static str| Some((*name, std::env::var(name).ok().filter(|url| !url.is_empty())?));
+        let named = in_arguments.map(|url| (codex::SETTING, url.to_owned()));
+        let Some((name, url)) = named.or_else(|| self.variables.iter().find_map(in_variable)) else { return Ok(None) };
+        // What the client itself would have used is a whole base URL, whatever path it ends in.
+        Ok(Some((url.parse().with_context(|| format!("{name} is not a URL"))?, "")))
+    }
 }
 
 /// A client that is told to use a web proxy would send even loopback traffic there.

@@ -23,7 +23,8 @@ class Echo(http.server.BaseHTTPRequestHandler):
 
 def through_proxy(port: int, trusted: trustme.CA, body: str) -> tuple[int, str]:
     trusted.cert_pem.write_to_path("trusted.pem")
-    command = [sys.argv[1], "proxy", "--store", "store.sqlite", "--upstream", f"https://127.0.0.1:{port}/base/v1"]
+    upstream = f"https://127.0.0.1:{port}/base/v1"
+    command = [sys.argv[1], "proxy", "--level", "plain", "--store", "store.sqlite", "--upstream", upstream]
     environment = os.environ | {"SSL_CERT_FILE": "trusted.pem"}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as proxy:
         try:

@@ -58,7 +58,7 @@ fn an_https_upstream_works_under_a_base_path_and_only_with_a_trusted_certificate
 
 /// `lossless` and `strong` are probed among the tests that need no network.
 #[test]
-fn the_default_level_passes_every_probe() {
+fn the_plain_level_passes_every_probe() {
     let folder = tempfile::tempdir().unwrap();
     run(Command::new(BINARY).args(["probe", "--proxy", "reference:plain"]).current_dir(&folder));
 }
