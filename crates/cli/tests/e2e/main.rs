@@ -1,6 +1,8 @@
-//! Tests against the real programs. They need a network, the public data, `llama-server`, Chromium
-//! and the Python packages in `.ci/requirements.txt`; `.ci/run` provides them all. None is ever skipped.
+//! Tests against the real programs. They need a network, the public data, `llama-server`, Chromium,
+//! the Python packages in `.ci/requirements.txt` and the agents in `.ci/agents.txt`; `.ci/run` provides
+//! them all. None is ever skipped.
 
+mod agents;
 mod browser;
 mod clients;
 mod compressors;

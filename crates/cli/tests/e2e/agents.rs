@@ -1,0 +1,150 @@
+//! The real Claude Code and Codex, through `wrap`, with the stub for their provider.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use pressgauge_store::Original;
+use pressgauge_wire::{Dialect, Request, Tokenizer};
+use serde_json::{Value, json};
+
+use crate::{BINARY, Stub};
+
+const CODEX_CONFIGURATION: &str = "check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.apps = false
+features.plugins = false
+";
+const QUIET_CLAUDE_CODE: [&str; 4] =
+    ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING", "DISABLE_TELEMETRY"];
+
+#[derive(Clone, Copy)]
+enum Agent {
+    ClaudeCode,
+    Codex,
+}
+
+struct Session {
+    /// The bodies of the requests to the model, as they reached the stub.
+    bodies: Vec<String>,
+    requests: Vec<Request>,
+    stdout: String,
+    stderr: String,
+}
+
+/// Claude Code drops the last line end of a command's output, so the file has none.
+fn file() -> String {
+    format!("{:#}", Value::from_iter((0..80).map(|id| json!({"id": id, "name": format!("item-{}", id * 7919 % 1009)}))))
+}
+
+fn calling(id: &str, name: &str, arguments: Value) -> Value {
+    json!({"calls": [{"id": id, "name": name, "arguments": arguments.to_string()}]})
+}
+
+impl Agent {
+    fn dialect(self) -> Dialect {
+        match self {
+            Agent::ClaudeCode => Dialect::Anthropic,
+            Agent::Codex => Dialect::Responses,
+        }
+    }
+
+    /// Codex's sandbox needs kernel features that many containers lack, and the script runs only `cat`.
+    fn command(self) -> &'static str {
+        match self {
+            Agent::ClaudeCode => "claude --print Go --output-format json --allowedTools Bash",
+            Agent::Codex => "codex exec -c model_verbosity=low --skip-git-repo-check --sandbox danger-full-access Go",
+        }
+    }
+
+    fn reading(self) -> Value {
+        match self {
+            Agent::ClaudeCode => calling("toolu_1", "Bash", json!({"command": "cat items.json"})),
+            Agent::Codex => calling("call_1", "exec_command", json!({"cmd": "cat items.json", "login": false})),
+        }
+    }
+
+    /// The model reads the file, gives the `further` replies, and says that it is done.
+    fn run(self, wrap_options: &str, further: &[Value]) -> Session {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, project) = (folder.path().join("home"), folder.path().join("project"));
+        write(&home.join(".codex/config.toml"), CODEX_CONFIGURATION);
+        write(&project.join("items.json"), &file());
+        let script: Vec<String> = [self.reading()].iter().chain(further).map(Value::to_string).collect();
+        write(&folder.path().join("script.jsonl"), &script.join("\n"));
+        let stub = Stub::start(folder.path(), "stub --script script.jsonl --reply Finished --out seen.jsonl");
+
+        let words = format!("wrap {wrap_options} --upstream {} -- {}", stub.url, self.command());
+        let mut command = Command::new("timeout");
+        command.args(["120", BINARY]).args(words.split_whitespace()).current_dir(&project).stdin(Stdio::null());
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &home);
+        command.envs(["ANTHROPIC_API_KEY", "CODEX_API_KEY"].map(|name| (name, "dummy-key")));
+        command.envs(QUIET_CLAUDE_CODE.map(|name| (name, "1")));
+        // A call to any other host ends at the stub too, which refuses it.
+        command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &stub.url)));
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(
+            output.status.success(),
+            "{stdout}{stderr}\nRun these tests through .ci/run, which installs the agents."
+        );
+        assert!(stdout.contains("Finished") && !stderr.contains("Reconnecting"), "{stdout}{stderr}");
+
+        let seen = fs::read_to_string(folder.path().join("seen.jsonl")).unwrap();
+        let exchanges = seen.lines().map(|line| line.parse::<Value>().unwrap());
+        let to_model = exchanges.filter(|exchange| exchange["dialect"].is_string());
+        let bodies: Vec<String> = to_model.map(|exchange| exchange["body"].as_str().unwrap().to_owned()).collect();
+        let requests = bodies.iter().map(|body| self.dialect().read_request(body.as_bytes()).unwrap()).collect();
+        Session { bodies, requests, stdout, stderr }
+    }
+}
+
+impl Session {
+    fn newest_result(&self, request: usize) -> &str {
+        &self.requests[request].tool_results().last().unwrap().text
+    }
+}
+
+fn write(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+}
+
+#[test]
+fn by_default_a_file_that_an_agent_reads_reaches_the_model_byte_for_byte() {
+    for agent in [Agent::ClaudeCode, Agent::Codex] {
+        let session = agent.run("", &[]);
+        assert!(session.newest_result(1).ends_with(&file()), "{}", session.newest_result(1));
+        assert!(!session.bodies[1].contains("pressgauge_retrieve") && !session.bodies[1].contains("\"$schema\""));
+        assert!(session.stderr.ends_with("in 2 requests, net of retrieval.\n"), "{}", session.stderr);
+    }
+}
+
+#[test]
+fn claude_codes_model_fetches_a_file_back() {
+    let fetch = calling("toolu_2", "pressgauge_retrieve", json!({"ref": Original::new(&file(), "").reference()}));
+    let session = Agent::ClaudeCode.run("--level strong", &[fetch]);
+    assert!(session.newest_result(1).starts_with("[ref ") && session.newest_result(1).len() < file().len() / 2);
+    assert_eq!(session.newest_result(2), file());
+
+    // Claude Code adds up its two turns, of which the second must count as its last round alone.
+    let inputs = [0, 2].map(|request| Tokenizer::default().count_request(&session.requests[request]));
+    assert_eq!(session.stdout.parse::<Value>().unwrap()["usage"]["input_tokens"], inputs[0] + inputs[1]);
+}
+
+/// Codex opens each result with a random id, so a script can know only the reference of a description.
+#[test]
+fn codexs_model_fetches_a_description_back() {
+    let sent = Agent::Codex.run("", &[]).bodies.swap_remove(0);
+    let descriptions = Dialect::Responses.outline(sent.as_bytes()).unwrap().descriptions();
+    let longest = descriptions.iter().map(|block| &block.text).max_by_key(|text| text.len()).unwrap();
+    let reference = Original::new(longest, "").reference();
+    let session =
+        Agent::Codex.run("--level strong", &[calling("call_2", "pressgauge_retrieve", json!({"ref": reference}))]);
+
+    let first: Value = session.bodies[0].parse().unwrap();
+    let tools = first["input"][0]["tools"].to_string();
+    assert!(first["tools"].is_null() && tools.contains("pressgauge_retrieve") && tools.contains(&reference), "{tools}");
+    assert!(session.newest_result(1).starts_with("[ref "), "{}", session.newest_result(1));
+    assert_eq!(session.newest_result(2), longest);
+}
