@@ -1,30 +1,10 @@
-//! Undoes a `Content-Encoding`.
+//! Undoes the `Content-Encoding` that a request's or a reply's headers name.
 
 use std::borrow::Cow;
-use std::io::Read;
 
-use axum::http::{HeaderMap, header};
-use pressgauge_wire::MAX_BODY_BYTES;
-
-pub(crate) enum Undecodable {
-    /// The encoding is unknown, or the data is damaged.
-    Unreadable,
-    /// It unpacks past the limit.
-    TooLarge,
-}
+use axum::http::{HeaderMap, HeaderValue, header};
+pub(crate) use pressgauge_wire::Undecodable;
 
 pub(crate) fn decoded<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Cow<'a, [u8]>, Undecodable> {
-    let encoding =
-        headers.get(header::CONTENT_ENCODING).map(|value| value.as_bytes().trim_ascii().to_ascii_lowercase());
-    let reader: Box<dyn Read + '_> = match encoding.as_deref().unwrap_or_default() {
-        b"" | b"identity" => return Ok(body.into()),
-        b"gzip" | b"x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(body)),
-        b"deflate" => Box::new(flate2::read::ZlibDecoder::new(body)),
-        b"br" => Box::new(brotli_decompressor::Decompressor::new(body, 1 << 14)),
-        b"zstd" => Box::new(zstd::Decoder::new(body).or(Err(Undecodable::Unreadable))?),
-        _ => return Err(Undecodable::Unreadable),
-    };
-    let mut decoded = Vec::new();
-    reader.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut decoded).or(Err(Undecodable::Unreadable))?;
-    if decoded.len() > MAX_BODY_BYTES { Err(Undecodable::TooLarge) } else { Ok(decoded.into()) }
+    pressgauge_wire::decoded(headers.get(header::CONTENT_ENCODING).map(HeaderValue::as_bytes), body)
 }

@@ -2,8 +2,8 @@
 //!
 //! Invariants:
 //! - It does not know which arm is calling.
-//! - Every request is recorded with its raw bytes before its reply is sent, whether or not it can
-//!   be read and whether or not the caller waits.
+//! - Every request is recorded with its bytes, unpacked if it can be, before its reply is sent,
+//!   whether or not it can be read and whether or not the caller waits.
 //! - No credential is recorded.
 
 mod delivery;

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use axum::http::{Method, StatusCode, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use bytes::Bytes;
-use pressgauge_wire::{Dialect, Digest, Headers, MAX_BODY_BYTES, Refusal, Tokenizer, Usage, redact_target};
+use pressgauge_wire::{Dialect, Digest, Headers, MAX_BODY_BYTES, Refusal, Tokenizer, Usage, decoded, redact_target};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
@@ -116,6 +117,7 @@ impl Shared {
 
     async fn exchange(&self, head: Parts, body: Result<Bytes, axum::Error>) -> Response {
         let started = Instant::now();
+        let body = body.map(|body| unpacked(&head, body));
         let dialect = Dialect::at_path(head.uri.path()).filter(|_| head.method == Method::POST);
         let outgoing = match (dialect, &body) {
             (Some(dialect), Ok(body)) => self.chat(dialect, body).await,
@@ -190,6 +192,14 @@ impl Shared {
                 served,
             ),
         }
+    }
+}
+
+/// A client may pack its request, as with zstd. What cannot be unpacked is recorded as it came.
+fn unpacked(head: &Parts, body: Bytes) -> Bytes {
+    match decoded(head.headers.get(header::CONTENT_ENCODING).map(|name| name.as_bytes()), &body) {
+        Ok(Cow::Owned(unpacked)) => unpacked.into(),
+        _ => body,
     }
 }
 

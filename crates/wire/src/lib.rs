@@ -10,6 +10,7 @@ mod dialect;
 mod diff;
 mod digest;
 mod edit;
+mod encoding;
 mod events;
 mod pieces;
 mod raw;
@@ -23,6 +24,7 @@ pub use dialect::{Dialect, Outline, Refusal, Relay, RoomForTool, Unshown, broken
 pub use diff::{Comparison, Layer, ParameterChange, compare};
 pub use digest::Digest;
 pub use edit::Edits;
+pub use encoding::{Undecodable, decoded};
 pub use events::EventSplitter;
 pub use raw::minify;
 pub use recorded::{Recorded, RecordedBody};

@@ -34,12 +34,8 @@ async fn an_encoded_body_is_compressed_and_one_that_needs_nothing_stays_encoded(
         let passage =
             rig.send_with(Dialect::Chat, |post| post.header("content-encoding", "gzip").body(packed.clone())).await;
         assert_eq!(passage.exchanges[0].headers.get("content-encoding"), encoding);
-        assert!(
-            encoding.map_or_else(
-                || passage.result(0).starts_with("[\n{\"id\":100,"),
-                |_| passage.exchanges[0].body == packed
-            )
-        );
+        assert_eq!(passage.response.status(), 200);
+        assert!(passage.result(0).starts_with(if encoding.is_some() { "short" } else { "[\n{\"id\":100," }));
     }
 }
 
@@ -178,4 +174,12 @@ async fn every_forwarder_turns_down_a_websocket_with_426_and_ignores_an_offer_of
         assert_eq!(http2.send().await.unwrap().status(), 200);
         assert_eq!(client().head(format!("http://{address}/v1/models")).send().await.unwrap().status(), 200);
     }
+}
+
+#[tokio::test]
+async fn the_stub_answers_a_request_in_zstd() {
+    let (rig, body) = (Rig::start(Level::Safe).await, request(Dialect::Responses, true, Some("short")));
+    let packed = zstd::encode_all(body.as_bytes(), 1).unwrap();
+    let passage = rig.send_with(Dialect::Responses, |post| post.header("content-encoding", "zstd").body(packed)).await;
+    assert_eq!((passage.response.status().as_u16(), &passage.exchanges[0].body[..]), (200, body.as_bytes()));
 }
