@@ -8,20 +8,12 @@ use axum::body::Body;
 use axum::http::{HeaderMap, request::Parts};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use pressgauge_wire::{
-    Headers, MAX_BODY_BYTES, Recorded, RemoteCredential, holds_secret, is_secret_name, redact_target,
-    remote_credentials, without_credentials,
-};
-use regex::bytes::{NoExpand, Regex};
+use pressgauge_wire::{Headers, MAX_BODY_BYTES, Recorded, RequestKeys, redact_target};
 
 use crate::encoding::decoded;
 
 /// nginx's status for a client that left before the reply began.
 const CLIENT_LEFT: u16 = 499;
-/// A shorter key is a placeholder, such as `ollama`, and may well be a word of the prompt.
-const MIN_KEY_BYTES: usize = 12;
-/// An error that quotes the key is no prompt, so a shorter one is looked for there.
-const MIN_KEY_BYTES_IN_ERRORS: usize = 6;
 
 /// Takes each exchange as a line of a recording.
 pub(crate) type Sink = Arc<dyn Fn(String) + Send + Sync>;
@@ -57,38 +49,12 @@ impl Tap {
         }))
     }
 
-    /// The credentials in the request's headers and query.
-    fn keys(&self) -> Vec<&str> {
-        let headers = self
-            .head
-            .headers
-            .iter()
-            .filter_map(|(name, value)| value.to_str().ok().filter(|value| holds_secret(name.as_str(), value)));
-        let query = self.head.uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
-        let in_query = query.filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value);
-        headers.filter_map(|value| value.rsplit(' ').next()).chain(in_query).collect()
-    }
-
     /// The request and the reply, decoded and without credentials. What cannot be decoded cannot be
     /// searched for a key, so it is not kept.
     fn bodies(&self) -> [Vec<u8>; 2] {
         let [body, reply] = [(&self.head.headers, &self.body[..]), (&self.reply_headers, &self.reply)]
             .map(|(headers, body)| decoded(headers, body).unwrap_or_default());
-        let remote = remote_credentials(&body);
-        let scrub = |body: &[u8], min_key_bytes: usize, quoted: &[RemoteCredential]| {
-            let keys = self.keys().into_iter().filter(|key| key.len() >= min_key_bytes).map(|key| (key, "[redacted]"));
-            let secrets = keys.chain(quoted.iter().map(|secret| (secret.json.as_str(), secret.redacted.as_str())));
-            secrets.fold(body.to_vec(), |body, (secret, redacted)| {
-                Regex::new(&regex::escape(secret)).map_or_else(
-                    |_| Vec::new(),
-                    |secret| secret.replace_all(&body, NoExpand(redacted.as_bytes())).into_owned(),
-                )
-            })
-        };
-        [
-            scrub(&without_credentials(&body), MIN_KEY_BYTES, &[]),
-            scrub(&reply, if self.status >= 400 { MIN_KEY_BYTES_IN_ERRORS } else { MIN_KEY_BYTES }, &remote),
-        ]
+        RequestKeys::of(&self.head.headers, self.head.uri.query().unwrap_or_default()).scrub(&body, &reply, self.status)
     }
 }
 

@@ -15,7 +15,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::Bytes;
-use pressgauge_wire::{Dialect, Headers, Recorded, without_credentials};
+use pressgauge_wire::{Dialect, Headers, Recorded, RequestKeys};
 use serde::{Deserialize, Serialize};
 
 pub use delivery::{Delivery, Gate};
@@ -38,13 +38,15 @@ pub struct Exchange {
     pub served: Served,
     /// How long the stub took over it.
     pub busy: Duration,
+    keys: RequestKeys,
 }
 
 impl Exchange {
     /// The exchange as a line of a recording.
     pub fn to_json_line(&self) -> String {
         // Other routes, such as a login, may carry credentials in any form, and are never replayed.
-        let body = if self.dialect.is_some() { without_credentials(&self.body) } else { Cow::default() };
+        let [body, reply] =
+            self.dialect.map(|_| self.keys.scrub(&self.body, &self.reply, self.status)).unwrap_or_default();
         let recorded = Recorded {
             format: Recorded::FORMAT,
             method: self.method.as_str().into(),
@@ -53,7 +55,7 @@ impl Exchange {
             headers: Cow::Borrowed(&self.headers),
             body: body[..].into(),
             status: self.status,
-            reply: self.reply[..].into(),
+            reply: reply[..].into(),
         };
         recorded.to_json_line()
     }

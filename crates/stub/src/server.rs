@@ -10,7 +10,9 @@ use axum::http::{Method, StatusCode, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use bytes::Bytes;
-use pressgauge_wire::{Dialect, Digest, Headers, MAX_BODY_BYTES, Refusal, Tokenizer, Usage, decoded, redact_target};
+use pressgauge_wire::{
+    Dialect, Digest, Headers, MAX_BODY_BYTES, Refusal, RequestKeys, Tokenizer, Usage, decoded, redact_target,
+};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
@@ -142,6 +144,7 @@ impl Shared {
             reply: outgoing.pieces.concat().into(),
             served: outgoing.served.clone(),
             busy: started.elapsed(),
+            keys: RequestKeys::of(&head.headers, head.uri.query().unwrap_or_default()),
         });
         outgoing.into_response()
     }

@@ -28,9 +28,7 @@ pub use encoding::{Undecodable, decoded};
 pub use events::EventSplitter;
 pub use raw::minify;
 pub use recorded::{Recorded, RecordedBody};
-pub use redact::{
-    Headers, RemoteCredential, holds_secret, is_secret_name, redact_target, remote_credentials, without_credentials,
-};
+pub use redact::{Headers, RequestKeys, holds_secret, is_secret_name, redact_target, without_credentials};
 pub use reply::{Finish, Reply, ToolCall, Usage, without_thinking};
 pub use request::{Block, Part, Request, Settings};
 pub use tokens::Tokenizer;

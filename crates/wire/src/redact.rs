@@ -10,6 +10,10 @@ use crate::raw::{Node, Object};
 const REDACTED: &str = "[redacted]";
 /// No provider nests a tool's settings deeper, and no body may overflow the stack.
 const MAX_DEPTH: usize = 16;
+/// A shorter key is a placeholder, such as `ollama`, and may well be a word of the prompt.
+const MIN_KEY_BYTES: usize = 12;
+/// An error that quotes the key is no prompt, so a shorter one is looked for there.
+const MIN_KEY_BYTES_IN_ERRORS: usize = 6;
 
 /// HTTP headers in the order sent, with credentials removed.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,19 +87,65 @@ pub fn holds_secret(name: &str, value: &str) -> bool {
     (is_secret_name(name) && !is_counter) || scheme.as_deref() == Some("bearer") || value.starts_with("sk-")
 }
 
+/// The credentials in a request's headers and query, which its body or its reply may quote.
+#[derive(Clone, Default)]
+pub struct RequestKeys(Vec<String>);
+
+impl RequestKeys {
+    pub fn of<N: AsRef<str>, V: AsRef<[u8]>>(headers: impl IntoIterator<Item = (N, V)>, query: &str) -> RequestKeys {
+        let in_header = |(name, value): (N, V)| {
+            let value = str::from_utf8(value.as_ref()).ok().filter(|value| holds_secret(name.as_ref(), value))?;
+            value.rsplit(' ').next().map(str::to_owned)
+        };
+        let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+        let in_query = pairs.filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.to_owned());
+        RequestKeys(headers.into_iter().filter_map(in_header).chain(in_query).collect())
+    }
+
+    /// The request's body and its reply, without these keys and without those of remote tools.
+    pub fn scrub(&self, body: &[u8], reply: &[u8], status: u16) -> [Vec<u8>; 2] {
+        let without_keys = |text: Vec<u8>, min_bytes: usize| {
+            let keys = self.0.iter().filter(|key| key.len() >= min_bytes);
+            keys.fold(text, |text, key| replaced(&text, key, REDACTED))
+        };
+        let quoted = remote_credentials(body).into_iter();
+        let reply = quoted.fold(reply.to_vec(), |reply, secret| replaced(&reply, &secret.json, &secret.redacted));
+        [
+            without_keys(without_credentials(body).into_owned(), MIN_KEY_BYTES),
+            without_keys(reply, if status >= 400 { MIN_KEY_BYTES_IN_ERRORS } else { MIN_KEY_BYTES }),
+        ]
+    }
+}
+
+impl std::fmt::Debug for RequestKeys {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(REDACTED)
+    }
+}
+
+fn replaced(text: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let (mut result, mut copied) = (Vec::with_capacity(text.len()), 0);
+    for start in memchr::memmem::find_iter(text, old) {
+        result.extend_from_slice(&text[copied..start]);
+        result.extend_from_slice(new.as_bytes());
+        copied = start + old.len();
+    }
+    result.extend_from_slice(&text[copied..]);
+    result
+}
+
 /// A credential in a request's body.
-#[derive(Debug, Clone)]
-pub struct RemoteCredential {
+struct RemoteCredential {
     /// The JSON string that holds it.
-    pub json: String,
+    json: String,
     /// The JSON string to write in its place.
-    pub redacted: String,
+    redacted: String,
     span: Range<usize>,
 }
 
 /// The credentials that a request hands the provider for remote tools and containers, in the order of the body.
 /// Nothing that the model reads is among them.
-pub fn remote_credentials(body: &[u8]) -> Vec<RemoteCredential> {
+fn remote_credentials(body: &[u8]) -> Vec<RemoteCredential> {
     let mut found = Vec::new();
     let Ok(root) = Object::root(body) else { return found };
     for (name, value) in root.fields() {
@@ -108,7 +158,7 @@ pub fn remote_credentials(body: &[u8]) -> Vec<RemoteCredential> {
     found
 }
 
-/// The body with its [`remote_credentials`] redacted, and every other byte as it was.
+/// The body with the credentials of its remote tools redacted, and every other byte as it was.
 pub fn without_credentials(body: &[u8]) -> Cow<'_, [u8]> {
     let (mut redacted, mut copied) = (Vec::new(), 0);
     for credential in remote_credentials(body) {
@@ -165,7 +215,7 @@ fn in_settings(name: &str, value: Node<'_>, secrecy: Secrecy, depth: usize, foun
     }
     if let Some((text, _)) = value.text() {
         let redacted = match name {
-            _ if secrecy == Secrecy::Always || holds_secret(name, &text) => REDACTED.to_owned(),
+            _ if secrecy == Secrecy::Always || is_secret_name(name) || holds_secret(name, &text) => REDACTED.to_owned(),
             "server_url" | "url" => only_host(&text),
             _ if text.contains("://") => redact_target(&text),
             _ => return,

@@ -112,7 +112,7 @@ fn filters_and_running_proxies_are_measured_like_commands() {
         "running.toml",
         format!("name = \"running\"\nurl = \"http://127.0.0.1:{port}/v1\"\nstub_port = {stub_port}"),
     );
-    let _running = bench.serve(&format!("proxy --port {port} --upstream http://127.0.0.1:{stub_port}"));
+    let _running = bench.serve(&format!("proxy --level plain --port {port} --upstream http://127.0.0.1:{stub_port}"));
     let report =
         bench.eval("--no-model --suite keys.jsonl --proxy specs/filter.toml --proxy whole.toml --proxy running.toml");
 

@@ -115,7 +115,7 @@ fn by_default_a_file_that_an_agent_reads_reaches_the_model_byte_for_byte() {
     for agent in [Agent::ClaudeCode, Agent::Codex] {
         let session = agent.run("", &[]);
         assert!(session.newest_result(1).ends_with(&file()), "{}", session.newest_result(1));
-        assert!(!session.bodies[1].contains("pressgauge_retrieve") && !session.bodies[1].contains("\"$schema\""));
+        assert!(!session.bodies[1].contains("pressgauge_retrieve"));
         assert!(session.stderr.ends_with("in 2 requests, net of retrieval.\n"), "{}", session.stderr);
     }
 }

@@ -49,7 +49,7 @@ impl Reference {
         let compressed = match at(level) {
             Some(lossy) if lossy.is_lossy => {
                 match self.keep(self.mcp_owner().as_ref(), std::slice::from_ref(&original))[0] {
-                    true => Some(retrieval::marker(&original.reference()) + &lossy.text),
+                    true => Some(retrieval::marked(&lossy.text, &original.reference())),
                     false => at(Level::Plain).map(|plain| plain.text),
                 }
             }

@@ -32,9 +32,10 @@ pub(super) fn parameters() -> Value {
     json!({"type": "object", "properties": {"ref": text, "range": text, "field": text, "query": text}, "required": ["ref"]})
 }
 
-/// The first line of a text.
-pub(super) fn marker(reference: &str) -> String {
-    format!("{MARKER}{reference}]\n")
+/// The text under a line with its marker, which ends as the text's own first line does.
+pub(super) fn marked(text: &str, reference: &str) -> String {
+    let has_carriage_return = text.split_once('\n').is_some_and(|(first_line, _)| first_line.ends_with('\r'));
+    format!("{MARKER}{reference}]{}{text}", if has_carriage_return { "\r\n" } else { "\n" })
 }
 
 pub(super) fn references(text: &str) -> impl Iterator<Item = &str> {

@@ -151,7 +151,7 @@ impl Reference {
         let kept = self.keep(owner, &originals);
         for ((mut change, original), is_kept) in marked.into_iter().zip(&originals).zip(kept) {
             if is_kept {
-                change.compressed.text.insert_str(0, &retrieval::marker(&original.reference()));
+                change.compressed.text = retrieval::marked(&change.compressed.text, &original.reference());
                 sent.push(change);
             } else {
                 newly_whole.push(change.block);

@@ -46,8 +46,35 @@ async fn the_schema_keyword_goes_and_a_parameter_of_that_name_stays() {
             let strict = if dialect == Dialect::Responses { r#","strict":false"# } else { "" };
             request(dialect, stream, Some(&files()[1])).replace(r#"{"type":"object"}"#, &(schema + strict))
         };
-        let passage = rig.send(dialect, &body(&format!(r#""$schema":"{DRAFT}","#)), &[]).await;
-        assert_eq!(passage.exchanges[0].body, body(""));
+        let sent = body(&format!(r#""$schema":"{DRAFT}","#));
+        let passage = rig.send(dialect, &sent, &[]).await;
+        assert_eq!(passage.exchanges[0].body, if dialect == Dialect::Anthropic { sent } else { body("") });
     }
-    assert!(rig.reference.saved().await.total().saved() > 60);
+    assert!(rig.reference.saved().await.total().saved() > 40);
+}
+
+#[tokio::test]
+async fn a_result_that_a_program_reads_is_left_alone_at_every_level() {
+    for level in [Level::Plain, Level::Lossless, Level::Medium, Level::Strong, Level::Prose] {
+        let rig = Rig::start(level).await;
+        for (dialect, call) in
+            [(Dialect::Anthropic, r#""type":"tool_use""#), (Dialect::Responses, r#""type":"function_call""#)]
+        {
+            let direct = request(dialect, false, Some(&records()));
+            let by_program = direct.replace(call, &format!(r#"{call},"caller":{{"type":"program"}}"#));
+            for (body, is_left_alone) in [(direct, false), (by_program, true)] {
+                let arrived = rig.send(dialect, &body, &[]).await.exchanges.swap_remove(0).body;
+                assert_eq!(String::from_utf8_lossy(&arrived).contains(&json!(records()).to_string()), is_left_alone);
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_marker_ends_its_line_as_the_text_does() {
+    let (rig, text) = (Rig::start(Level::Strong).await, records().replace('\n', "\r\n"));
+    let passage = rig.send(Dialect::Chat, &request(Dialect::Chat, false, Some(&text)), &[]).await;
+    let arrived = Dialect::Chat.read_request(&passage.exchanges[0].body).unwrap();
+    let result = &arrived.tool_results().next().unwrap().text;
+    assert!(result.starts_with("[ref ") && !result.replace("\r\n", "").contains('\n'), "{result:?}");
 }

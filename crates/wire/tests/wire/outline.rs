@@ -104,18 +104,18 @@ fn the_schema_keyword_goes_only_where_it_changes_no_validation() {
         (r#"{"a": 1, OLD, "b": 2}"#, r#"{"a": 1, "b": 2}"#),
         (r#"{"properties": {"id": {}}, OLD }"#, r#"{"properties": {"id": {}} }"#),
     ] {
-        let edited = edited(Dialect::Anthropic, &format!(r#"{{"input_schema":{schema}}}"#));
-        assert_eq!(edited.unwrap(), format!(r#"{{"tools":[{{"input_schema":{left}}}]}}"#));
+        let edited = edited(Dialect::Chat, &format!(r#"{{"parameters":{schema}}}"#));
+        assert_eq!(edited.unwrap(), format!(r#"{{"tools":[{{"parameters":{left}}}]}}"#));
     }
     for (dialect, tool) in [
         (Dialect::Chat, r#"{"function": {"strict": true, "parameters": {NEW, "a": 1}}}"#),
         (Dialect::Responses, r#"{"parameters": {NEW, "a": 1}}"#),
-        (Dialect::Anthropic, r#"{"strict": true, "input_schema": {NEW, "a": 1}}"#),
-        (Dialect::Anthropic, r#"{"defer_loading": true, "input_schema": {NEW, "a": 1}}"#),
-        (Dialect::Anthropic, r#"{"input_schema": {OLD, "properties": {"pair": {"items": [{}, {}]}}}}"#),
-        (Dialect::Anthropic, r#"{"input_schema": {"$schema": "https://example.com/own", "a": 1}}"#),
-        (Dialect::Anthropic, r#"{"input_schema": {"properties": {NEW}}}"#),
-        (Dialect::Anthropic, r#"{"input_schema": {NEW}}"#),
+        (Dialect::Anthropic, r#"{"input_schema": {NEW, "a": 1}}"#),
+        (Dialect::Chat, r#"{"defer_loading": true, "parameters": {NEW, "a": 1}}"#),
+        (Dialect::Chat, r#"{"parameters": {OLD, "properties": {"pair": {"items": [{}, {}]}}}}"#),
+        (Dialect::Chat, r#"{"parameters": {"$schema": "https://example.com/own", "a": 1}}"#),
+        (Dialect::Chat, r#"{"parameters": {"properties": {NEW}}}"#),
+        (Dialect::Chat, r#"{"parameters": {NEW}}"#),
     ] {
         assert_eq!(edited(dialect, tool), None, "{tool}");
     }

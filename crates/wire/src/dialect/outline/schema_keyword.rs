@@ -20,6 +20,10 @@ impl Outline<'_> {
     /// Removes `$schema` from the top of each function's parameters, wherever the provider validates
     /// the same without it.
     pub fn remove_schema_keywords(&self, edits: &mut Edits) {
+        // Anthropic binds thinking to the tools. A conversation that was resumed without the proxy could be refused.
+        if self.dialect == Dialect::Anthropic {
+            return;
+        }
         for function in tools::editable(&self.root).into_iter().map(tools::function_of) {
             // Responses tries to make a function strict unless it is told not to.
             let is_strict = function.parse("strict").unwrap_or(self.dialect == Dialect::Responses);
