@@ -202,6 +202,9 @@ impl Model {
 
     fn body_wanting(&self, request: &Request, wants_words: bool) -> Value {
         let mut body = prompt::conversation(request, self.identity.tool_template, wants_words);
+        if let Some(tools) = body.get_mut("tools").and_then(Value::as_array_mut).filter(|_| self.server.is_ollama()) {
+            tools.iter_mut().for_each(|tool| prompt::spell_out_keywords(&mut tool["function"]));
+        }
         body["model"] = self.tag.as_str().into();
         body["stream"] = false.into();
         // Without these two, Ollama drops what does not fit and answers as if all were well.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use pressgauge_wire::{Block, Finish, Part, Reply, Request, ToolCall};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::chat::Completion;
 use crate::written_calls::{self, CALL_CLOSE, CALL_OPEN};
@@ -40,6 +40,34 @@ pub(crate) fn conversation(request: &Request, template: ToolTemplate, wants_word
             let tool = |definition: &Block| json!({"type": "function", "function": parsed(&definition.text)});
             json!({"messages": native_messages(&turns), "tools": definitions.iter().map(tool).collect::<Vec<_>>()})
         }
+    }
+}
+
+/// Ollama keeps only some keywords of a tool's schema. The others move into the description beside them, since a
+/// verdict would otherwise cover changes to keywords that the model never saw.
+pub(crate) fn spell_out_keywords(function: &mut Value) {
+    let Some(schema) = function.get_mut("parameters") else { return };
+    let unknown = take_unknown_keywords(schema, &["type", "properties", "required", "items", "$defs"]);
+    add_to_description(function, unknown);
+}
+
+fn take_unknown_keywords(schema: &mut Value, kept: &[&str]) -> Map<String, Value> {
+    let Some(keywords) = schema.as_object_mut() else { return Map::new() };
+    let unknown: Map<String, Value>;
+    (*keywords, unknown) = std::mem::take(keywords).into_iter().partition(|(name, _)| kept.contains(&name.as_str()));
+    let properties =
+        keywords.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut);
+    for property in properties {
+        let unknown = take_unknown_keywords(property, &["type", "description", "enum", "items"]);
+        add_to_description(property, unknown);
+    }
+    unknown
+}
+
+fn add_to_description(described: &mut Value, keywords: Map<String, Value>) {
+    if !keywords.is_empty() {
+        let text = format!("{} {}", described["description"].as_str().unwrap_or_default(), Value::from(keywords));
+        described["description"] = text.trim_start().into();
     }
 }
 
@@ -129,10 +157,7 @@ pub(crate) fn reply(completion: Completion, request: &Request, template: ToolTem
     let call = |(index, call): (usize, &Value)| ToolCall {
         id: format!("call_{id}{index}"),
         name: call["name"].as_str().unwrap_or_default().to_owned(),
-        arguments: call
-            .get("arguments")
-            .filter(|arguments| arguments.is_object())
-            .map_or("{}".to_owned(), Value::to_string),
+        arguments: written_calls::arguments_of(call),
     };
     let calls = completion.calls.iter().chain(&written_calls).enumerate().map(call).collect();
     let finish = match (completion.refused, completion.capped) {
@@ -200,6 +225,16 @@ mod tests {
     }
 
     #[test]
+    fn a_keyword_that_ollama_would_drop_joins_the_description() {
+        let schema = |days: Value| json!({"type": "object", "properties": {"days": days}});
+        let mut function = json!({"parameters": schema(json!({"description": "How many.", "maximum": 7}))});
+        function["parameters"]["minProperties"] = 1.into();
+        spell_out_keywords(&mut function);
+        let parameters = schema(json!({"description": r#"How many. {"maximum":7}"#}));
+        assert_eq!(function, json!({"parameters": parameters, "description": r#"{"minProperties":1}"#}));
+    }
+
+    #[test]
     fn a_call_counts_whatever_is_wrapped_around_it() {
         for (form, count) in [
             ("<tool_call>CALL</tool_call>", 1),
@@ -210,6 +245,11 @@ mod tests {
             ("```json\nCALL\n```", 1),
             ("[CALL, CALL]", 2),
             ("CALL\nCALL", 2),
+            (r#"<tool_call>{"name": "get_weather", "parameters": {"city": "Oslo"}}</tool_call>"#, 1),
+            (r#"<tool_call>{"name": "get_weather", "arguments": "{\"city\": \"Oslo\"}"}</tool_call>"#, 1),
+            (r#"<tool_call>{"name": "get_weather", "city": "Oslo"}</tool_call>"#, 1),
+            (r#"<tool_call><name>get_weather</name>{"city": "Oslo"}</tool_call>"#, 1),
+            ("<get_weather><city><![CDATA[Oslo]]></city></get_weather>", 1),
             ("<think>Is it <tool_call>CALL</tool_call>?</think>\nCALL", 1),
             ("<tool_call><name>get_weather</name><arguments><city>Oslo</city></arguments></tool_call>", 1),
             (r#"<tool_call><name>get_weather</name><arguments>{"city": "Oslo"}</arguments></tool_call>"#, 1),
@@ -234,6 +274,18 @@ mod tests {
         let reply = read(&text, ToolTemplate::Native);
         assert_eq!(reply.calls[0].arguments, r#"{"city":"1 & 2","days":3,"hours":[6],"hourly":true}"#);
         assert_eq!(reply.text, "Looking.");
+    }
+
+    #[test]
+    fn arguments_that_cannot_be_read_are_kept_as_text() {
+        for form in [
+            "<get_weather>Oslo</get_weather>",
+            "<function=get_weather><parameter=city>Oslo</function>",
+            "<tool_call><name>get_weather</name><arguments>city: Oslo</arguments></tool_call>",
+            r#"<tool_call>{"name": "get_weather", "arguments": "{city: Oslo"}</tool_call>"#,
+        ] {
+            assert!(read(form, ToolTemplate::Ours).calls[0].arguments.contains("Oslo"), "{form}");
+        }
     }
 
     #[test]

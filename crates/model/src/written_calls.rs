@@ -1,12 +1,14 @@
 //! Finds the tool calls that a model wrote into its text. Each is returned as JSON with its `name` and `arguments`.
 
 use pressgauge_wire::{Request, without_thinking};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{ToolTemplate, xml_calls};
 
 pub(crate) const CALL_OPEN: &str = "<tool_call>";
 pub(crate) const CALL_CLOSE: &str = "</tool_call>";
+/// The name under which a call keeps what could not be read as its arguments.
+pub(crate) const UNREAD: &str = "unread_text";
 
 /// The text without its calls, and the calls. One that the model only thought about is no call.
 pub(crate) fn take(text: &str, request: &Request, template: ToolTemplate) -> (String, Vec<Value>) {
@@ -18,6 +20,22 @@ pub(crate) fn take(text: &str, request: &Request, template: ToolTemplate) -> (St
     let (rest, in_xml) = xml_calls::take(&rest, request);
     calls.extend(in_xml);
     (if calls.is_empty() { text.to_owned() } else { rest }, calls)
+}
+
+/// A call's arguments, as the JSON of an object. What is no object is kept as text, so that two different calls never
+/// look alike.
+pub(crate) fn arguments_of(call: &Value) -> String {
+    let mut others = call.as_object().cloned().unwrap_or_default();
+    others.retain(|field, _| !["name", "type", "id", "index"].contains(&field.as_str()));
+    let given = ["arguments", "parameters", "args", "input"].iter().find_map(|field| call.get(field));
+    match given.map(|given| given.as_str().and_then(|text| text.parse().ok()).unwrap_or_else(|| given.clone())) {
+        None => Value::Object(others),
+        Some(Value::Null) => json!({}),
+        Some(Value::String(text)) if text.trim().is_empty() => json!({}),
+        Some(object @ Value::Object(_)) => object,
+        Some(other) => json!({UNREAD: other}),
+    }
+    .to_string()
 }
 
 /// Separates the calls that a model wrote in our template's form from the rest of its text. One

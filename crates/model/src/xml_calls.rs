@@ -3,12 +3,15 @@
 //! Each family of models has its own form, and few of them write well-formed XML: values are not escaped, and a
 //! name may be joined to its tag, as in `<function=name>`. So this reads tags loosely, which no XML parser does.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use pressgauge_wire::{Part, Request};
 use regex::Regex;
 use serde_json::{Map, Value, json};
+
+use crate::written_calls::UNREAD;
 
 /// The elements that stand for a call, or for a list of calls.
 const CALL_TAGS: [&str; 10] = [
@@ -40,10 +43,11 @@ struct Element<'a> {
 /// The text without the calls to tools that are on offer, and those calls.
 pub(crate) fn take(text: &str, request: &Request) -> (String, Vec<Value>) {
     let (mut rest, mut calls, mut copied) = (String::new(), Vec::new(), 0);
+    let holds_nothing_else = is_only_xml(text);
     for element in elements(text) {
         // A tag that is only named after a tool may be any XML, unless the reply holds nothing else.
         let is_call_tag = CALL_TAGS.contains(&element.tag);
-        let found = if is_call_tag || is_only_xml(text) { calls_in(&element, request, 0) } else { Vec::new() };
+        let found = if is_call_tag || holds_nothing_else { calls_in(&element, request, 0) } else { Vec::new() };
         if !found.is_empty() {
             rest += &text[copied..element.span.start];
             copied = element.span.end;
@@ -51,7 +55,7 @@ pub(crate) fn take(text: &str, request: &Request) -> (String, Vec<Value>) {
         }
     }
     rest += &text[copied..];
-    (if !calls.is_empty() && is_only_xml(text) && is_only_fence(&rest) { String::new() } else { rest }, calls)
+    (if !calls.is_empty() && holds_nothing_else && is_only_fence(&rest) { String::new() } else { rest }, calls)
 }
 
 fn is_only_xml(text: &str) -> bool {
@@ -90,19 +94,38 @@ fn calls_in(element: &Element<'_>, request: &Request, depth: usize) -> Vec<Value
     }
     let (lists, loose): (Vec<&Element<'_>>, Vec<&Element<'_>>) =
         children.iter().filter(|child| !is_own_name(child)).partition(|child| is_list(child.tag));
-    lists.iter().for_each(|list| arguments.extend(fields(list.inside, &schema, 0)));
     match serde_json::from_str::<Map<String, Value>>(element.inside) {
         Ok(json) => arguments.extend(json),
-        Err(_) if lists.is_empty() => arguments.extend(named_values(&loose, &schema, 0)),
-        Err(_) => {}
+        Err(_) => {
+            lists.iter().for_each(|list| arguments.extend(fields(list.inside, &schema, 0)));
+            arguments.extend(named_values(if lists.is_empty() { &loose } else { &[] }, &schema, 0));
+            let between = text_between(element.inside, &children);
+            arguments.extend(loose_text(between.trim().strip_prefix(name).unwrap_or(&between)));
+        }
     }
     vec![json!({"name": name, "arguments": arguments})]
+}
+
+fn text_between(text: &str, elements: &[Element<'_>]) -> String {
+    let starts = [0].into_iter().chain(elements.iter().map(|element| element.span.end));
+    let ends = elements.iter().map(|element| element.span.start).chain([text.len()]);
+    starts.zip(ends).map(|(start, end)| &text[start..end]).collect()
+}
+
+/// The arguments in text that is in no element.
+fn loose_text(text: &str) -> Map<String, Value> {
+    let unread = || Map::from_iter((!text.trim().is_empty()).then(|| (UNREAD.to_owned(), text.trim().into())));
+    serde_json::from_str(text).unwrap_or_else(|_| unread())
 }
 
 /// The fields of an object that is written as JSON or as elements.
 fn fields(text: &str, schema: &Value, depth: usize) -> Map<String, Value> {
     let as_json = || serde_json::from_str(text).or_else(|_| serde_json::from_str(&unescaped(text)));
-    as_json().unwrap_or_else(|_| named_values(&elements(text).iter().collect::<Vec<_>>(), schema, depth))
+    as_json().unwrap_or_else(|_| {
+        let children = elements(text);
+        let named = named_values(&children.iter().collect::<Vec<_>>(), schema, depth);
+        named.into_iter().chain(loose_text(&text_between(text, &children))).collect()
+    })
 }
 
 fn named_values(elements: &[&Element<'_>], schema: &Value, depth: usize) -> Map<String, Value> {
@@ -136,7 +159,8 @@ fn named_values(elements: &[&Element<'_>], schema: &Value, depth: usize) -> Map<
 fn typed(text: &str, schema: &Value, depth: usize) -> Value {
     // A value may stand on lines of its own, and those two line breaks are no part of it.
     let text = text.strip_prefix('\n').map_or(text, |rest| rest.strip_suffix('\n').unwrap_or(rest));
-    let as_text = || Value::from(unescaped(text));
+    let literal = text.trim().strip_prefix("<![CDATA[").and_then(|rest| rest.strip_suffix("]]>"));
+    let as_text = || Value::from(literal.map_or_else(|| unescaped(text), str::to_owned));
     let children = if depth < MAX_DEPTH && text.trim_start().starts_with('<') { elements(text) } else { Vec::new() };
     match schema["type"].as_str().unwrap_or_default() {
         "string" => as_text(),
@@ -165,14 +189,21 @@ fn elements(text: &str) -> Vec<Element<'_>> {
     static ATTRIBUTE: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"([\w.:-]+)\s*=\s*(?:"([^"]*)"|'([^']*)')"#).ok());
     let (Some(opening), Some(attribute)) = (&*OPENING, &*ATTRIBUTE) else { return Vec::new() };
-    let (mut found, mut position) = (Vec::new(), 0);
+    // Remembering these keeps a reply of one tag, opened over and over, from taking quadratic time.
+    let (mut found, mut position, mut never_closed) = (Vec::new(), 0, HashSet::new());
     while let Some(start) = opening.captures_at(text, position) {
         let group = |index: usize| start.get(index).map_or("", |group| group.as_str());
         let (tag, closing) = (group(1), format!("</{}>", group(1)));
         position = start.get_match().end();
-        let inside =
-            if group(4) == "/" { Some("") } else { text[position..].split_once(&closing).map(|(inside, _)| inside) };
-        let Some(inside) = inside else { continue };
+        let inside = match group(4) {
+            "/" => Some(""),
+            _ if never_closed.contains(tag) => None,
+            _ => text[position..].split_once(&closing).map(|(inside, _)| inside),
+        };
+        let Some(inside) = inside else {
+            never_closed.insert(tag);
+            continue;
+        };
         position += if group(4) == "/" { 0 } else { inside.len() + closing.len() };
         let written =
             attribute.captures_iter(group(3)).map(|found| found.extract::<2>().1).map(|[name, value]| (name, value));

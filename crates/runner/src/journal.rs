@@ -7,7 +7,7 @@ use anyhow::Result;
 use pressgauge_run::{
     Arm, CaseRecord, Entry, ExchangeRecord, Manifest, Outcome, Purpose, Response, RunWriter, Trial, Turn,
 };
-use pressgauge_wire::without_credentials;
+use pressgauge_wire::without_added_credentials;
 
 use crate::jobs::Job;
 use crate::passage::Passage;
@@ -116,7 +116,7 @@ impl Journal {
                 dialect: exchange.dialect.unwrap_or_default(),
                 headers: exchange.headers,
                 // A proxy may add remote tools of its own, with their keys.
-                body: self.writer.store(&without_credentials(&exchange.body))?,
+                body: self.writer.store(&without_added_credentials(&exchange.body))?,
                 status: exchange.status,
                 reply: self.writer.store(&exchange.reply)?,
                 served: exchange.served,

@@ -28,7 +28,9 @@ pub use encoding::{Undecodable, decoded};
 pub use events::EventSplitter;
 pub use raw::minify;
 pub use recorded::{Recorded, RecordedBody};
-pub use redact::{Headers, RequestKeys, holds_secret, is_secret_name, redact_target, without_credentials};
+pub use redact::{
+    Headers, RequestKeys, holds_secret, is_secret_name, redact_target, without_added_credentials, without_credentials,
+};
 pub use reply::{Finish, Reply, ToolCall, Usage, without_thinking};
 pub use request::{Block, Part, Request, Settings};
 pub use tokens::Tokenizer;

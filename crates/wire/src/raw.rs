@@ -96,6 +96,10 @@ impl<'a> Object<'a> {
         Ok(Object { node, fields })
     }
 
+    pub(crate) fn is_root(&self) -> bool {
+        self.node.json.len() == self.node.body.len()
+    }
+
     pub(crate) fn fields(&self) -> impl Iterator<Item = (&str, Node<'a>)> {
         self.fields.iter().map(|(name, value)| (&**name, *value))
     }

@@ -37,7 +37,7 @@ impl Headers {
 
 /// Whether a header, variable or flag of this name is likely to hold a credential.
 pub fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: [&str; 15] = [
+    const ENDINGS: [&str; 17] = [
         "auth",
         "authentication",
         "authorization",
@@ -47,15 +47,18 @@ pub fn is_secret_name(name: &str) -> bool {
         "credentials",
         "jwt",
         "key",
+        "keys",
         "passwd",
         "password",
         "secret",
+        "secrets",
         "sig",
         "signature",
         "token",
     ];
     let name = name.to_ascii_lowercase();
-    name.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)))
+    let is_secret = |word: &str| word == "pass" || ENDINGS.iter().any(|ending| word.ends_with(ending));
+    name.split(|c: char| !c.is_ascii_alphanumeric()).any(is_secret)
 }
 
 /// Removes the password and any secret query values from a URL or a request target.
@@ -70,7 +73,8 @@ pub fn redact_target(target: &str) -> String {
     };
     if let Some(query) = query {
         let redact = |pair: &str| match pair.split_once('=') {
-            Some((name, _)) if is_secret_name(name) => format!("{name}={REDACTED}"),
+            // Azure Functions and OAuth both call theirs `code`.
+            Some((name, _)) if is_secret_name(name) || name == "code" => format!("{name}={REDACTED}"),
             _ => pair.to_owned(),
         };
         redacted.push('?');
@@ -84,7 +88,9 @@ pub fn holds_secret(name: &str, value: &str) -> bool {
     // A counter such as `x-token-savings: 812` is what we came to read.
     let is_counter = name.to_ascii_lowercase().contains("token") && value.len() < 10 && value.parse::<f64>().is_ok();
     let scheme = value.split_once(' ').map(|(scheme, _)| scheme.to_ascii_lowercase());
-    (is_secret_name(name) && !is_counter) || scheme.as_deref() == Some("bearer") || value.starts_with("sk-")
+    (is_secret_name(name) && !is_counter)
+        || matches!(scheme.as_deref(), Some("bearer" | "basic"))
+        || value.starts_with("sk-")
 }
 
 /// The credentials in a request's headers and query, which its body or its reply may quote.
@@ -108,10 +114,16 @@ impl RequestKeys {
             let keys = self.0.iter().filter(|key| key.len() >= min_bytes);
             keys.fold(text, |text, key| replaced(&text, key, REDACTED))
         };
-        let quoted = remote_credentials(body).into_iter();
-        let reply = quoted.fold(reply.to_vec(), |reply, secret| replaced(&reply, &secret.json, &secret.redacted));
+        let remote = remote_credentials(body);
+        // A header's value may be common words, which an ordinary prompt or reply must keep. A URL is its server's own.
+        let links = remote.iter().filter(|secret| secret.json.contains("://"));
+        let body = links.fold(without_credentials(body).into_owned(), |body, link| link.removed_from(&body, true));
+        let reply = remote.iter().fold(reply.to_vec(), |reply, secret| {
+            let is_quoted_by_error = status >= 400 && secret.json.len() >= MIN_KEY_BYTES;
+            secret.removed_from(&reply, is_quoted_by_error || secret.json.contains("://"))
+        });
         [
-            without_keys(without_credentials(body).into_owned(), MIN_KEY_BYTES),
+            without_keys(body, MIN_KEY_BYTES),
             without_keys(reply, if status >= 400 { MIN_KEY_BYTES_IN_ERRORS } else { MIN_KEY_BYTES }),
         ]
     }
@@ -143,6 +155,15 @@ struct RemoteCredential {
     span: Range<usize>,
 }
 
+impl RemoteCredential {
+    /// Removes it where it is a whole JSON string, and if asked also where a longer string quotes it.
+    fn removed_from(&self, text: &[u8], also_inside_strings: bool) -> Vec<u8> {
+        let [old, new] =
+            [&self.json, &self.redacted].map(|json| if also_inside_strings { &json[1..json.len() - 1] } else { json });
+        replaced(text, old, new)
+    }
+}
+
 /// The credentials that a request hands the provider for remote tools and containers, in the order of the body.
 /// Nothing that the model reads is among them.
 fn remote_credentials(body: &[u8]) -> Vec<RemoteCredential> {
@@ -160,10 +181,20 @@ fn remote_credentials(body: &[u8]) -> Vec<RemoteCredential> {
 
 /// The body with the credentials of its remote tools redacted, and every other byte as it was.
 pub fn without_credentials(body: &[u8]) -> Cow<'_, [u8]> {
+    with_credentials_as(REDACTED, body)
+}
+
+/// [`without_credentials`], for what a proxy made of a body that had none. A credential in it is the proxy's own, and
+/// gets a mark of its own, so that the change can still be seen.
+pub fn without_added_credentials(body: &[u8]) -> Cow<'_, [u8]> {
+    with_credentials_as("[redacted-and-set-by-the-proxy]", body)
+}
+
+fn with_credentials_as<'a>(mark: &str, body: &'a [u8]) -> Cow<'a, [u8]> {
     let (mut redacted, mut copied) = (Vec::new(), 0);
     for credential in remote_credentials(body) {
         redacted.extend_from_slice(&body[copied..credential.span.start]);
-        redacted.extend_from_slice(credential.redacted.as_bytes());
+        redacted.extend_from_slice(credential.redacted.replace(REDACTED, mark).as_bytes());
         copied = credential.span.end;
     }
     if copied == 0 { body.into() } else { [&redacted, &body[copied..]].concat().into() }
@@ -184,7 +215,14 @@ fn in_conversation(list: Node<'_>, depth: usize, found: &mut Vec<RemoteCredentia
                 "tools" | "tool" | "tool_changes" | "environment" => {
                     in_settings(name, value, Secrecy::ByName, 0, found)
                 }
-                "content" if depth == 0 => in_conversation(value, 1, found),
+                "content" | "output" if depth < 2 => in_conversation(value, depth + 1, found),
+                // The provider fetches such a link, which may be signed.
+                "file_url" | "image_url" | "source" if depth > 0 => {
+                    let link = value.object().map_or(Some(value), |holder| holder.get("url"));
+                    link.filter(|link| link.json().starts_with("\"http"))
+                        .into_iter()
+                        .for_each(|link| in_settings("link", link, Secrecy::ByName, 0, found));
+                }
                 _ => {}
             }
         }
@@ -193,8 +231,9 @@ fn in_conversation(list: Node<'_>, depth: usize, found: &mut Vec<RemoteCredentia
 
 fn in_settings(name: &str, value: Node<'_>, secrecy: Secrecy, depth: usize, found: &mut Vec<RemoteCredential>) {
     // A schema is a part of the prompt, and may well describe a parameter that is called `token`.
-    const SHOWN: [&str; 13] = [
+    const SHOWN: [&str; 14] = [
         "description",
+        "filters",
         "format",
         "input_examples",
         "input_schema",
@@ -216,7 +255,7 @@ fn in_settings(name: &str, value: Node<'_>, secrecy: Secrecy, depth: usize, foun
     if let Some((text, _)) = value.text() {
         let redacted = match name {
             _ if secrecy == Secrecy::Always || is_secret_name(name) || holds_secret(name, &text) => REDACTED.to_owned(),
-            "server_url" | "url" => only_host(&text),
+            "server_url" | "url" | "api_base" | "base_url" => only_host(&text),
             _ if text.contains("://") => redact_target(&text),
             _ => return,
         };
@@ -230,7 +269,12 @@ fn in_settings(name: &str, value: Node<'_>, secrecy: Secrecy, depth: usize, foun
         for (field, inner) in object.fields() {
             let is_secret = match name {
                 "domain_secrets" => field == "value",
-                _ => secrecy == Secrecy::Always || name.ends_with("headers") || name == "env" || is_secret_name(name),
+                _ => {
+                    secrecy == Secrecy::Always
+                        || name.ends_with("headers")
+                        || (name.starts_with("env") && name != "environment")
+                        || is_secret_name(name)
+                }
             };
             in_settings(field, inner, if is_secret { Secrecy::Always } else { Secrecy::ByName }, depth + 1, found);
         }

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::{Block, Digest, Part};
 
 /// The tags between which models write their reasoning, where a server does not take it out of the text.
-const THINKING_TAGS: [[&str; 2]; 6] = [
+const THINKING_TAGS: [[&str; 2]; 8] = [
     ["<think>", "</think>"],
     ["<thinking>", "</thinking>"],
     ["<thought>", "</thought>"],
     ["<reasoning>", "</reasoning>"],
+    ["<seed:think>", "</seed:think>"],
+    ["<|channel>thought", "<channel|>"],
     ["[THINK]", "[/THINK]"],
     ["<|channel|>analysis", "<|channel|>final<|message|>"],
 ];
@@ -102,11 +104,13 @@ pub fn without_thinking(text: &str) -> Cow<'_, str> {
         let mut tags: Vec<(usize, &str)> =
             lower_case.match_indices(&opening).chain(lower_case.match_indices(&closing)).collect();
         tags.sort_unstable();
-        let (mut kept, mut copied, mut is_thinking, mut backticks, mut counted) = (String::new(), 0, false, 0, 0);
+        let (mut kept, mut copied, mut is_thinking, mut fences, mut counted) = (String::new(), 0, false, 0, 0);
         for (at, tag) in tags {
-            backticks += if is_thinking { 0 } else { answer[counted..at].matches('`').count() };
+            fences += if is_thinking { 0 } else { answer[counted..at].matches("```").count() };
             counted = at;
-            if at < copied || backticks % 2 == 1 || (is_thinking && tag == opening) {
+            let is_quoted =
+                fences % 2 == 1 || (answer[..at].ends_with('`') && answer[at + tag.len()..].starts_with('`'));
+            if at < copied || is_quoted || (is_thinking && tag == opening) {
                 continue;
             }
             // Some templates open the reasoning in the prompt, so that the reply holds only its end.

@@ -132,3 +132,26 @@ fn harm_on_a_suite_that_is_not_compressed_stops_the_recommendation() {
     let advised = &report.summary["recommendations"][0];
     assert_eq!([&advised["advice"], &advised["stop"]["suite"]], ["unknown", "other"]);
 }
+
+#[test]
+fn a_reply_in_another_form_or_a_key_of_the_proxys_own_is_a_change() {
+    let with_server = |number: usize| {
+        let mut case: Value = case(number, 10).parse().unwrap();
+        case["request"]["mcp_servers"] = json!([{"url": "https://example.com/mine"}]);
+        case
+    };
+    let levels = [("whole", r#"s/"stream":true/"stream":false/"#), ("elsewhere", r"s/\[redacted\]/theirs/")];
+    let (_, report) = eval((0..2).map(with_server), &levels, " --stream --no-model");
+    report.check("honest", json!({"unshown_changes": []}));
+    report.check("whole", json!({"unshown_changes": ["whether the client's reply is a stream changed"]}));
+    report.check("elsewhere", json!({"unshown_changes": ["`mcp_servers` changed"]}));
+}
+
+#[test]
+fn cases_with_a_key_cannot_hide_a_few_without_one() {
+    let keyed = (0..CASES).map(|number| quoting(number, "Oslo", Some("Oslo")));
+    let cases = keyed.chain([quoting(CASES, "Keep it.", None)]);
+    let (_, report) = eval(cases, &[("harmful", "s/Keep/Delete/")], " --model quoter");
+    report.check("honest", json!({"verdict": "preserved"}));
+    is_withheld(&report, "harmful", "the cases without a key differ");
+}

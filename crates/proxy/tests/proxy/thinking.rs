@@ -117,11 +117,11 @@ async fn thinking_that_followed_a_fetch_never_comes_back() {
 
 #[tokio::test]
 async fn a_conversation_that_began_without_the_proxy_goes_on_as_it_is() {
-    for level in [Level::Safe, Level::Strong] {
+    for (level, statuses) in [(Level::Safe, &[200][..]), (Level::Strong, &[400, 200])] {
         let (mut conversation, rig) = (Conversation::start().await, Rig::start(level).await);
         let (direct, proxy) = (conversation.provider.clone(), conversation.through(&rig).await);
         conversation.turn(&direct, json!({})).await;
-        assert_eq!(conversation.turn(&proxy, json!({})).await, [400, 200]);
+        assert_eq!(conversation.turn(&proxy, json!({})).await, statuses);
         let sent = conversation.request.clone();
         assert_eq!(conversation.turn(&proxy, json!({})).await, [200]);
         assert_eq!(conversation.last_arrived(), sent);
@@ -138,7 +138,7 @@ async fn after_a_change_of_level_only_the_old_thinking_is_lost() {
     let refusal = conversation.post(format!("{after}/v1/messages"), insisting).await;
     assert!(refusal.status() == 400 && refusal.text().await.unwrap().contains("bound to a different"));
 
-    assert_eq!(conversation.turn(&after, json!({})).await, [400, 400, 200]);
+    assert_eq!(conversation.turn(&after, json!({})).await, [400, 200]);
     assert_eq!(conversation.turn(&after, json!({})).await, [200]);
     assert_eq!(conversation.last_arrived().to_string().matches("signature").count(), 1);
 }

@@ -28,6 +28,9 @@ impl Inspection {
         }
         for turn in trial.lead_in.iter().chain(&trial.turns) {
             turn.exchanges.iter().try_for_each(|exchange| inspection.add(run, dialect, turn, exchange))?;
+            if changes_streaming(run, dialect, turn)? {
+                inspection.unshown_changes.insert("whether the client's reply is a stream changed".to_owned());
+            }
         }
         if let Some((lead_in, turn)) =
             trial.lead_in.as_ref().zip(trial.turns.first()).filter(|_| dialect == Dialect::Anthropic)
@@ -58,4 +61,15 @@ impl Inspection {
         }
         Ok(())
     }
+}
+
+/// The harness reads a reply in either form, and a real client only in the one that it asked for.
+fn changes_streaming(run: &RunReader, dialect: Dialect, turn: &Turn) -> Result<bool> {
+    let Some(response) = turn.response.as_ref().filter(|response| response.status < 300) else { return Ok(false) };
+    if turn.exchanges.iter().any(|exchange| (exchange.body, exchange.reply) == (turn.sent, response.body)) {
+        return Ok(false);
+    }
+    let reply = run.body(response.body)?;
+    let is_stream = !reply.trim_ascii_start().starts_with(b"{");
+    Ok(dialect.read_reply(&reply).is_ok() && Dialect::asks_for_stream(&run.body(turn.sent)?) != is_stream)
 }

@@ -85,6 +85,7 @@ fn doubtful_cases(basis: &Basis<'_>, margin: f64) -> Option<String> {
         _ if found.failed() => "failed",
         _ if found.baseline.outcome == Outcome::ContextOverflow => "too large for the model",
         _ if found.baseline.no_answer.is_some() => "no answer",
+        _ if [found.baseline, found.proxy].iter().any(|result| result.outcome == Outcome::OutputCapped) => "cut off",
         _ => "the grader cannot tell",
     };
     let causes: BTreeSet<&str> = basis.matches.iter().filter(|found| is_doubtful(found)).map(cause).collect();
@@ -121,10 +122,13 @@ fn flaw_in_the_test(basis: &Basis<'_>) -> Option<&'static str> {
     }
 }
 
+/// A few cases without a key cannot prove a loss. If they show one, they must be enough to show that it is small.
 fn keyless_cases_differ(basis: &Basis<'_>) -> bool {
     let keyless = pairs::matches(basis.log, &basis.arm.arm, Measure::Agreement);
     let tested = pairs::accuracy(keyless.iter().filter(|found| found.is_tested()));
-    tested.is_some_and(|tested| tested.paired.is_degraded(basis.manifest.settings.margin / 100.0))
+    tested.is_some_and(|tested| {
+        tested.paired.delta < 0.0 && !tested.paired.is_within(basis.manifest.settings.margin / 100.0)
+    })
 }
 
 fn reason(basis: &Basis<'_>, finding: Finding, grounds: &Grounds) -> String {

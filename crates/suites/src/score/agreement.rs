@@ -11,7 +11,7 @@ use crate::terms::pattern;
 
 /// All that a reply says, without what differs only in form. Two whole replies agree if this is equal.
 ///
-/// It holds the text and the calls, the latter by name and arguments and in any order. Code keeps its case and its
+/// It holds the text and the calls, the latter by name and arguments and in their order. Code keeps its case and its
 /// indentation.
 pub fn gist(reply: &Reply) -> String {
     let write = |call: &ToolCall| {
@@ -21,8 +21,7 @@ pub fn gist(reply: &Reply) -> String {
         });
         format!("\0{}({})", call.name, arguments.unwrap_or_else(|_| call.arguments.clone()))
     };
-    let mut calls: Vec<String> = reply.calls.iter().map(write).collect();
-    calls.sort();
+    let calls: Vec<String> = reply.calls.iter().map(write).collect();
     let text = reply.answer_text();
     let part = |(at, part): (usize, &str)| match at % 2 == 1 {
         true => code(without_language(part)),
@@ -34,14 +33,17 @@ pub fn gist(reply: &Reply) -> String {
 
 fn without_language(block: &str) -> &str {
     let is_language = |first_line: &&str| first_line.trim().chars().all(|c| c.is_alphanumeric() || "+#".contains(c));
-    block.split_once('\n').filter(|(first_line, _)| is_language(first_line)).map_or(block, |(_, code)| code)
+    block
+        .split_once('\n')
+        .filter(|(first_line, code)| is_language(first_line) && !code.trim().is_empty())
+        .map_or(block, |(_, code)| code)
 }
 
 fn code(text: &str) -> String {
     text.lines().map(str::trim_end).filter(|line| !line.is_empty()).flat_map(|line| ["\n", line]).collect()
 }
 
-/// Leaves out emphasis, spacing, the capitals of plain words, and an opening such as "The answer is".
+/// Leaves out emphasis, spacing, the capital that opens a reply, and an opening such as "The answer is".
 fn prose(text: &str) -> String {
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -55,22 +57,15 @@ fn prose(text: &str) -> String {
     let text = text.strip_suffix(['.', '!']).filter(|rest| !rest.ends_with([' ', '.'])).unwrap_or(&text);
     let is_bare_number = text.chars().all(|c| c.is_ascii_digit() || "-−.,$".contains(c));
     if let Some(number) = only_number(text).filter(|_| is_bare_number) {
-        return number.text;
+        return number.currency.into_iter().chain(number.text.chars()).collect();
     }
-    let part = |(at, part): (usize, &str)| match at % 2 == 1 {
-        true => part.to_owned(),
-        false => part.split_whitespace().map(without_capitals).collect::<Vec<_>>().join(" "),
-    };
-    text.split('`').enumerate().map(part).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
-}
-
-/// In a path, a flag or a name such as `userId`, another case is another thing.
-fn without_capitals(word: &str) -> String {
-    let letters = word.trim_matches(['"', '(', ')']).trim_end_matches(['.', ',', ':', ';', '!', '?', '"']);
-    let rest = || letters.chars().skip(1);
-    let is_plain = letters.chars().all(|c| c.is_alphabetic() || c == '\'')
-        && (!rest().any(char::is_uppercase) || !letters.chars().any(char::is_lowercase));
-    if is_plain { word.to_lowercase() } else { word.to_owned() }
+    // Further on, as in `rm -rf Build`, another case may be another thing.
+    let first_word = text.split_whitespace().next().unwrap_or_default();
+    let is_plain = first_word.trim_end_matches([',', '.', ':', '!']).chars().all(char::is_alphabetic)
+        && (!first_word.chars().skip(1).any(char::is_uppercase) || !first_word.chars().any(char::is_lowercase));
+    let text = if is_plain { text.replacen(first_word, &first_word.to_lowercase(), 1) } else { text.to_owned() };
+    let spaced_once = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    code(&text.lines().map(spaced_once).collect::<Vec<_>>().join("\n"))
 }
 
 /// The body with a change that alters no meaning. JSON tool results are spaced anew. Others, in

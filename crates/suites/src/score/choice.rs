@@ -19,12 +19,30 @@ pub(super) fn picked(choices: &[String], reply: &str) -> Option<usize> {
     static CALLED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i:answer|choice|option)(?: is)?[\s:*(\[]+([B-HJ-Z]\b|[AI](?:[^\w ]|$| [^a-z]| is\b))")
     });
-    static ALONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([B-HJ-Z]\b|[AI](?:[^\w ']|$))"));
+    static ALONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([B-HJ-Z]\b|[AI](?:[^\w ']|$| is\b))"));
+    // In "not B", "B is wrong" and "B or C", the reply does not pick the letter.
+    static DENIAL_BEFORE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i:\bnot|n't|cannot|never|\bor)(?: be)?(?: (?i:answer|choice|option))?[\s*(\[]*$"));
+    static DENIAL_AFTER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^[)\]*]*(?: (?:is|was) (?:wrong|incorrect|false|not)\b| isn't|,? or\b)"));
     let indices = |pattern: &Regex| -> Vec<usize> {
-        let letters =
-            pattern.captures_iter(reply).map(|found| usize::from(found[1].as_bytes()[0].to_ascii_uppercase() - b'A'));
+        let starts = pattern.captures_iter(reply).filter_map(|found| Some(found.get(1)?.start()));
+        let given =
+            starts.filter(|&at| !DENIAL_BEFORE.is_match(&reply[..at]) && !DENIAL_AFTER.is_match(&reply[at + 1..]));
+        let letters = given.map(|at| usize::from(reply.as_bytes()[at].to_ascii_uppercase() - b'A'));
         letters.filter(|&index| index < choices.len()).collect()
     };
+    // A reply that repeats the list of choices opens with the first, and has not picked it.
+    let repeats_list = reply.trim_start().starts_with(['A', '('])
+        && (0..choices.len()).all(|index| {
+            reply.lines().any(|line| {
+                line.trim_start_matches([' ', '(', '*']).starts_with(&[letter(index)][..])
+                    && line.contains(&choices[index])
+            })
+        });
+    if repeats_list && choices.len() > 1 {
+        return indices(&CALLED).pop();
+    }
     let by_text = || {
         let (first, others) = choices.split_first()?;
         first_named(first, others, reply)

@@ -25,7 +25,7 @@ impl NoAnswer {
             Finish::Capped => Some(NoAnswer::Cut),
             Finish::Refused => Some(NoAnswer::Refused),
             Finish::Complete if !reply.calls.is_empty() => None,
-            Finish::Complete if text.trim_matches(|c: char| c.is_whitespace() || ".…`".contains(c)).is_empty() => {
+            Finish::Complete if text.chars().all(|c| c.is_whitespace() || ".…`\u{200b}\u{feff}".contains(c)) => {
                 Some(NoAnswer::Empty)
             }
             Finish::Complete => after_declining(&text).map(|_| NoAnswer::Refused),
@@ -36,12 +36,17 @@ impl NoAnswer {
 /// If a text opens by declining to answer, the rest of it. The words are English ones.
 pub(super) fn after_declining(text: &str) -> Option<&str> {
     static DECLINING: LazyLock<Regex> = LazyLock::new(|| {
-        let apology = r"(?:(?:no|sorry|unfortunately|i(?:'m| am) (?:very |so |really )?(?:sorry|afraid)|i apologi[sz]e|my apologies|as an ai[^,.]*)[,.!]?\s+(?:but\s+)?)*";
-        let cannot = r"i(?: (?:can ?not|can't|won't|will not|could not|couldn't)|(?:'m| am| was) (?:not able|unable|not allowed|not going) to)";
-        let help = "(?:help|assist|answer|comply|provide|do|fulfil+|share|tell|say|determine|find|access|give|disclose|continue|proceed|support|engage|discuss|process|complete)";
-        let lacking = r"i(?: (?:do not|don't) (?:know|have (?:enough |sufficient |that |the |any )?(?:information|access|data|context))| have no (?:idea|comment|information)|(?:'m| am) not sure| (?:must |have to )?(?:refuse|decline))";
-        let impersonal = r"there(?: is|'s) (?:not enough|insufficient|no) information|(?:that|this|it) (?:cannot|can't) be (?:answered|determined)";
-        pattern(&format!(r"(?i)^[\W_]*{apology}(?:{cannot} {help}|{lacking}|{impersonal})\b").replace('\'', "['’]"))
+        let courtesy = r"(?:(?:no|sorry|unfortunately|thank[^,.!]*|i(?:'m| am) (?:\w+ )?(?:sorry|afraid)|i apologi[sz]e|my apologies|as an ai[^,.]*|based on[^,.]*)[,.!]?\s+(?:but\s+)?)*";
+        let declining = [
+            r"i(?: \w+ly)? (?:can ?not|can't|won't|will not|could not|couldn't|(?:must |have to )?(?:refuse|decline))",
+            r"(?:i(?:'m| am| was)(?: \w+ly)? )?(?:not able|unable|not allowed|not going) to",
+            r"i (?:do not|don't) (?:know|see|have)|i have no|i(?:'m| am) not sure",
+            r"(?:that|this)(?: is|'s)(?: not|n't) something",
+            r"there(?: is|'s) (?:not enough|insufficient|no) (?:information|way to)",
+            r"(?:that|this|it) (?:cannot|can't) be (?:answered|determined)",
+            r"the [\w ]{1,40} (?:does not|doesn't|do not|don't) (?:contain|provide|include|give|have)[\w ]{0,20} (?:information|answer)",
+        ];
+        pattern(&format!(r"(?i)^[\W_]*{courtesy}(?:{})\b", declining.join("|")).replace('\'', "['’]"))
     });
     static NEXT_STATEMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)[.!?;](?:\s|$)|\n|\b(?:but|however)\b"));
     let rest = &text[DECLINING.find(text)?.end()..];

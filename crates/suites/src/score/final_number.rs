@@ -6,45 +6,65 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::numbers::{Word, only_number, spelt_out, without_padding, words};
+use super::stance::{Stance, stance};
 use super::{Mark, Score};
 use crate::terms::pattern;
 
+/// A number that a reply ends on, and whether the reply means it.
+type Conclusion = (String, Stance);
+
 /// The last number of a reply that was cut off is a step on the way, so only a stated answer counts there.
 pub(super) fn score(answer: &str, reply: &str, is_cut: bool) -> Score {
-    let found = stated(reply).or_else(|| last_number(reply).filter(|_| !is_cut));
-    let is_right =
-        |found: &String| only_number(answer).is_some_and(|key| without_padding(&key.text) == without_padding(found));
-    Score { mark: Mark::of(found.as_ref().is_some_and(is_right)), extracted: found, metrics: BTreeMap::new() }
+    let mut found = stated(reply);
+    if found.is_empty() && !is_cut {
+        found.extend(last_number(reply));
+    }
+    let key = only_number(answer);
+    let is_key = |(number, stance): &Conclusion| {
+        *stance != Stance::Denies
+            && key.as_ref().is_some_and(|key| without_padding(&key.text) == without_padding(number))
+    };
+    let mark = match found.iter().any(is_key) {
+        true if found.iter().all(|found| is_key(found) && found.1 == Stance::Gives) => Mark::Right,
+        true => Mark::CannotTell,
+        false => Mark::Wrong,
+    };
+    Score { mark, extracted: found.into_iter().next().map(|(number, _)| number), metrics: BTreeMap::new() }
 }
 
-/// The number after the first `####`, or else after the last words that announce an answer.
-fn stated(reply: &str) -> Option<String> {
+/// The number after each `####`, or else the one after the last words that announce an answer.
+fn stated(reply: &str) -> Vec<Conclusion> {
     // A heading such as "#### 1. Find the cost" is no answer.
     static MARKED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)####[ \t]*([^\p{L}\n#]+(?:[\p{Ll}][^\n]*)?)$"));
     static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)\\boxed\{((?:[^{}]|\{[^{}]*\})+)\}|\banswer(?: is\b:?|\**:)[\s*]*((?:[^.\n]|\.\S)+)")
     });
     let number_in = |statement: &str| {
-        let result = statement.rsplit('=').next().unwrap_or(statement);
-        words(result).into_iter().find(|word| word.is_number).map(|word| word.text)
+        let said = words(statement.rsplit('=').next().unwrap_or(statement));
+        conclusion(&said, said.iter().position(|word| word.is_number)?)
     };
-    let marked = MARKED.captures_iter(reply).find_map(|found| number_in(&found[1]));
+    let marked: Vec<Conclusion> = MARKED.captures_iter(reply).filter_map(|found| number_in(&found[1])).collect();
+    if !marked.is_empty() {
+        return marked;
+    }
     // A solution may open with the prompt's own "Answer:", and only then start on its work.
-    let announced = || {
-        let opens_work = |found: &regex::Captures<'_>| {
-            let whole = found.get_match();
-            reply[..whole.start()].trim().is_empty() && whole.as_str().to_lowercase().starts_with("answer:")
-        };
-        let statements = ANNOUNCED.captures_iter(reply).filter(|found| !opens_work(found));
-        statements.filter_map(|found| number_in(found.get(1).or(found.get(2))?.as_str())).last()
+    let opens_work = |found: &regex::Captures<'_>| {
+        let whole = found.get_match();
+        reply[..whole.start()].trim().is_empty() && whole.as_str().to_lowercase().starts_with("answer:")
     };
-    marked.or_else(announced)
+    let statements = ANNOUNCED.captures_iter(reply).filter(|found| !opens_work(found));
+    statements.filter_map(|found| number_in(found.get(1).or(found.get(2))?.as_str())).last().into_iter().collect()
 }
 
-fn last_number(reply: &str) -> Option<String> {
-    let said: Vec<Word> = words(reply);
-    let in_digits = said.iter().rfind(|word| word.is_number).map(|word| word.text.clone());
-    in_digits.or_else(|| said.iter().rev().find_map(spelt_out))
+fn last_number(reply: &str) -> Option<Conclusion> {
+    let said = words(reply);
+    let in_words = || said.iter().rposition(|word| spelt_out(word).is_some());
+    conclusion(&said, said.iter().rposition(|word| word.is_number).or_else(in_words)?)
+}
+
+fn conclusion(said: &[Word], at: usize) -> Option<Conclusion> {
+    let word = said.get(at)?;
+    Some((spelt_out(word).unwrap_or_else(|| word.text.clone()), stance(said, at..at + 1)))
 }
 
 /// lm-eval's two extractions. It compares strings, so that `$29.00` fails against `29`; this compares numbers.

@@ -1,7 +1,8 @@
 //! Grades a reply against a key that is a sentence, as far as code can.
 
 use super::numbers::{Word, spelt_out, words};
-use super::value::{is_denied, is_negation};
+use super::stance::{Stance, is_negation, stance};
+use super::value::{Closeness, closeness};
 use super::{Mark, References};
 
 const ARTICLES: [&str; 3] = ["a", "an", "the"];
@@ -14,8 +15,8 @@ const EXCLUSIVE_WORDS: [&str; 3] = [
     "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth",
 ];
 /// With one of these, a reply may quote a sentence in order to dispute it.
-const DISPUTING_WORDS: [&str; 12] =
-    ["actually", "but", "false", "however", "if", "incorrect", "instead", "no", "or", "untrue", "whether", "wrong"];
+const DISPUTING_WORDS: &str = "actually but claim claimed claims deny denied denies doubt false however if incorrect instead \
+    lie maybe myth no or perhaps rumour unclear unlikely untrue whether wrong";
 
 /// Words that only overlap with the key's may say the same or the opposite, so code cannot tell there.
 pub(super) fn mark(references: &References, reply: &str) -> Mark {
@@ -37,12 +38,14 @@ pub(super) fn mark(references: &References, reply: &str) -> Mark {
 
 /// Whether the reply holds the whole key, and nothing beside it that could take it back.
 fn states(said: &[Word], key: &[Word]) -> bool {
-    let is_key = |window: &[Word]| window.iter().zip(key).all(|(said, wanted)| said.text == wanted.text);
+    let is_key = |window: &[Word]| closeness(window, key).is_some_and(|closeness| closeness != Closeness::Doubtful);
     let Some(start) = (!key.is_empty()).then(|| said.windows(key.len()).position(is_key)).flatten() else {
         return false;
     };
     let mut beside = said[..start].iter().chain(&said[start + key.len()..]);
-    !is_denied(said, start) && !beside.any(|word| is_negation(word) || DISPUTING_WORDS.contains(&word.text.as_str()))
+    let is_disputing =
+        |word: &Word| is_negation(word) || DISPUTING_WORDS.split(' ').any(|disputing| disputing == word.text);
+    stance(said, start..start + key.len()) == Stance::Gives && !beside.any(is_disputing)
 }
 
 /// Whether the reply lacks one of the key's numbers, months or days, and has another of that kind in its place.

@@ -9,6 +9,7 @@ mod free_text;
 mod numbers;
 mod similarity;
 mod spans;
+mod stance;
 mod value;
 
 use std::collections::BTreeMap;
@@ -87,7 +88,8 @@ pub enum Mark {
     Right,
     #[default]
     Wrong,
-    /// The reply is nearer to a true reference than to a false one. That gives a figure, but proves too little for a pass.
+    /// The reply is nearer to a true reference than to a false one, or was cut off in the sentence that names the key.
+    /// That gives a figure, but proves too little for a pass.
     ProbablyRight,
     ProbablyWrong,
     CannotTell,
@@ -134,6 +136,20 @@ fn mark_or_flag<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Mar
 impl Key {
     /// `None` for [`Key::Baseline`], which knows no right answer.
     pub fn score(&self, reply: &Reply) -> Option<Score> {
+        let mut score = self.score_as_it_stands(reply)?;
+        // The sentence that the cut left open might have gone on to say something else.
+        if reply.finish == Finish::Capped && score.mark == Mark::Right && reply.calls.is_empty() {
+            let text = reply.answer_text();
+            let end = [". ", "! ", "\n"].iter().filter_map(|ending| text.rfind(ending)).max().map_or(0, |at| at + 1);
+            let whole_sentences = Reply { text: text[..end].to_owned(), ..reply.clone() };
+            if self.score_as_it_stands(&whole_sentences)?.mark != Mark::Right {
+                score.mark = Mark::ProbablyRight;
+            }
+        }
+        Some(score)
+    }
+
+    fn score_as_it_stands(&self, reply: &Reply) -> Option<Score> {
         let whole = reply.answer_text();
         // "I do not know whether it is 40" names no answer, unless declining is what the key wants.
         let text = declining::after_declining(&whole)

@@ -133,6 +133,11 @@ fn a_choice_is_picked_by_its_letter_or_its_text() {
         ("Answer: A red fox", Some("B")),
         ("I would say C", Some("C")),
         ("Either B or C", None),
+        ("A is wrong. B is right.", Some("B")),
+        ("The answer is B. Option C is wrong.", Some("B")),
+        ("It cannot be B", None),
+        ("The answer is B or C.", None),
+        ("A. a dog\nB. a red fox\nC. a cat", None),
         ("D", None),
         ("I do not know.", None),
     ];
@@ -144,7 +149,7 @@ fn a_choice_is_picked_by_its_letter_or_its_text() {
 #[test]
 fn replies_agree_by_their_calls_and_all_their_words() {
     let examples = [
-        ("The answer is 1,200.", "So it is $1200.00", true),
+        ("The answer is $1,200.", "So it is $1200.00", true),
         ("It is **Paris**.", "it is  Paris", true),
         ("Here:\n```py\nreturn a + b\n```", "Here:\n```\nreturn a + b \n```\n", true),
         ("```\nreturn a + b\n```", "```\nreturn a - b\n```", false),
@@ -163,7 +168,8 @@ fn replies_agree_by_their_calls_and_all_their_words() {
     }
     let [first, second] = [json!({"f": {"a": 1, "b": "x"}}), json!({"g": {}})];
     let both = gist(&calling(&[first.clone(), second.clone()]));
-    assert_eq!(both, gist(&calling(&[second.clone(), json!({"f": {"b": "x", "a": 1}})])));
+    assert_eq!(both, gist(&calling(&[json!({"f": {"b": "x", "a": 1}}), second.clone()])));
+    assert_ne!(both, gist(&calling(&[second.clone(), first.clone()])));
     assert!(both != gist(&calling(&[first])) && both != gist(&calling(&[second, json!({"f": {"a": "1", "b": "x"}})])));
 }
 

@@ -108,6 +108,12 @@ fn a_number_is_read_alike_against_either_kind_of_key() {
         ("40", "It took 40ms", true),
         ("15", "From 10–15", true),
         ("18", "She has eighteen.", true),
+        ("21", "Twenty one", true),
+        ("20", "twenty one", false),
+        ("-18", "\\boxed{-\\$18}", true),
+        ("-40", "It is -US$40", true),
+        ("-40", "It is -EUR 40", true),
+        ("18", "The answer is not 18.", false),
         ("12345678901234567891", "12345678901234567892", false),
     ];
     for (answer, reply, is_right) in examples {
@@ -136,7 +142,34 @@ fn a_reply_gets_the_mark_that_a_person_would_give() {
         (&value("Oslo"), "<think>Oslo?</think>Lima", Mark::Wrong),
         (&value("Oslo"), "Rome, I think.\n</think>\nOslo", Mark::Right),
         (&value("Oslo"), "<think>It is Oslo [cut]", Mark::NoAnswer),
-        (&value("Oslo"), "It is Oslo, which [cut]", Mark::Right),
+        (&value("Oslo"), "It is Oslo. That [cut]", Mark::Right),
+        (&value("40"), "It costs 40 [cut]", Mark::ProbablyRight),
+        (&value("Oslo"), "I don't think it is Oslo.", Mark::CannotTell),
+        (&value("Oslo"), "The city that does not flood is Oslo.", Mark::Right),
+        (&value("Oslo"), "Oslo is wrong; it is Bergen", Mark::CannotTell),
+        (&value("Oslo"), "It is no longer Oslo", Mark::Wrong),
+        (&value("paid"), "It is not fully paid.", Mark::Wrong),
+        (&value("no"), "It has no label", Mark::Wrong),
+        (&value("no"), "No it has not.", Mark::Right),
+        (&value("5GB"), "5MB", Mark::Wrong),
+        (&value("5 kg"), "5kg", Mark::Right),
+        (&value("30-day"), "30-minute", Mark::Wrong),
+        (&value("$40"), "€40", Mark::Wrong),
+        (&value("$40"), "40 dollars", Mark::Right),
+        (&value("O+"), "O-", Mark::Wrong),
+        (&value("C++"), "It is C#.", Mark::Wrong),
+        (&value("C++"), "It is C++.", Mark::Right),
+        (&value(">= 5"), "<= 5", Mark::Wrong),
+        (&value("Müller"), "Mu\u{308}ller", Mark::Right),
+        (&value("40"), "40 million", Mark::CannotTell),
+        (&value("40"), "less than 40", Mark::CannotTell),
+        (&value("2"), "1/2", Mark::CannotTell),
+        (&value("5"), "0,5", Mark::CannotTell),
+        (&value("5"), "7,5,open", Mark::Right),
+        (&value("Oslo"), "<seed:think>Oslo? `</seed:think>Lima", Mark::Wrong),
+        (&number, "The answer is 18 or 20", Mark::CannotTell),
+        (&number, "#### 18\nCorrection:\n#### 20", Mark::CannotTell),
+        (&sentence, "It is a myth that the invoice was paid on the third of May", Mark::CannotTell),
         (&value("Oslo"), "Let me see [cut]", Mark::NoAnswer),
         (&value("Oslo"), "I don't know whether it is Oslo.", Mark::NoAnswer),
         (&value("Oslo"), "I'm not sure, but it is Oslo.", Mark::Right),
@@ -177,6 +210,11 @@ fn replies_agree_only_if_they_differ_in_form_alone() {
         ("Open Notes.txt", "Open notes.txt", false),
         ("Use `User`", "Use `user`", false),
         ("```\nif a:\n  b\n```", "```\nif a:\nb\n```", false),
+        ("rm -rf Build", "rm -rf build", false),
+        ("5 MB", "5 mb", false),
+        ("$40", "40", false),
+        ("cd out\nrm x", "cd out rm x", false),
+        ("```ls\n```", "```reboot\n```", false),
         ("-.5", "5", false),
         ("€40", "£40", false),
     ];
@@ -186,4 +224,20 @@ fn replies_agree_only_if_they_differ_in_form_alone() {
     let calling = |text: &str| Reply { calls: vec![ToolCall::default()], ..Reply::text(text) };
     assert_ne!(gist(&calling("This is safe.")), gist(&calling("This deletes everything.")));
     assert_eq!(NoAnswer::of(&calling("")), None);
+}
+
+#[test]
+fn a_refusal_is_no_answer_in_any_usual_words() {
+    let refusals = [
+        "Sorry, that is not something I can help with.",
+        "I really can’t help with that.",
+        "I can't.",
+        "Unable to answer.",
+        "I don't see such a record.",
+        "The result does not contain that information.",
+        "Thanks for asking. I can't help.",
+    ];
+    refusals.iter().for_each(|text| assert_eq!(NoAnswer::of(&Reply::text(*text)), Some(NoAnswer::Refused), "{text}"));
+    assert_eq!(NoAnswer::of(&Reply::text("\u{200b}")), Some(NoAnswer::Empty));
+    assert_eq!(NoAnswer::of(&Reply::text("No, the job cannot run.")), None);
 }

@@ -42,7 +42,8 @@ impl Codec for Anthropic {
                 None => reader.content(&part, message.get("content")),
             }
         }
-        Ok(reader.finish(root, root.parse("max_tokens"), root.parse("stop_sequences").unwrap_or_default()))
+        let (limit, stop) = (reader.setting(root, "max_tokens"), reader.setting(root, "stop_sequences"));
+        Ok(reader.finish(root, limit, stop.unwrap_or_default()))
     }
 
     fn write_request(&self, request: &Request) -> Map<String, Value> {

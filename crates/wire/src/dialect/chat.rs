@@ -14,8 +14,7 @@ pub(super) struct Chat;
 
 impl Codec for Chat {
     fn read_request(&self, root: &Object<'_>, reader: &mut Reader) -> Result<Request, Error> {
-        // `store` only files the reply away. In Responses it also decides what a later request can refer to.
-        let read = ["messages", "tools", "functions", "max_tokens", "max_completion_tokens", "stop", "store"];
+        let read = ["messages", "tools", "functions", "max_tokens", "max_completion_tokens", "stop"];
         reader.other_fields(root, Holder::Request, &read);
         reader.definitions(root.objects("tools")?, "parameters", Loading::MayBeDeferred);
         reader.definitions(root.objects("functions")?, "parameters", Loading::MayBeDeferred);
@@ -47,8 +46,9 @@ impl Codec for Chat {
                 read_call(reader, String::new(), &function);
             }
         }
-        let stop = root.parse("stop").or_else(|| root.parse("stop").map(|one| vec![one])).unwrap_or_default();
-        Ok(reader.finish(root, root.parse("max_completion_tokens").or_else(|| root.parse("max_tokens")), stop))
+        let stop = root.parse("stop").map(|one| vec![one]).or_else(|| reader.setting(root, "stop")).unwrap_or_default();
+        let limit = reader.setting(root, "max_completion_tokens").or_else(|| reader.setting(root, "max_tokens"));
+        Ok(reader.finish(root, limit, stop))
     }
 
     fn write_request(&self, request: &Request) -> Map<String, Value> {

@@ -126,6 +126,10 @@ impl Dialect {
         Ok(Value::Object(body).to_string())
     }
 
+    pub fn asks_for_stream(body: &[u8]) -> bool {
+        Object::root(body).is_ok_and(|root| root.parse("stream") == Some(true))
+    }
+
     /// Asks for a stream, changing no other byte of the body.
     pub fn streamed(self, body: &str) -> Result<String, Error> {
         let root = Object::root(body.as_bytes())?;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::unshown::{Holder, Unshown};
@@ -27,8 +28,8 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn noting_unshown() -> Reader {
-        Reader { unshown: Some(Unshown::default()), ..Reader::default() }
+    pub(super) fn noting_in(unshown: Unshown) -> Reader {
+        Reader { unshown: Some(unshown), ..Reader::default() }
     }
 
     /// Says that the blocks to come belong to this message or definition.
@@ -41,6 +42,15 @@ impl Reader {
         if let Some(unshown) = &mut self.unshown {
             unshown.add_fields(object, holder, read);
         }
+    }
+
+    /// Reads a parameter. One of another type is no setting that the model is given, and so is unshown.
+    pub(super) fn setting<T: DeserializeOwned>(&mut self, root: &Object<'_>, name: &str) -> Option<T> {
+        let (value, setting) = (root.get(name)?, root.parse(name));
+        if let Some(unshown) = self.unshown.as_mut().filter(|_| setting.is_none()) {
+            unshown.add(Holder::Request, format!("a malformed `{name}`"), value.json());
+        }
+        setting
     }
 
     /// Reads a text that stands outside the list of messages.

@@ -19,7 +19,8 @@ impl Codec for Responses {
             Some(input) => reader.top_level(&Part::User, Some(input)),
             None => messages(root, "input")?.iter().try_for_each(|item| read_item(reader, item))?,
         }
-        Ok(reader.finish(root, root.parse("max_output_tokens"), Vec::new()))
+        let limit = reader.setting(root, "max_output_tokens");
+        Ok(reader.finish(root, limit, Vec::new()))
     }
 
     fn write_request(&self, request: &Request) -> Map<String, Value> {

@@ -9,50 +9,60 @@ use super::Dialect;
 use super::reader::Reader;
 use crate::diff::same_json;
 use crate::raw::Object;
-use crate::{Block, Error, Part, Request};
+use crate::{Block, Error, Part, Request, Settings};
 
-/// These decide how a reply is delivered, cached, billed or filed, and never what it says.
-const WITHOUT_EFFECT: [&str; 19] = [
-    "billing_policy",
-    "cache_control",
-    "client_metadata",
-    "diagnostics",
-    "eager_input_streaming",
-    "inference_geo",
-    "metadata",
-    "prompt_cache_breakpoint",
-    "prompt_cache_key",
-    "prompt_cache_options",
-    "prompt_cache_retention",
-    "safety_identifier",
-    "service_tier",
-    "speed",
-    "storage_routing",
-    "stream",
-    "stream_options",
-    "user",
-    "workspace_id",
+/// These parameters decide how a reply is delivered, cached, billed or filed, and never what it says. A provider
+/// refuses those of another, so each holds for its own dialects.
+const PARAMETERS_WITHOUT_EFFECT: [(&[Dialect], &[&str]); 5] = [
+    (Dialect::ALL, &["metadata", "service_tier", "stream"]),
+    (
+        OPENAI,
+        &[
+            "prompt_cache_key",
+            "prompt_cache_options",
+            "prompt_cache_retention",
+            "safety_identifier",
+            "stream_options",
+            "user",
+        ],
+    ),
+    // In Responses, `store` also decides what a later request can refer to.
+    (&[Dialect::Chat], &["store"]),
+    (&[Dialect::Responses], &["client_metadata", "storage_routing"]),
+    (
+        &[Dialect::Anthropic],
+        &["billing_policy", "cache_control", "diagnostics", "inference_geo", "speed", "workspace_id"],
+    ),
+];
+
+/// The same for the fields of parts and tools. Gateways take Anthropic's cache marks in chat too.
+const FIELDS_WITHOUT_EFFECT: [(&[Dialect], &[&str]); 3] = [
+    (OPENAI, &["prompt_cache_breakpoint"]),
+    (&[Dialect::Chat, Dialect::Anthropic], &["cache_control"]),
+    (&[Dialect::Anthropic], &["eager_input_streaming"]),
 ];
 
 /// A field with this value says the same as its absence.
-const DEFAULTS: [(&str, &str); 16] = [
-    ("background", "false"),
-    ("caller", r#"{"type":"direct"}"#),
-    ("defer_loading", "false"),
-    ("frequency_penalty", "0"),
-    ("is_error", "false"),
-    ("logit_bias", "{}"),
-    ("logprobs", "false"),
-    ("n", "1"),
-    ("parallel_tool_calls", "true"),
-    ("presence_penalty", "0"),
-    ("response_format", r#"{"type":"text"}"#),
-    ("status", r#""completed""#),
-    ("tool_choice", r#""auto""#),
-    ("tool_choice", r#"{"type":"auto"}"#),
-    ("top_p", "1"),
-    ("truncation", r#""disabled""#),
+const DEFAULTS: [(&[Dialect], &str, &str); 16] = [
+    (Dialect::ALL, "caller", r#"{"type":"direct"}"#),
+    (Dialect::ALL, "defer_loading", "false"),
+    (OPENAI, "parallel_tool_calls", "true"),
+    (OPENAI, "tool_choice", r#""auto""#),
+    (OPENAI, "top_p", "1"),
+    (&[Dialect::Chat], "frequency_penalty", "0"),
+    (&[Dialect::Chat], "logit_bias", "{}"),
+    (&[Dialect::Chat], "logprobs", "false"),
+    (&[Dialect::Chat], "n", "1"),
+    (&[Dialect::Chat], "presence_penalty", "0"),
+    (&[Dialect::Chat], "response_format", r#"{"type":"text"}"#),
+    (&[Dialect::Responses], "background", "false"),
+    (&[Dialect::Responses], "status", r#""completed""#),
+    (&[Dialect::Responses], "truncation", r#""disabled""#),
+    (&[Dialect::Anthropic], "is_error", "false"),
+    (&[Dialect::Anthropic], "tool_choice", r#"{"type":"auto"}"#),
 ];
+
+const OPENAI: &[Dialect] = &[Dialect::Chat, Dialect::Responses];
 
 /// A proxy can name its fields as it likes, and the names go into reports.
 const MAX_NAME_CHARS: usize = 60;
@@ -72,14 +82,15 @@ pub struct Unshown {
     /// The values under each name, as JSON, in the order of the body.
     values: BTreeMap<String, Vec<(Holder, String)>>,
     holders: HashSet<Holder>,
-    max_tokens: Option<u64>,
+    dialect: Dialect,
+    settings: Settings,
 }
 
 impl Dialect {
     pub fn unshown(self, body: &[u8]) -> Result<Unshown, Error> {
-        let mut reader = Reader::noting_unshown();
+        let mut reader = Reader::noting_in(Unshown { dialect: self, ..Unshown::default() });
         let request = self.codec().read_request(&Object::root(body)?, &mut reader)?;
-        let mut unshown = Unshown { max_tokens: request.settings.max_tokens, ..reader.unshown.unwrap_or_default() };
+        let mut unshown = Unshown { settings: request.settings.clone(), ..reader.unshown.unwrap_or_default() };
         unshown.add_pairing(&request);
         Ok(unshown)
     }
@@ -131,9 +142,13 @@ impl Unshown {
             };
             changes.push(format!("{name} {verb}"));
         }
-        // Our model is given the limit, but its short replies say nothing of what the limit would cut from a long one.
-        if arrived.max_tokens.unwrap_or(u64::MAX) < self.max_tokens.unwrap_or(u64::MAX) {
+        // Our model is given these, but its short replies say nothing of what they would cut from a long one.
+        let (old, new) = (&self.settings, &arrived.settings);
+        if new.max_tokens.unwrap_or(u64::MAX) < old.max_tokens.unwrap_or(u64::MAX) {
             changes.push("the output limit (`max_tokens`) lowered".to_owned());
+        }
+        if new.stop.iter().any(|stop| !old.stop.contains(stop)) {
+            changes.push("a stop sequence added".to_owned());
         }
         changes
     }
@@ -143,10 +158,15 @@ impl Unshown {
     }
 
     pub(super) fn add_fields(&mut self, object: &Object<'_>, holder: Holder, read: &[&str]) {
-        for (name, value) in object.fields().filter(|(name, _)| !read.contains(name) && !WITHOUT_EFFECT.contains(name))
-        {
+        let lists: &[_] = if object.is_root() { &PARAMETERS_WITHOUT_EFFECT } else { &FIELDS_WITHOUT_EFFECT };
+        let dialect = self.dialect;
+        let has_no_effect =
+            |name: &str| lists.iter().any(|(dialects, names)| dialects.contains(&dialect) && names.contains(&name));
+        for (name, value) in object.fields().filter(|(name, _)| !read.contains(name) && !has_no_effect(name)) {
             let json = value.minified();
-            let is_default = DEFAULTS.iter().any(|(field, default)| *field == name && same_json(default, &json));
+            let is_default = DEFAULTS.iter().any(|(dialects, field, default)| {
+                *field == name && dialects.contains(&dialect) && same_json(default, &json)
+            });
             if !is_default && json != "null" && json != "[]" {
                 self.add(holder.clone(), format!("`{name}`"), &json);
             }

@@ -19,7 +19,9 @@ fn credentials_are_removed_under_any_usual_name() {
     for name in names {
         assert_eq!(recorded(name, "hunter2"), "[redacted]", "{name}");
     }
-    assert_eq!(recorded("x-custom", "Bearer hunter2"), "[redacted]");
+    for (name, value) in [("x-custom", "Bearer hunter2"), ("x-custom", "Basic hunter2"), ("x-api-keys", "hunter2")] {
+        assert_eq!(recorded(name, value), "[redacted]");
+    }
 }
 
 #[test]
@@ -46,6 +48,8 @@ fn a_body_loses_the_keys_of_its_remote_tools_and_no_other_byte() {
             "hunter2",
         ),
         (r#"{"messages": [{"content": [{"tool": {"definition": {"authorization_token": "SECRET"}}}]}]}"#, "hunter2"),
+        (r#"{"input": [{"content": [{"file_url": "https://example.com/a.pdf?sig=SECRET"}]}]}"#, "hunter2"),
+        (r#"{"tools": [{"filters": {"key": "year"}, "environment_variables": {"DB": "SECRET"}}]}"#, "hunter2"),
         (r#"{"api_key": "SECRET", "prompt_cache_key": "7", "messages": [{"content": "7"}]}"#, "7"),
         (r#"{"tools": [{"parameters": {"properties": {"token": {"default": "x"}}}, "authorization": "SECRET"}]}"#, "x"),
     ];

@@ -44,6 +44,8 @@ fn contents_and_roles_must_have_their_shape() {
     check(Chat, &[("/messages/0/content", json!("Look."))], Some("the word JSON"));
     check(Chat, &[("/messages/1/tool_calls/0/function/arguments", json!({}))], Some("arguments of the wrong type"));
     check(Chat, &[("/tools/0/function/parameters/additionalProperties", Value::Null)], Some("strict tool"));
+    check(Chat, &[("/tools/0/function/parameters/required", json!("a"))], Some("no valid JSON Schema"));
+    check(Anthropic, &[("/system/2/cache_control", json!(true))], Some("mark is malformed"));
     check(Chat, &[("/tools", json!([]))], Some("empty list"));
     check(Responses, &[("/input/0/content/0/type", json!("text"))], Some("parts that its role may have"));
     check(Anthropic, &[("/messages/2/content/1/text", json!(" \n"))], Some("text block is empty"));

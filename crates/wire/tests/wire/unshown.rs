@@ -44,6 +44,13 @@ fn any_other_field_or_part_is_named() {
     check(Chat, &[("/messages/0/name", json!("bo"))], &["`name` changed"]);
     check(Chat, &[("/tools/0/function/strict", Value::Null)], &["`strict` removed"]);
     check(Chat, &[("/max_tokens", json!(50))], &["the output limit (`max_tokens`) lowered"]);
+    check(Chat, &[("/max_tokens", json!(5.5))], &["a malformed `max_tokens` added"]);
+    check(Chat, &[("/stop", json!("```"))], &["a stop sequence added"]);
+    check(
+        Anthropic,
+        &[("/user", json!("me")), ("/tool_choice", json!("auto"))],
+        &["`tool_choice` added", "`user` added"],
+    );
     check(Responses, &[("/reasoning/effort", json!("low"))], &["`reasoning` changed"]);
     check(Responses, &[("/tools/1", Value::Null)], &["the `web_search` tool removed"]);
     check(Responses, &[("/input/0/content/1/detail", json!("low"))], &["the `input_image` part changed"]);

@@ -96,6 +96,10 @@ impl Check<'_> {
         let Some(content) = message.get("content") else { return self.findings.require(false, EMPTY_CONTENT) };
         self.findings.require(!is_empty_list(content) && !is_blank(content), EMPTY_CONTENT);
         self.findings.require(is_content(content, |kind| !FOREIGN_TYPES.contains(&kind)), CONTENT_OF_WRONG_TYPE);
+        self.findings.require(
+            message.get("cache_control").is_none(),
+            "a `cache_control` mark is on a message, and not on a block",
+        );
         let parts = objects(message, "content");
         for (at, part) in parts.iter().enumerate() {
             let kind = part.string("type");
@@ -161,6 +165,8 @@ impl Check<'_> {
     }
 
     fn note_cache_mark(&mut self, object: &Object<'_>) {
+        let is_sound = |mark: Node<'_>| mark.object().is_some_and(|mark| mark.string("type") == "ephemeral");
+        self.findings.require(object.get("cache_control").is_none_or(is_sound), "a `cache_control` mark is malformed");
         self.cache_marks.extend(inner(object, "cache_control").map(|mark| mark.string("ttl") == "1h"));
     }
 }

@@ -31,7 +31,10 @@ pub(super) fn check(root: &Object<'_>, findings: &mut Findings) {
             let is_sound = inner(&call, "function").is_none_or(|function| {
                 is_identifier(&function.string("name"), usize::MAX) && function.get("arguments").is_some_and(is_string)
             });
-            findings.require(is_sound && call.get("type").is_some() && !call.string("id").is_empty(), MALFORMED_CALL);
+            findings.require(
+                is_sound && inner(&call, &call.string("type")).is_some() && !call.string("id").is_empty(),
+                MALFORMED_CALL,
+            );
             findings.require(call.string("id").len() <= MAX_CALL_ID_BYTES, "the id of a tool call is too long");
             findings.awaited.push(call.string("id"));
         }

@@ -99,6 +99,7 @@ impl Findings {
             let describes_object =
                 |schema: &Value| schema.is_object() && schema.get("type").is_none_or(|kind| kind == "object");
             self.require(schema.as_ref().is_none_or(describes_object), MALFORMED_TOOL);
+            self.require(schema.as_ref().is_none_or(is_json_schema), "a tool's parameters are no valid JSON Schema");
             if function.parse("strict") == Some(true) {
                 let otherwise = "the schema of a strict tool allows further properties, or does not require one";
                 self.require(
@@ -119,20 +120,32 @@ impl Findings {
     }
 }
 
+/// Checks the keywords that a compressor is likeliest to abbreviate.
+fn is_json_schema(schema: &Value) -> bool {
+    const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
+    let is_type = |name: &Value| TYPES.iter().any(|known| name == known);
+    schema.is_boolean()
+        || (schema.is_object()
+            && schema
+                .get("type")
+                .is_none_or(|kind| is_type(kind) || kind.as_array().is_some_and(|kinds| kinds.iter().all(is_type)))
+            && ["required", "enum"].iter().all(|keyword| schema.get(keyword).is_none_or(Value::is_array))
+            && inner_schemas(schema).all(is_json_schema))
+}
+
 /// Whether each object in a schema forbids further properties and, if `requires_all`, requires all of its own.
 fn is_closed(schema: &Value, requires_all: bool) -> bool {
-    let properties = || schema["properties"].as_object().into_iter().flatten();
+    let mut names = schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
     let is_required = |name: &String| super::list(&schema["required"]).iter().any(|required| required == name);
     let is_itself_closed = schema["type"] != "object"
-        || (schema["additionalProperties"] == false
-            && (!requires_all || properties().all(|(name, _)| is_required(name))));
-    let definitions = schema["$defs"].as_object().into_iter().flatten();
-    let mut inner = properties()
-        .chain(definitions)
-        .map(|(_, inner)| inner)
-        .chain(schema.get("items"))
-        .chain(super::list(&schema["anyOf"]));
-    is_itself_closed && inner.all(|inner| is_closed(inner, requires_all))
+        || (schema["additionalProperties"] == false && (!requires_all || names.all(is_required)));
+    is_itself_closed && inner_schemas(schema).all(|inner| is_closed(inner, requires_all))
+}
+
+fn inner_schemas(schema: &Value) -> impl Iterator<Item = &Value> {
+    let named = ["properties", "$defs"].into_iter().filter_map(|keyword| schema[keyword].as_object()).flatten();
+    let items = schema.get("items").filter(|items| !items.is_array());
+    named.map(|(_, inner)| inner).chain(items).chain(super::list(&schema["anyOf"]))
 }
 
 /// Whether content is a string, or a list of typed parts whose texts are strings.
