@@ -75,7 +75,7 @@ fn failures_are_retried_once_and_then_count_as_wrong() {
     );
     assert!(report.says("[faulty:hang] It hung 2 times") && report.says("no whole reply within 2 s"));
     assert!(report.says("[faulty:limit] It applied a rate limit once") && report.says("status 429: slow down"));
-    assert!(report.says("probably misconfigured"));
+    assert!(report.says("it is misconfigured"));
     for file in ["summary.json", "record.jsonl", "manifest.json", "logs/faulty-die.log"] {
         assert!(!bench.read(&format!("run/{file}")).contains("hunter2"), "{file}");
     }

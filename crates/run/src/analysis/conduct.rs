@@ -126,7 +126,7 @@ const CHECKS: [(WarningKind, Check); 33] = [
     }),
     (LeavesControlAlone, |basis, row| {
         (row.suite == CONTROL && basis.arm.role == Role::UnderTest && row.verdict == Verdict::NotExercised)
-            .then(|| "It left even a 100-item JSON tool result alone, so it is probably misconfigured. Check its settings and its log.".to_owned())
+            .then(|| "It left even a 100-item JSON tool result alone. Unless this level is meant to, it is misconfigured: check its settings and its log.".to_owned())
     }),
     (AdditionsChangedAccuracy, |basis, _| {
         let only_added = || {
