@@ -28,13 +28,8 @@ pub struct Wanted<'a> {
     pub query: &'a str,
 }
 
-/// The wanted part, or else a sentence that tells a model what to ask for instead.
-pub fn excerpt(original: &str, wanted: Wanted<'_>) -> String {
-    try_excerpt(original, wanted).unwrap_or_else(|advice| advice)
-}
-
-/// As [`excerpt`], with that sentence as the error.
-pub fn try_excerpt(original: &str, wanted: Wanted<'_>) -> Result<String, String> {
+/// The wanted part. The error is a sentence that tells a model what to ask for instead.
+pub fn excerpt(original: &str, wanted: Wanted<'_>) -> Result<String, String> {
     of_any(original, wanted, line_ends::usual(original))
 }
 

@@ -31,7 +31,7 @@ mod words;
 use std::borrow::Cow;
 
 pub use estimate::tokens as estimate_tokens;
-pub use excerpt::{Wanted, excerpt, try_excerpt};
+pub use excerpt::{Wanted, excerpt};
 pub use goal::{Embedder, Goal, Level, UnknownLevel};
 pub use message::{compress_description, compress_message, spare_examples};
 

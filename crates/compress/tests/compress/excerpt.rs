@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 fn part(original: &str, [range, field, query]: [&str; 3]) -> String {
     let mut wanted = Wanted::default();
     (wanted.range, wanted.field, wanted.query) = (range, field, query);
-    excerpt(original, wanted)
+    excerpt(original, wanted).unwrap_or_else(|advice| advice)
 }
 
 fn record(id: usize) -> Value {

@@ -77,7 +77,7 @@ proptest! {
     fn any_part_of_a_mutant_can_be_asked_for(text in mutant(), range in "[0-9. -]{0,4}", field in "(id|owner|result|[.,]){0,3}", query in "(7|job|id| ){0,3}") {
         let mut wanted = Wanted::default();
         (wanted.range, wanted.field, wanted.query) = (&range, &field, &query);
-        let part = excerpt(&text, wanted);
+        let part = excerpt(&text, wanted).unwrap_or_else(|advice| advice);
         prop_assert!(!part.is_empty() && part.len() < 2 * text.len() + 200);
     }
 

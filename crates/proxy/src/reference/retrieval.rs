@@ -1,6 +1,6 @@
 //! The marker on a text of which something was left out, and the tool that gives it back.
 
-use pressgauge_compress::{Wanted, try_excerpt};
+use pressgauge_compress::{Wanted, excerpt};
 use pressgauge_store::{Original, Owner};
 use pressgauge_wire::Block;
 use serde_json::{Value, json};
@@ -74,7 +74,7 @@ impl Reference {
             Ok(Some(stored)) => {
                 let mut wanted = Wanted::default();
                 (wanted.range, wanted.field, wanted.query) = (&range, &field, &query);
-                (Fetch::Found, try_excerpt(&stored.text, wanted), Some(stored.source))
+                (Fetch::Found, excerpt(&stored.text, wanted), Some(stored.source))
             }
             Ok(None) => {
                 let text = format!(
