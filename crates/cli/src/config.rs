@@ -66,6 +66,7 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
         let limit = args.limit.or(choice.and_then(|choice| choice.limit));
         let mut suite = SuitePlan::new(source, limit.map(NonZeroUsize::get));
         suite.per_cluster = choice.and_then(|choice| choice.per_cluster).map(NonZeroUsize::get);
+        suite.encoding = args.decoding.encoding;
         suite
     };
     let mut suites = Vec::new();

@@ -6,19 +6,20 @@
 //! - Only [`TextFile::verbatim`] may read a payload, because only it keeps every byte.
 //! - No input, however long, is held in memory beyond a stated limit.
 
+mod encoding;
 mod file;
 mod limits;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use serde::de::DeserializeOwned;
 
+pub use encoding::Encoding;
 pub use file::TextFile;
 pub use limits::{MAX_RECORD_BYTES, RecordMeter, is_past_a_limit, read_whole, unpacked};
 
-/// Reads a text file in UTF-8, UTF-16 or Windows-1252, and ends its lines with `\n`.
+/// Reads a text file in UTF-8, or in what its byte-order mark says, and ends its lines with `\n`.
 pub fn read_text(path: &Path) -> Result<String> {
     decode(&read_bytes(path)?).with_context(|| path.display().to_string())
 }
@@ -35,36 +36,21 @@ fn cannot_read(path: &Path, error: std::io::Error) -> anyhow::Error {
 
 /// [`read_text`] for bytes already in memory.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let unmarked = || (if bytes.is_ascii() || has_utf8_letter(bytes) { UTF_8 } else { WINDOWS_1252 }, 0);
-    let (encoding, mark) = marked_encoding(bytes).unwrap_or_else(unmarked);
-    let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    if let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
-        bail!("line {}: this is not {} text; save the file as UTF-8", line_of(&text, at), encoding.name());
-    }
+    let text = text_of(bytes, Encoding::default(), false)?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// The encoding that the first bytes show, and the length of its byte-order mark.
-fn marked_encoding(bytes: &[u8]) -> Option<(&'static Encoding, usize)> {
-    Encoding::for_bom(bytes).or(match bytes {
-        [1..=255, 0, ..] => Some((UTF_16LE, 0)),
-        [0, 1..=255, ..] => Some((UTF_16BE, 0)),
-        _ => None,
-    })
+/// The text of bytes for which the user could give `--encoding`. Its line ends stay as they are.
+pub fn decode_as(bytes: &[u8], encoding: Encoding) -> Result<String> {
+    text_of(bytes, encoding, true)
 }
 
-/// A file with some sound UTF-8 in it is at worst damaged UTF-8, and reading it otherwise would
-/// garble that. But in Windows-1252, a capital or `ß` before a closing mark is sound UTF-8 by chance.
-fn has_utf8_letter(bytes: &[u8]) -> bool {
-    let is_by_chance = |c: char| {
-        ('\u{180}'..'\u{800}').contains(&c)
-            && matches!(0x80 | (c as u32 & 0x3f), 0x85 | 0x91..=0x97 | 0xa0 | 0xab | 0xbb)
-    };
-    let is_damaged = std::str::from_utf8(bytes).is_err_and(|error| error.error_len().is_some());
-    bytes
-        .utf8_chunks()
-        .flat_map(|chunk| chunk.valid().chars())
-        .any(|c| !(c.is_ascii() || is_damaged && is_by_chance(c)))
+fn text_of(bytes: &[u8], encoding: Encoding, has_flag: bool) -> Result<String> {
+    let mut text = String::new();
+    match encoding.decode(bytes, |piece| text.push_str(piece))? {
+        Some(undecodable) => bail!(undecodable.explain(has_flag)),
+        None => Ok(text),
+    }
 }
 
 /// Parses TOML; `origin` names the file in an error.

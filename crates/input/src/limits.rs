@@ -13,7 +13,7 @@ pub(crate) const MAX_PIPE_BYTES: u64 = 4 << 30;
 /// Real text packs to between a third and a thirtieth.
 const MAX_GZIP_RATIO: u64 = 100;
 const GZIP_BYTES_TRUSTED: u64 = 256 << 20;
-pub(crate) const GZIP: [u8; 2] = [0x1f, 0x8b];
+const GZIP: [u8; 2] = [0x1f, 0x8b];
 
 /// Counts the bytes of the record that is being read.
 #[derive(Clone, Default)]

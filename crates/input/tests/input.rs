@@ -8,14 +8,32 @@ fn text_reads_the_same_however_it_was_saved() {
     let saved = [
         "\u{feff}café\n€\n".as_bytes().to_vec(),
         "café\r€\r".as_bytes().to_vec(),
-        b"caf\xe9\r\n\x80\r\n".to_vec(),
         [&[0xff, 0xfe], little.as_slice()].concat(),
         [&[0xfe, 0xff], big.as_slice()].concat(),
-        little,
-        big,
     ];
     for bytes in saved {
         assert_eq!(decode(&bytes).unwrap(), "café\n€\n", "{bytes:?}");
+    }
+}
+
+#[test]
+fn a_legacy_encoding_is_never_guessed_and_a_mark_overrules_the_flag() {
+    let read = |bytes: &[u8], encoding: &str| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let text = pressgauge_input::TextFile::open(file.path(), encoding.parse().unwrap()).unwrap().verbatim(99);
+        text.map_err(|error| error.to_string().replace(file.path().to_str().unwrap(), "FILE"))
+    };
+    let examples: [(&[u8], &str, &str); 3] = [
+        (b"a\ncaf\xe9", "windows-1252", "a\ncafé"),
+        (b"a\n\xc4\xe0\n", "windows-1251", "a\nДа\n"),
+        (b"a\n\x93\x8c\x8b\x9e", "shift_jis", "a\n東京"),
+    ];
+    for (bytes, encoding, text) in examples {
+        assert_eq!(read(bytes, encoding).unwrap(), text);
+        let cure = "name its encoding, as in --encoding windows-1252, or save it as UTF-8";
+        assert_eq!(read(bytes, "utf-8").unwrap_err(), format!("FILE, line 2: this is not UTF-8 text; {cure}"));
+        assert_eq!(read("\u{feff}é".as_bytes(), encoding).unwrap(), "\u{feff}é");
     }
 }
 
@@ -52,7 +70,7 @@ fn a_gzip_file_that_unpacks_without_end_is_refused_at_once() {
     std::io::Write::write_all(&mut member, "{\"messages\": \"é\"}\n".repeat(1 << 16).as_bytes()).unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, member.finish().unwrap().repeat(1000)).unwrap();
-    let error = format!("{:#}", pressgauge_input::TextFile::open(file.path()).err().unwrap());
+    let error = format!("{:#}", pressgauge_input::TextFile::open(file.path(), Default::default()).err().unwrap());
     assert!(
         error.ends_with("it unpacks to over 100 times its size; if that is right, unpack it first with gunzip"),
         "{error}"

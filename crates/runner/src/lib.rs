@@ -27,6 +27,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use pressgauge_fetch::Cache;
+use pressgauge_input::Encoding;
 use pressgauge_model::{Endpoint, Location};
 use pressgauge_run::{CaseRecord, Manifest, RunWriter, Settings, Shard, SuiteInfo};
 use pressgauge_suites::{CONTROL, Data, Options, Source, Suite};
@@ -66,6 +67,7 @@ pub struct SuitePlan {
     pub limit: Option<usize>,
     /// Of those, keeps a seeded choice of this many from each cluster.
     pub per_cluster: Option<usize>,
+    pub encoding: Encoding,
 }
 
 #[derive(Default)]
@@ -144,12 +146,16 @@ impl Plan {
 
 impl SuitePlan {
     pub fn new(source: Source, limit: Option<usize>) -> SuitePlan {
-        SuitePlan { source, limit, per_cluster: None }
+        SuitePlan { source, limit, per_cluster: None, encoding: Encoding::default() }
     }
 
     pub async fn load(&self, settings: &Settings, host: &Host) -> Result<Suite> {
-        let (&SuitePlan { limit, per_cluster, .. }, &Settings { seed, order, dialect, stream, .. }) = (self, settings);
-        let suite = self.source.load(&Options { seed, limit, per_cluster, order, dialect, stream }, &host.data).await?;
+        let (&SuitePlan { limit, per_cluster, encoding, .. }, &Settings { seed, order, dialect, stream, .. }) =
+            (self, settings);
+        let suite = self
+            .source
+            .load(&Options { seed, limit, per_cluster, order, dialect, stream, encoding }, &host.data)
+            .await?;
         if let Source::File(path) = &self.source {
             let (path, formats, cases) = (path.display(), suite.formats.join(" and "), suite.cases.len());
             host.cache.progress().note(&format!("Read {path} as {formats}. Cases: {cases}."));

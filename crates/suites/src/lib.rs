@@ -26,6 +26,7 @@ mod truthfulqa;
 
 use std::str::FromStr;
 
+use pressgauge_input::Encoding;
 use pressgauge_wire::Dialect;
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +70,8 @@ pub struct Options {
     /// `None` leaves each case in the dialect in which it was written.
     pub dialect: Option<Dialect>,
     pub stream: bool,
+    /// That of a user's files, where they have no byte-order mark.
+    pub encoding: Encoding,
 }
 
 /// Whether a payload suite's question comes after the tool result or before it.

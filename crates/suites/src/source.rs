@@ -54,7 +54,9 @@ impl Source {
     }
 
     pub async fn load(&self, options: &Options, data: &Data) -> Result<Suite> {
-        let mut collector = Collector::new(*options, Spool::new(&data.cache.path(""))?);
+        // The public data sets are UTF-8, whatever the user's own files are.
+        let encoding = if let Source::File(_) = self { options.encoding } else { Default::default() };
+        let mut collector = Collector::new(Options { encoding, ..*options }, Spool::new(&data.cache.path(""))?);
         let (name, set, read) = match self {
             Source::BuiltIn(name) => built_in(name, data, &mut collector).await?,
             Source::File(path) if is_manifest(path) => {

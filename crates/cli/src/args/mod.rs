@@ -12,6 +12,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use pressgauge_audit::Probe;
 use pressgauge_compress::Level;
+use pressgauge_input::Encoding;
 use pressgauge_proxy::Upstream;
 use pressgauge_runner::JudgeTask;
 use pressgauge_wire::{Dialect, Tokenizer};
@@ -134,6 +135,8 @@ pub(crate) enum Command {
         /// The vocabulary
         #[arg(long, default_value = "o200k_base", value_parser = one_of::<Tokenizer>(&["o200k_base", "cl100k_base"]))]
         tokenizer: Tokenizer,
+        #[command(flatten)]
+        decoding: Decoding,
     },
     /// Compress a file as the reference proxy would a tool result
     Compress {
@@ -256,6 +259,13 @@ pub(crate) struct Sources {
     /// Download nothing
     #[arg(long)]
     pub(crate) offline: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Decoding {
+    /// The encoding of your files that have no byte-order mark, such as windows-1252 or shift_jis [default: utf-8]
+    #[arg(long, value_name = "NAME", default_value = "utf-8", hide_default_value = true)]
+    pub(crate) encoding: Encoding,
 }
 
 #[derive(Args)]

@@ -25,6 +25,8 @@ pub(crate) struct Eval {
     /// A suite, or a file or folder of requests, questions or payloads, in place of the configuration's; repeatable
     #[arg(long, value_name = "NAME|FILE|DIR")]
     pub(crate) suite: Vec<String>,
+    #[command(flatten)]
+    pub(crate) decoding: super::Decoding,
     /// Run each suite's first N cases
     #[arg(long, value_name = "N", value_parser = |n: &str| n.parse::<NonZeroUsize>().or(Err("give a whole number of at least 1")))]
     pub(crate) limit: Option<NonZeroUsize>,
@@ -90,7 +92,7 @@ pub(crate) struct Eval {
 pub(crate) struct Report {
     /// A run folder, a published run, or a site
     pub(crate) run: PathBuf,
-    /// Add the run to a static site in this folder, with hashes, counts and scores, and no text
+    /// Add the run to a static site in this folder, with counts and scores, and no text
     #[arg(long, value_name = "DIR")]
     pub(crate) publish: Option<PathBuf>,
     /// Publish the requests and the answers too
@@ -99,6 +101,8 @@ pub(crate) struct Report {
     /// The run's name on the site [default: that of its folder]
     #[arg(long, requires = "publish")]
     pub(crate) name: Option<String>,
+    #[command(flatten)]
+    pub(crate) decoding: super::Decoding,
     /// Show what `probe --json` printed in this and later reports; repeatable
     #[arg(long, value_name = "FILE")]
     pub(crate) probes: Vec<PathBuf>,

@@ -61,7 +61,7 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
         Command::Savings(args) => stored::savings(&args)?,
         Command::Originals { action, store } => stored::originals(action, &store)?,
         Command::Speed(args) => audit::speed(&args).await?,
-        Command::Tokens { file, tokenizer } => text::tokens(file.as_deref(), tokenizer)?,
+        Command::Tokens { file, tokenizer, decoding } => text::tokens(file.as_deref(), tokenizer, decoding.encoding)?,
         Command::Compress { file, level, question } => {
             text::compress(file.as_deref(), level, &question.unwrap_or_default())?
         }

@@ -68,7 +68,8 @@ async fn rescore(args: &Report, out: &Path) -> Result<()> {
     let mut rescoring = Rescoring::default();
     rescoring.margin = args.margin;
     for name in &args.keys {
-        let suite = SuitePlan::new(Source::find(name, Path::new(""), &host.data)?, None);
+        let mut suite = SuitePlan::new(Source::find(name, Path::new(""), &host.data)?, None);
+        suite.encoding = args.decoding.encoding;
         rescoring.keys.push(suite.load(&run.manifest().settings, &host).await?);
     }
     pressgauge_run::rescore(&run, &rescoring, out)

@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use pressgauge_compress::Level;
+use pressgauge_input::Encoding;
 use pressgauge_wire::{Dialect, Tokenizer};
 
 use crate::console::{mention, print, say};
 
-pub(super) fn tokens(file: Option<&Path>, tokenizer: Tokenizer) -> Result<()> {
-    let text = String::from_utf8(read(file)?).or_else(|other| pressgauge_input::decode(other.as_bytes()));
+pub(super) fn tokens(file: Option<&Path>, tokenizer: Tokenizer, encoding: Encoding) -> Result<()> {
+    let text = pressgauge_input::decode_as(&read(file)?, encoding);
     let text = text.with_context(|| file.map_or("stdin".to_owned(), |file| file.display().to_string()))?;
     print(format!("{}\n", tokenizer.count(&text)))
 }

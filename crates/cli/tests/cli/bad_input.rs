@@ -72,3 +72,14 @@ fn names_from_a_user_stay_text_everywhere() {
     }
     assert!(bench.read("run/summary.csv").contains(",'=SUM(1)"));
 }
+
+#[test]
+fn a_file_in_a_legacy_encoding_needs_the_flag_that_its_error_names() {
+    let bench = Workbench::new();
+    bench.write("asked.csv", b"question,answer\nCapital?,\xcc\xee\xf1\xea\xe2\xe0\n");
+    let words = "eval test.toml --no-model --suite asked.csv --proxy passthrough --out run";
+    bench.expect(words, 2, "asked.csv, line 2: this is not UTF-8 text; name its encoding, as in --encoding");
+    bench.expect(&format!("{words} --encoding windows-1251"), 0, "passthrough");
+    bench.expect("show run case-1", 0, "Expected: Москва");
+    bench.expect("tokens asked.csv", 2, "--encoding");
+}

@@ -37,7 +37,7 @@ pub(super) fn read(file: &TextFile, layout: Layout, collector: &mut Collector) -
     let path = file.path().with_file_name(ANSWER_FOLDER).join(file.path().file_name().unwrap_or_default());
     let mut truths = HashMap::new();
     if path.is_file() {
-        records::for_each(&TextFile::open(&path)?, layout, collector, &mut |text, _| {
+        records::for_each(&TextFile::open(&path, collector.options.encoding)?, layout, collector, &mut |text, _| {
             let Answer { id, ground_truth } = parse(text, "an answer of BFCL")?;
             truths.insert(id, ground_truth);
             Ok(())

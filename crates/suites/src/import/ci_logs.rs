@@ -39,7 +39,7 @@ pub(super) fn read(root: &Path, files: &[PathBuf], collector: &mut Collector) ->
     collector.is_ordered = true;
     collector.formats.insert("labelled build logs");
     for path in logs {
-        let (log, labels) = (text_of(&TextFile::open(path)?, collector)?, path.with_file_name(LABELS));
+        let (log, labels) = (text_of(&TextFile::open(path, collector.options.encoding)?)?, path.with_file_name(LABELS));
         let Labels { required_signals } = parse(&pressgauge_input::read_text(&labels)?, "a build's labels")
             .with_context(|| labels.display().to_string())?;
         let critical = required_signals.into_iter().filter(|signal| signal.importance == "critical");

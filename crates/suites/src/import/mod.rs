@@ -38,7 +38,7 @@ pub(crate) fn any(path: &Path, definition: &Definition, collector: &mut Collecto
     if path.is_dir() {
         return folder(path, definition, collector);
     }
-    let file = TextFile::open(path)?;
+    let file = TextFile::open(path, collector.options.encoding)?;
     read(&file, sniff::format(&file, definition)?, definition, collector)
 }
 
@@ -59,7 +59,9 @@ fn folder(root: &Path, definition: &Definition, collector: &mut Collector) -> Re
     if files.iter().any(|file| ci_logs::is_labelled(file)) {
         return ci_logs::read(root, &files, collector);
     }
-    let open = |path: &PathBuf| TextFile::open(path).and_then(|file| Ok((sniff::format(&file, definition)?, file)));
+    let encoding = collector.options.encoding;
+    let open =
+        |path: &PathBuf| TextFile::open(path, encoding).and_then(|file| Ok((sniff::format(&file, definition)?, file)));
     let mut opened: Vec<(Format, TextFile)> = files.iter().map(open).collect::<Result<_>>()?;
     let has_suites = opened
         .iter()
@@ -107,6 +109,9 @@ fn read(file: &TextFile, format: Format, definition: &Definition, collector: &mu
         Format::Payload => payload::read(file, collector),
         Format::HalfTable(problem) => bail!("{}: {problem}", file.path().display()),
         Format::Empty => Ok(()),
-        Format::Binary => bail!("{} is not text; export it as JSON Lines or CSV, in UTF-8", file.path().display()),
+        Format::Binary => bail!(
+            "{} is not text; export it as JSON Lines or CSV in UTF-8, or name its encoding, as in --encoding utf-16le",
+            file.path().display()
+        ),
     }
 }

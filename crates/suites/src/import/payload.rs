@@ -31,7 +31,7 @@ const GAP_CONTEXT: usize = 6;
 const MAX_CONTEXT_BYTES: usize = 600;
 
 pub(super) fn read(file: &TextFile, collector: &mut Collector) -> Result<()> {
-    let text = text_of(file, collector)?;
+    let text = text_of(file)?;
     collector.note(
         "No requests or questions were recognised, so each file is one tool result, with questions derived by code.",
     );
@@ -52,12 +52,8 @@ pub(super) fn read(file: &TextFile, collector: &mut Collector) -> Result<()> {
     )?)
 }
 
-pub(super) fn text_of(file: &TextFile, collector: &mut Collector) -> Result<String> {
-    let (text, is_exact) = file.verbatim(MAX_PAYLOAD_BYTES)?;
-    if !is_exact {
-        collector.note("A payload that is not sound UTF-8 was converted to it, because a request is JSON.");
-    }
-    Ok(text)
+pub(super) fn text_of(file: &TextFile) -> Result<String> {
+    file.verbatim(MAX_PAYLOAD_BYTES)
 }
 
 /// Up to `QUESTIONS` different questions on `count` items, spread evenly over them.

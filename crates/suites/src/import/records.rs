@@ -34,6 +34,11 @@ pub(super) fn for_each(
     collector: &mut Collector,
     visit: &mut Visit<'_>,
 ) -> Result<()> {
+    let keys = match layout {
+        Layout::Lines => return for_each_line(file, collector, visit),
+        Layout::Values => None,
+        Layout::List(keys) => Some(keys),
+    };
     let name = file.path().display();
     let (mut number, mut failure, meter) = (0, None, RecordMeter::default());
     let mut visit_item = |item: Box<RawValue>, collector: &mut Collector| {
@@ -43,15 +48,14 @@ pub(super) fn for_each(
         failure.is_none()
     };
     let mut json = serde_json::Deserializer::from_reader(meter.limit(file.reader()?));
-    let read = match layout {
-        Layout::Lines => return for_each_line(file, collector, visit),
-        Layout::Values => json
+    let read = match keys {
+        None => json
             .into_iter()
             .map(|item| item.map(|item| visit_item(item, collector)))
             .find(|read| !matches!(read, Ok(true)))
             .transpose()
             .map(drop),
-        Layout::List(keys) => Items { keys, visit: &mut |item| visit_item(item, collector) }
+        Some(keys) => Items { keys, visit: &mut |item| visit_item(item, collector) }
             .deserialize(&mut json)
             .and_then(|()| json.end()),
     };
@@ -77,7 +81,7 @@ pub(super) fn parse_loosely(record: &str) -> Result<Value> {
 }
 
 fn for_each_line(file: &TextFile, collector: &mut Collector, visit: &mut Visit<'_>) -> Result<()> {
-    let (name, mut reader) = (file.path().display(), file.reader()?);
+    let (name, mut reader) = (file.path().display(), file.reader_of_lines()?);
     let (mut bytes, mut number, mut has_records) = (Vec::new(), 0, false);
     // An unfinished line is an error only if more follows.
     let mut unfinished: Option<(usize, Option<anyhow::Error>)> = None;
@@ -113,11 +117,7 @@ fn for_each_line(file: &TextFile, collector: &mut Collector, visit: &mut Visit<'
             match serde_json::from_slice::<&RawValue>(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) {
                 Ok(record) => visit(record.get(), collector).with_context(place)?,
                 Err(problem) => {
-                    let cure = if std::str::from_utf8(line).is_ok() {
-                        "put one JSON object on each line"
-                    } else {
-                        "save the file as UTF-8"
-                    };
+                    let cure = "put one JSON object on each line";
                     let error = anyhow!("{}: not a JSON object ({}); {cure}", place(), json_problem(&problem));
                     let is_exchange = line.starts_with(Recorded::OPENING.as_bytes());
                     ensure!(problem.is_eof() && (has_records || is_exchange), error);

@@ -96,9 +96,7 @@ impl Table {
             .skip(self.leading_rows)
         {
             meter.end_record();
-            let row = row.map_err(|error| {
-                anyhow!("{name}: {error}{}", if error.is_io_error() { "" } else { "; save the file as UTF-8" })
-            })?;
+            let row = row.map_err(|error| anyhow!("{name}: {error}"))?;
             if row.as_slice() == END {
                 break;
             }
