@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
-use pressgauge_wire::{Dialect, Digest, Part, Reply, Request, without_credentials};
+use pressgauge_wire::{Dialect, Digest, Part, Request, without_credentials};
 
+use crate::conversations::{Conversations, Link};
 use crate::spool::Spool;
 use crate::{Case, Key, Options, Random, Stored, Suite, by_cluster};
 
@@ -30,8 +31,7 @@ pub(crate) struct Collector {
     spool: Spool,
     cases: Vec<Case<Stored>>,
     ids: HashSet<String>,
-    /// The index of the case that holds a conversation up to each point.
-    turns: HashMap<Digest, usize>,
+    conversations: Conversations,
     /// The tool results of each conversation.
     results: BTreeMap<String, BTreeSet<Digest>>,
     pub(crate) formats: BTreeSet<&'static str>,
@@ -49,7 +49,7 @@ impl Collector {
             spool,
             cases: Vec::new(),
             ids: HashSet::new(),
-            turns: HashMap::new(),
+            conversations: Conversations::default(),
             results: BTreeMap::new(),
             formats: BTreeSet::new(),
             unused_fields: BTreeSet::new(),
@@ -85,29 +85,22 @@ impl Collector {
         if request.blocks.last().is_some_and(|block| block.part == Part::Assistant) {
             self.note("Some requests end with the assistant's own words, which the model is asked to go on from.");
         }
-        let mut blocks = request.joined_blocks();
-        blocks.retain(|block| !matches!(block.part, Part::Definition { .. } | Part::Attachment));
-        let (mut so_far, mut previous) = (Digest::of(case.dialect.path()), None);
-        for (at, block) in blocks.iter().enumerate() {
-            previous =
-                self.turns.get(&so_far).filter(|_| block.part.is_from_model()).map(|&index| (index, at)).or(previous);
-            so_far = Digest::of_all([so_far.as_ref(), block.part.role().as_bytes(), block.text.as_bytes()]);
-        }
-        let inherited = previous.map(|(index, at)| {
-            let earlier = &mut self.cases[index];
-            earlier.reply.get_or_insert_with(|| Reply::at_start_of(&blocks[at..]));
-            earlier.cluster.clone()
+        let link = self.conversations.add(self.cases.len(), case.dialect, request, case.reply.as_ref());
+        (case.follows, case.key) = (matches!(link, Some(Link::Follows(..))), Some(Key::Baseline));
+        let inherited = link.map(|link| match link {
+            Link::Follows(earlier, reply) => {
+                self.cases[earlier].reply.get_or_insert(reply);
+                self.cases[earlier].cluster.clone()
+            }
+            Link::Continues(earlier) => self.cases[earlier].cluster.clone(),
         });
-        (case.follows, case.key) = (inherited.is_some(), Some(Key::Baseline));
         case.cluster = match case.cluster.as_str() {
             "" => inherited.unwrap_or_else(|| cluster_of(request, false)),
             named => format!("{}{named}", self.prefix),
         };
         let payloads = request.tool_results().filter(|result| result.text.len() >= MIN_PASSAGE_BYTES);
         self.results.entry(case.cluster.clone()).or_default().extend(payloads.map(|result| Digest::of(&result.text)));
-        self.push(case)?;
-        self.turns.insert(so_far, self.cases.len() - 1);
-        Ok(())
+        self.push(case)
     }
 
     /// Counts something that is not replayed; `what` is a plural, such as "retries".

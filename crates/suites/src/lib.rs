@@ -9,6 +9,7 @@
 
 mod case;
 mod collector;
+mod conversations;
 mod data;
 mod evidence;
 mod framing;

@@ -194,3 +194,70 @@ fn conversations_on_one_payload_are_one_cluster() {
         [true, true, true, true, false, false]
     );
 }
+
+/// The number of each request's cluster, counted in the order in which the clusters appear.
+fn clusters(requests: &[Vec<serde_json::Value>], reply: impl Fn(usize) -> String) -> Vec<usize> {
+    let line = |(number, messages): (usize, &Vec<serde_json::Value>)| {
+        let reply = json!({"choices": [{"message": {"content": reply(number)}}]}).to_string();
+        let body = json!({"messages": messages}).to_string();
+        json!({"format": 1, "method": "POST", "target": "/", "dialect": "chat", "headers": [], "body": body, "status": 200, "reply": reply})
+    };
+    let cases =
+        load_named("t.jsonl", json_lines(&Vec::from_iter(requests.iter().enumerate().map(line)))).unwrap().cases;
+    let members = pressgauge_suites::by_cluster(cases.iter().map(|case| case.cluster.as_str()));
+    (0..cases.len()).map(|case| members.iter().position(|cluster| cluster.contains(&case)).unwrap()).collect()
+}
+
+fn said(role: &str, text: &str) -> serde_json::Value {
+    json!({"role": role, "content": text})
+}
+
+/// A call and its result, with an id that every conversation repeats.
+fn tool_use(conversation: usize, step: usize, is_masked: bool) -> [serde_json::Value; 2] {
+    let function = json!({"name": "read", "arguments": format!(r#"{{"page":"{conversation}.{step}"}}"#)});
+    let result = if is_masked { "[cleared]".to_owned() } else { format!("Page {step} of book {conversation}") };
+    [
+        json!({"role": "assistant", "tool_calls": [{"id": format!("call_{step}"), "function": function}]}),
+        json!({"role": "tool", "tool_call_id": format!("call_{step}"), "content": result}),
+    ]
+}
+
+#[test]
+fn a_conversation_is_one_cluster_when_its_client_trims_or_masks_the_history() {
+    let system = || vec![said("system", "You read books, and say what you find in them, a page at a time.")];
+    let trimmed = |book: usize, step: usize| {
+        [system(), tool_use(book, step, false).into(), tool_use(book, step + 1, false).into()].concat()
+    };
+    let masked = |book: usize, step: usize| {
+        [system(), (0..=step).flat_map(|earlier| tool_use(book, earlier, earlier < step)).collect()].concat()
+    };
+    let chat = |book: usize, step: usize| {
+        let asked = |step: usize| said("user", &format!("And {book}.{step}?"));
+        [system(), vec![asked(step), said("assistant", "Yes."), asked(step + 1)]].concat()
+    };
+    let clients: [&dyn Fn(usize, usize) -> Vec<serde_json::Value>; 3] = [&trimmed, &masked, &chat];
+    for client in clients {
+        // Two conversations take turns.
+        let requests: Vec<_> = (0..8).map(|number| client(number % 2, number / 2)).collect();
+        assert_eq!(clusters(&requests, |_| "Yes.".to_owned()), [0, 1, 0, 1, 0, 1, 0, 1]);
+    }
+}
+
+#[test]
+fn a_summary_carries_a_conversation_on_and_a_shared_opening_does_not() {
+    let summary = "The user wants the second chapter translated, and half of it is done.";
+    let compacted = vec![said("user", &format!("What happened so far:\n{summary}\nGo on."))];
+    let examples = [said("user", "Q: What is the capital of Norway, as a single word?"), said("assistant", "Oslo")];
+    let asking = |question: &str| [&examples[..], &[said("user", question)]].concat();
+    let using_tool = |book: usize| [&examples[..1], &tool_use(book, 0, false)].concat();
+    let requests = [
+        vec![said("user", "Sum up.")],
+        compacted,
+        asking("Q: Peru?"),
+        asking("Q: Chad?"),
+        using_tool(1),
+        using_tool(2),
+    ];
+    let reply = |number: usize| if number == 0 { summary.to_owned() } else { "Done.".to_owned() };
+    assert_eq!(clusters(&requests, reply), [0, 0, 1, 2, 3, 4]);
+}
