@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
 
 use crate::args::Cli;
 
@@ -37,6 +38,10 @@ fn exit_code(passed: bool) -> ExitCode {
 
 async fn run(cli: Cli) -> Result<ExitCode> {
     console::set_quiet(cli.quiet);
+    // Without `RUST_LOG` nothing is traced, because progress and errors have their own messages.
+    if let Ok(filter) = EnvFilter::try_from_default_env() {
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    }
     // The others block on stdin, and have no child to stop.
     if !cli.command.must_tidy_up() {
         return commands::run(cli.command).await;

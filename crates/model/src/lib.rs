@@ -231,6 +231,7 @@ impl Model {
     async fn complete(&self, request: &Request, body: &Value, freshness: Freshness) -> Result<Outcome> {
         let key = (freshness == Freshness::Cached).then(|| self.key(body));
         if let Some(outcome) = key.and_then(|key| self.answers.get(key)) {
+            tracing::debug!("the answer is in the cache");
             return Ok(outcome);
         }
         self.answers.check_room()?;
@@ -240,6 +241,7 @@ impl Model {
             false => compatible::complete(&self.server, body, self.counts_tokens).await?,
         };
         let has_answer = matches!(outcome, Outcome::Completed(_));
+        tracing::debug!(model = self.tag, seconds = started.elapsed().as_secs_f64(), has_answer, "asked the model");
         // Another server may be started again with a larger window, and not say so.
         if let Some(key) = key.filter(|_| has_answer || self.server.is_ollama()) {
             self.answers.keep(key, &outcome);

@@ -56,6 +56,7 @@ pub(crate) async fn send<T>(
             let cause: String = server.without_key(&setback.cause).chars().take(MAX_MESSAGE_CHARS).collect();
             return Err(anyhow!("{} {cause}{}", server.name(), wait.unwrap_or_default()));
         }
+        tracing::warn!(attempts, server = server.name(), "a request failed, and is tried again");
         match setback.retry_after.filter(|wait| !wait.is_zero()) {
             // The limit is the server's, so it holds for every lane.
             Some(wait) => server.pause_for(wait),

@@ -229,6 +229,7 @@ impl Server {
         let mut child = Child::spawn(own.command(&self.url)?, own.log.path())?;
         let ready = child.wait_until(START_TIMEOUT, || async { self.ask_version().await.is_ok() }).await;
         ready.with_context(|| format!("Ollama ({}) did not start", own.build.program.display()))?;
+        tracing::info!(url = %self.url, "Ollama is ready");
         *running = Some(child);
         Ok(())
     }

@@ -54,6 +54,7 @@ impl Client {
         if !body.is_empty() {
             headers.remove(header::CONTENT_LENGTH);
         }
+        tracing::debug!(method = %head.method, bytes = body.len(), "forwarding a request");
         let request = self.client.request(head.method.clone(), self.upstream.url_for(&head.uri)).headers(headers);
         request.body(body).send().await.map_err(reqwest::Error::without_url).context("cannot reach the upstream")
     }

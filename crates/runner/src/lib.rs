@@ -179,6 +179,7 @@ pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
     let jobs = jobs::list(&suites, plan.shard, plan.servers());
     let mut journal = Journal::open(&plan.out, &manifest, &jobs)?;
     host.cache.progress().note(&journal.greeting());
+    tracing::info!(cases = jobs.len(), arms = plan.arms.len(), lanes = plan.lanes(), "replaying");
     Replay::new(host, &plan, &suites, &jobs, &fleet.models, &mut journal).run().await?;
     if !fleet.judges.is_empty() {
         let is_named = plan.model.as_ref().is_some_and(|model| model.judge.is_some());

@@ -189,6 +189,15 @@ impl<'a> Replay<'a> {
             // earlier turn was seen at all. A proxy may notice either.
             let repeats_previous_turn = !self.models.is_empty() || (at == 0 && purpose == Purpose::Measure);
             let trial = self.play(lane, job, arm, purpose, repeats_previous_turn).await?;
+            let arm_name = || arm.map_or("baseline".to_owned(), Arm::to_string);
+            tracing::debug!(
+                suite = trial.suite,
+                case = trial.case,
+                arm = arm_name(),
+                ?purpose,
+                outcome = trial.outcome.name(),
+                "played"
+            );
             let errors = &self.model_errors[job.server];
             // On a resume, the cases that the model always refuses come one after another.
             let is_new = !self.journal.borrow().was_tried(job, arm, purpose);

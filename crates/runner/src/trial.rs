@@ -31,6 +31,11 @@ pub(crate) async fn play(lane: &mut Lane<'_>, case: &Case, repeats_previous_turn
         lane.may_wait = true;
         return first;
     };
+    tracing::warn!(
+        case = case.id,
+        restarts_proxy = incident.causes_restart(),
+        "the proxy failed, so the case is tried again"
+    );
     if lane.may_wait && matches!(incident, Incident::RateLimit(_)) {
         tokio::time::sleep(first.retry_after().min(MAX_RATE_LIMIT_WAIT)).await;
     }

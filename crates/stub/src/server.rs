@@ -134,6 +134,7 @@ impl Shared {
             },
         };
 
+        tracing::trace!(?dialect, status = outgoing.status, "the stub answered");
         (self.record)(Exchange {
             method: head.method.to_string(),
             target: redact_target(head.uri.path_and_query().map_or("/", |target| target.as_str())),

@@ -116,3 +116,13 @@ fn doctor_says_what_is_missing_and_fails_on_what_is_broken() {
         ran.stdout
     );
 }
+
+#[test]
+fn rust_log_shows_each_case_and_none_of_its_text() {
+    let bench = Workbench::new();
+    bench.write_suite(1);
+    let mut command = bench.command("eval test.toml --offline --suite keys.jsonl --proxy truncate:keep-10 --out run");
+    let traced = crate::workbench::Ran::from(command.env("RUST_LOG", "pressgauge=trace")).stderr;
+    assert!(traced.contains(r#"case="c0" arm="truncate:keep-10""#) && traced.contains("asked the model"), "{traced}");
+    assert!(!traced.contains("val-") && !traced.contains("sk-"));
+}

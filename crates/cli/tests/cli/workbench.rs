@@ -96,6 +96,7 @@ impl Workbench {
             .env_remove("OPENAI_API_BASE")
             .env_remove("ANTHROPIC_BASE_URL")
             .env_remove("GITHUB_STEP_SUMMARY")
+            .env_remove("RUST_LOG")
             .env("PRESSGAUGE_API_KEY", crate::ollama::KEY)
             .env("OLLAMA_HOST", &self.ollama.address)
             .env("OPENAI_API_KEY", "hunter2");

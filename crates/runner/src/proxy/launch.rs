@@ -81,6 +81,7 @@ impl<'a> Proxy<'a> {
         }
         let child = self.spawn(client).await.map_err(|error| anyhow!(self.secrets.scrub(&format!("{error:#}"))));
         let child = child.with_context(|| format!("the proxy `{}` did not start", self.arm.arm()))?;
+        tracing::info!(arm = %self.arm.arm(), url = self.url, "the proxy is ready");
         self.child = Some(child);
         Ok(())
     }
