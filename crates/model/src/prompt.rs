@@ -257,6 +257,11 @@ mod tests {
             (r#"<function=get_weather>{"city": "Oslo"}</function>"#, 1),
             (r#"<invoke name="get_weather"><parameter name="city">Oslo</parameter></invoke>"#, 1),
             ("<tool_call>get_weather\n<arg_key>city</arg_key>\n<arg_value>Oslo</arg_value></tool_call>", 1),
+            (
+                r#"<tool_call><tool_name>get_weather</tool_name><tool_description>Finds it.</tool_description>
+                <tool_parameters><tool_parameter name="city" type="string" value="Oslo"/></tool_parameters></tool_call>"#,
+                1,
+            ),
             (r#"<tool_call name="get_weather" arguments='{"city": "Oslo"}'/>"#, 1),
             ("```xml\n<get_weather><city>Oslo</city></get_weather>\n<get_weather city=\"Oslo\"/>\n```", 2),
         ] {
@@ -274,6 +279,12 @@ mod tests {
         let reply = read(&text, ToolTemplate::Native);
         assert_eq!(reply.calls[0].arguments, r#"{"city":"1 & 2","days":3,"hours":[6],"hourly":true}"#);
         assert_eq!(reply.text, "Looking.");
+    }
+
+    #[test]
+    fn a_repeated_argument_in_xml_is_a_list() {
+        let reply = read("<get_weather><hours>6</hours><hours>9</hours></get_weather>", ToolTemplate::Ours);
+        assert_eq!(reply.calls[0].arguments, r#"{"hours":[6,9]}"#);
     }
 
     #[test]
@@ -296,6 +307,7 @@ mod tests {
             (r#"{"name": "get_weather", "description": "Finds the weather"}"#, ToolTemplate::Ours),
             (r#"{"name": "get_time", "arguments": {}}"#, ToolTemplate::Ours),
             ("<tool_call><name>get_time</name></tool_call>", ToolTemplate::Ours),
+            ("<tool_call><name>get_weather</name><arguments><city>Oslo</city>", ToolTemplate::Ours),
             ("Write <get_weather><city>Oslo</city></get_weather> for that.", ToolTemplate::Ours),
             ("<think>Perhaps <tool_call>CALL</tool_call>?</think>No.", ToolTemplate::Native),
             ("[]", ToolTemplate::Ours),

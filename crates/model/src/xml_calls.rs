@@ -72,17 +72,19 @@ fn calls_in(element: &Element<'_>, request: &Request, depth: usize) -> Vec<Value
     let children = elements(element.inside);
     let is_name = |child: &&Element<'_>| NAME_TAGS.contains(&child.tag) && request.offers_tool(unquoted(child.inside));
     let name_child = children.iter().find(is_name);
-    let opening_text = element.inside.split('<').next().unwrap_or_default();
+    // A name alone, as in the `<name>` of a call that was cut off, is no call.
+    let opening_text = element.inside.split('<').next().filter(|_| CALL_TAGS.contains(&element.tag));
     let attributes = element.attributes.iter().filter(|(name, _)| NAME_TAGS.contains(name)).map(|(_, value)| *value);
     let mut names =
-        [element.tag].into_iter().chain(attributes).chain(name_child.map(|child| child.inside)).chain([opening_text]);
+        [element.tag].into_iter().chain(attributes).chain(name_child.map(|child| child.inside)).chain(opening_text);
     let Some(name) = names.find_map(|name| Some(unquoted(name)).filter(|name| request.offers_tool(name))) else {
         let inner = children.iter().filter(|_| depth < MAX_DEPTH);
         return inner.flat_map(|child| calls_in(child, request, depth + 1)).collect();
     };
     let schema = schema_of(name, request);
     let is_own_name = |child: &Element<'_>| name_child.is_some_and(|named| named.span == child.span);
-    let is_list = |tag: &str| ARGUMENT_LIST_TAGS.contains(&tag) && schema["properties"].get(tag).is_none();
+    let is_list =
+        |tag: &str| ARGUMENT_LIST_TAGS.contains(&without_prefix(tag)) && schema["properties"].get(tag).is_none();
     let mut arguments = Map::new();
     for &(attribute, value) in
         element.attributes.iter().filter(|(attribute, value)| !NAME_TAGS.contains(attribute) || *value != name)
@@ -129,7 +131,7 @@ fn fields(text: &str, schema: &Value, depth: usize) -> Map<String, Value> {
 }
 
 fn named_values(elements: &[&Element<'_>], schema: &Value, depth: usize) -> Map<String, Value> {
-    let (mut values, mut pending_key) = (Map::new(), None);
+    let (mut texts, mut pending_key) = (Vec::<(&str, Vec<&str>)>::new(), None);
     for element in elements {
         let attribute =
             |wanted: &str| element.attributes.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
@@ -143,16 +145,33 @@ fn named_values(elements: &[&Element<'_>], schema: &Value, depth: usize) -> Map<
                 continue;
             }
             "arg_value" => (pending_key.take().unwrap_or_default(), value),
-            tag if ARGUMENT_TAGS.contains(&tag) => match (attribute("name"), child("name")) {
+            tag if ARGUMENT_TAGS.contains(&without_prefix(tag)) => match (attribute("name"), child("name")) {
                 (Some(name), _) => (name, value),
                 (None, Some(name)) => (name, child("value").unwrap_or_default()),
                 (None, None) => (tag, value),
             },
             tag => (tag, value),
         };
-        values.insert(name.trim().to_owned(), typed(value, &schema["properties"][name.trim()], depth));
+        match texts.iter_mut().find(|(known, _)| *known == name.trim()) {
+            Some((_, values)) => values.push(value),
+            None => texts.push((name.trim(), vec![value])),
+        }
     }
-    values
+    let read = |(name, values): (&str, Vec<&str>)| {
+        let schema = &schema["properties"][name];
+        let value = match values[..] {
+            [only] => typed(only, schema, depth),
+            // XML writes a list by repeating its tag.
+            _ => values.iter().map(|item| typed(item, &schema["items"], depth)).collect(),
+        };
+        (name.to_owned(), value)
+    };
+    texts.into_iter().map(read).collect()
+}
+
+/// Some models write `<tool_parameter>` where others write `<parameter>`.
+fn without_prefix(tag: &str) -> &str {
+    tag.strip_prefix("tool_").or_else(|| tag.strip_prefix("function_")).unwrap_or(tag)
 }
 
 /// XML has only text, so the tool's schema says what type a value has.
