@@ -88,7 +88,7 @@ fn an_excerpt_keeps_the_line_ends_of_its_original() {
     let part = |original: &str, range: &str, query: &str| {
         let mut wanted = Wanted::default();
         (wanted.range, wanted.query) = (range, query);
-        excerpt(original, wanted).unwrap()
+        excerpt(original, wanted).unwrap_or_else(|advice| advice)
     };
     let mixed = "def one():\r\n    return 1\r\ndef two(): \r\n    go()\n    return 2\r\nend";
     assert_eq!(part(mixed, "4-", ""), "The lines 4-6 of 6:\r\n    go()\n    return 2\r\nend");

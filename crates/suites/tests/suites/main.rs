@@ -63,6 +63,15 @@ fn load_named(name: &str, content: impl AsRef<[u8]>) -> Result<Suite, String> {
     load_among(name, &[(name, content.as_ref())])
 }
 
+/// Loads a file that a Western European Windows saved, as `--encoding windows-1252` does.
+fn load_windows_1252(name: &str, text: &str) -> Suite {
+    let folder = tempfile::tempdir().unwrap();
+    let bytes: Vec<u8> = text.chars().map(|letter| letter as u8).collect();
+    std::fs::write(folder.path().join(name), gzip(bytes)).unwrap();
+    let options = Options { encoding: "windows-1252".parse().unwrap(), ..Options::default() };
+    try_load(&Source::File(folder.path().join(name)), options).unwrap()
+}
+
 fn load_file(content: &str) -> Result<Vec<Case>, String> {
     load_named("mine.jsonl", content).map(|suite| suite.cases)
 }

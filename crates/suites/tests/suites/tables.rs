@@ -14,12 +14,12 @@ fn every_way_of_saving_gives_the_same_cases() {
         format!("\u{feff}{}", CLEAN.trim_end().replace('\n', "\r\n\r\n")).into_bytes(),
         "sep=;\nQuiz of May;;\n;;\n Question ;ANSWER;Context\nWhich café?;Nord;The café is Nord, by the pier.\nHow long?;2,5;It takes 2.5 hours.\n;;\n".into(),
         utf16("context\tnotes\tanswer\tquestion\nThe café is Nord, by the pier.\tx\tNord \tWhich café?\nIt takes 2.5 hours.\t\t2.5\tHow long?"),
-        CLEAN.chars().map(|c| c as u8).collect(),
         gzip(CLEAN),
     ];
     for content in variants {
         assert_eq!(load_named("q.txt", content).unwrap().cases, expected);
     }
+    assert_eq!(crate::load_windows_1252("q.txt", CLEAN).cases, expected);
 }
 
 #[test]
