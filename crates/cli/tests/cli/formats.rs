@@ -76,17 +76,18 @@ fn a_published_run_and_checksums_of_format_1_still_verify() {
     assert!(bench.read("published-v1/report.md").contains("| truncate:keep-10 | failed |"));
 }
 
-/// Version 0.1.0 wrote the run folder `graded`, with answers that it graded wrongly, and the site `site`.
-fn unpack_method_1() -> Workbench {
+/// In `method-1.tar.gz`, version 0.1.0 wrote the run folder `graded`, with answers that it graded wrongly, and the
+/// site `site`. In `method-2.tar.gz`, version 0.2.0 published that run as the site `numbered`.
+fn unpack_with(archive: &str) -> Workbench {
     let bench = unpack();
     let mut tar = std::process::Command::new("tar");
-    assert!(tar.args(["-xzf", "method-1.tar.gz"]).current_dir(bench.path("")).status().unwrap().success());
+    assert!(tar.args(["-xzf", archive]).current_dir(bench.path("")).status().unwrap().success());
     bench
 }
 
 #[test]
 fn a_figure_whose_method_has_changed_is_unchecked_and_an_edit_is_still_found() {
-    let bench = unpack_method_1();
+    let bench = unpack_with("method-1.tar.gz");
     bench.expect("verify graded", 0, "method has changed since an earlier version wrote them: accuracy,");
     bench.expect("verify site", 0, "wrote them: advice, level, reason, stop, verdict, warnings.");
     fails_with(&bench, "graded/summary.json", replacing("\"tokens_after\": ", "\"tokens_after\": 1"), "tokens_after");
@@ -96,7 +97,7 @@ fn a_figure_whose_method_has_changed_is_unchecked_and_an_edit_is_still_found() {
 
 #[test]
 fn a_rebuild_corrects_an_earlier_run_and_withdraws_an_earlier_pass() {
-    let bench = unpack_method_1();
+    let bench = unpack_with("method-1.tar.gz");
     bench.expect("report graded", 0, "every reply to an exercised case was cut off");
     let summary: Value = serde_json::from_str(&bench.read("graded/summary.json")).unwrap();
     assert_eq!(summary["rows"][0]["accuracy"], 0.5);
@@ -107,4 +108,13 @@ fn a_rebuild_corrects_an_earlier_run_and_withdraws_an_earlier_pass() {
     bench.expect("report site", 0, "Wrote the pages of 1 run");
     assert!(!everything_in(&bench, "site").contains(&digest));
     bench.expect("verify site", 0, "Every count, score, interval and verdict of 6 rows");
+}
+
+#[test]
+fn a_site_with_numbered_cases_verifies_and_keeps_its_scores() {
+    let bench = unpack_with("method-2.tar.gz");
+    bench.expect("verify numbered", 0, "is verified");
+    bench.expect("report numbered", 0, "Wrote the pages of 1 run");
+    let summary: Value = serde_json::from_str(&bench.read("numbered/graded/summary.json")).unwrap();
+    assert_eq!(summary["rows"][0]["accuracy"], 0.5);
 }

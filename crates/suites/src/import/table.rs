@@ -127,7 +127,7 @@ impl Table {
         let mut record: Map<String, Value> = self.columns.iter().cloned().zip(row.iter().map(Value::from)).collect();
         let answer = record.get_mut(&self.answer);
         let answer = answer.with_context(|| {
-            format!("it has {cells} cells for {columns} columns, and no answer; check its quotes, or remove it")
+            format!("it fills {cells} of {columns} columns, and has no answer; check its quotes, or remove it")
         })?;
         // A spreadsheet that separates cells by semicolons writes decimals with a comma.
         static DECIMAL_COMMA: LazyLock<Regex> = LazyLock::new(|| pattern(r"^-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+$"));

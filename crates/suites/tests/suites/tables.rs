@@ -34,7 +34,7 @@ fn what_is_ambiguous_is_refused_with_its_line() {
         ("question;answer\nHow far?;1,234", "/q.csv, line 2: the answer 1,234 may have a decimal mark"),
         ("question,answer\nRed, or blue?,red", "/q.csv, line 2: it has 3 cells for 2 columns; put quotes"),
         ("question,answer\n\"Why?,a\nHow?,b", "/q.csv, line 2: a quote is never closed"),
-        ("question,answer\nWhy?", "/q.csv, line 2: it has 1 cells for 2 columns, and no answer"),
+        ("question,answer\nWhy?", "/q.csv, line 2: it fills 1 of 2 columns, and has no answer"),
         ("question, answer, context\nWho?, \"Ann, Bob\"", "/q.csv, line 2: a space stands before"),
         ("question,answer\n,red", "/q.csv, line 2: the question is empty"),
         ("Title\nquestion,answers\nWhy?,a", "/q.csv: line 2: the header has no column `answer`"),
