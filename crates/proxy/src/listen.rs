@@ -11,7 +11,7 @@ use futures_util::StreamExt;
 use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use pressgauge_wire::{Dialect, MAX_BODY_BYTES, Refusal};
+use pressgauge_wire::{Dialect, MAX_BODY_BYTES, NO_WEBSOCKETS, Refusal, asks_for_websocket};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
@@ -39,10 +39,8 @@ where
         let (answer, (head, body)) = (answer.clone(), request.into_parts());
         async move {
             let dialect = Dialect::at_path(head.uri.path()).unwrap_or_default();
-            if asks_for_websocket(&head) {
-                // On this status, and on no other, Codex turns to HTTP at once.
-                let problem = "WebSockets are not supported; send the request over HTTP".to_owned();
-                let refusal = Refused(Refusal::BadRequest, problem).in_words_of(dialect);
+            if asks_for_websocket(head.headers.get_all(header::UPGRADE)) {
+                let refusal = Refused(Refusal::BadRequest, NO_WEBSOCKETS.to_owned()).in_words_of(dialect);
                 return Ok((StatusCode::UPGRADE_REQUIRED, refusal).into_response());
             }
             let answered = async { answer(head, read(body, timeout).await?).await };
@@ -71,11 +69,6 @@ where
         });
         while connections.try_join_next().is_some() {}
     }
-}
-
-/// An offer of another protocol, such as the `h2c` of Java's client, comes with a request that expects its answer.
-fn asks_for_websocket(head: &Parts) -> bool {
-    head.headers.get_all(header::UPGRADE).iter().any(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }
 
 async fn read(body: Incoming, timeout: Duration) -> Result<Bytes, Refused> {

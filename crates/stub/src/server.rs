@@ -11,7 +11,8 @@ use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use bytes::Bytes;
 use pressgauge_wire::{
-    Dialect, Digest, Headers, MAX_BODY_BYTES, Refusal, RequestKeys, Tokenizer, Usage, decoded, redact_target,
+    Dialect, Digest, Headers, MAX_BODY_BYTES, NO_WEBSOCKETS, Refusal, RequestKeys, Tokenizer, Usage,
+    asks_for_websocket, decoded, redact_target,
 };
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -127,7 +128,7 @@ impl Shared {
                 let problem = format!("cannot read the body (at most {} MiB): {error}", MAX_BODY_BYTES >> 20);
                 Outgoing::refusal(dialect, Refusal::TooLarge, &problem, Served::Unreadable(problem.clone()))
             }
-            (None, _) if asks_for_websocket(&head) => refuse_websocket(),
+            (None, _) if asks_for_websocket(head.headers.get_all(header::UPGRADE)) => refuse_websocket(),
             (None, body) => match counting_dialect(&head).zip(body.as_ref().ok()) {
                 Some((dialect, body)) => self.count_tokens(dialect, body),
                 None => other(&head),
@@ -207,14 +208,8 @@ fn unpacked(head: &Parts, body: Bytes) -> Bytes {
     }
 }
 
-fn asks_for_websocket(head: &Parts) -> bool {
-    head.headers.get_all(header::UPGRADE).iter().any(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
-}
-
-/// On a 426, and on no other status, Codex turns to HTTP at once.
 fn refuse_websocket() -> Outgoing {
-    let problem = "WebSockets are not supported; send the request over HTTP";
-    let mut refusal = Outgoing::refusal(Dialect::Responses, Refusal::BadRequest, problem, Served::Other);
+    let mut refusal = Outgoing::refusal(Dialect::Responses, Refusal::BadRequest, NO_WEBSOCKETS, Served::Other);
     refusal.status = StatusCode::UPGRADE_REQUIRED.as_u16();
     refusal
 }

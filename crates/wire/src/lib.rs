@@ -19,6 +19,7 @@ mod redact;
 mod reply;
 mod request;
 mod tokens;
+mod websocket;
 
 pub use dialect::{Dialect, Outline, Refusal, Relay, RoomForTool, Unshown, broken_rule, unbinds_thinking};
 pub use diff::{Comparison, Layer, ParameterChange, compare};
@@ -34,6 +35,7 @@ pub use redact::{
 pub use reply::{Finish, Reply, ToolCall, Usage, without_thinking};
 pub use request::{Block, Part, Request, Settings};
 pub use tokens::Tokenizer;
+pub use websocket::{NO_WEBSOCKETS, asks_for_websocket};
 
 /// The largest body that any pressgauge server accepts.
 pub const MAX_BODY_BYTES: usize = 256 << 20;
