@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::{Result, read, root, tables};
+use crate::tables;
+use crate::workspace::{Result, read, root};
 
 const PAGES_WITH_TABLES: [&str; 2] = ["README.md", "results/study.md"];
 /// What follows it on its line says which table is meant.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::{Result, cargo, root, run, target_folder};
+use crate::workspace::{Result, cargo, root, run, target_folder};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

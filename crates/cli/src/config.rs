@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use pressgauge_model::Endpoint;
-use pressgauge_run::{Prices, RetrievalMode, Settings};
-use pressgauge_runner::{Host, ModelPlan, Plan, SuitePlan};
-use pressgauge_suites::{Order, Source};
-use pressgauge_wire::{Dialect, Tokenizer};
+use pressgauge_backend::Endpoint;
+use pressgauge_harness::{Host, ModelPlan, Plan, SuitePlan};
+use pressgauge_pricing::{PriceList, PriceOverrides};
+use pressgauge_protocol::{Dialect, Tokenizer};
+use pressgauge_record::{Order, RetrievalMode, Settings};
+use pressgauge_tasks::SuiteSource;
 use serde::Deserialize;
 
 use crate::args::Eval;
@@ -39,7 +40,8 @@ struct Config {
     margin: Option<f64>,
     tokenizer: Option<Tokenizer>,
     latency_runs: Option<usize>,
-    prices: Option<Prices>,
+    #[serde(default)]
+    prices: PriceOverrides,
 }
 
 #[derive(Deserialize)]
@@ -62,22 +64,19 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
     let Loaded { config, origin, folder } = load(args.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG)))?;
     let here = Path::new("");
 
-    let sized = |source: Source, choice: Option<&SuiteChoice>| {
-        let limit = args.limit.or(choice.and_then(|choice| choice.limit));
-        let mut suite = SuitePlan::new(source, limit.map(NonZeroUsize::get));
-        suite.per_cluster = choice.and_then(|choice| choice.per_cluster).map(NonZeroUsize::get);
-        suite.encoding = args.decoding.encoding;
-        suite
+    let sized = |source: SuiteSource, choice: Option<&SuiteChoice>| SuitePlan {
+        source,
+        limit: args.limit.or(choice.and_then(|choice| choice.limit)).map(NonZeroUsize::get),
+        per_cluster: choice.and_then(|choice| choice.per_cluster).map(NonZeroUsize::get),
+        encoding: args.decoding.encoding,
     };
     let mut suites = Vec::new();
     for choice in config.suite.iter().filter(|_| args.suite.is_empty()) {
-        suites.push(sized(Source::find(&choice.name, &folder, &host.data).context(origin.clone())?, Some(choice)));
+        suites.push(sized(SuiteSource::find(&choice.name, &folder, &host.data).context(origin.clone())?, Some(choice)));
     }
     for name in &args.suite {
-        suites.push(sized(
-            Source::find(name, here, &host.data)?,
-            config.suite.iter().find(|choice| choice.name == *name),
-        ));
+        let choice = config.suite.iter().find(|choice| choice.name == *name);
+        suites.push(sized(SuiteSource::find(name, here, &host.data)?, choice));
     }
     ensure!(!suites.is_empty(), "{origin} names no suite; add a [[suite]] table with a `name`, or pass --suite");
 
@@ -94,28 +93,37 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
     );
 
     let out = args.out.clone().unwrap_or_else(|| new_folder(""));
-    let mut plan = Plan::new(settings(args, &config, &origin)?, suites, arms, out);
-    plan.model = (!args.no_model).then(|| model(args, config)).transpose()?;
-    (plan.lanes, plan.shard, plan.command) = (args.lanes, args.shard, command());
-    Ok(plan)
+    let prices = PriceList::with(&config.prices).context(origin.clone())?;
+    let settings = Settings { prices: prices.assumed, ..settings(args, &config, &origin)? };
+    let model = (!args.no_model).then(|| model(args, config)).transpose()?;
+    Ok(Plan { settings, prices, suites, arms, model, out, lanes: args.lanes, shard: args.shard, command: command() })
+}
+
+/// Gives the listed prices, as the `[prices]` of a configuration change them.
+pub(crate) fn prices(config: Option<&Path>) -> Result<PriceList> {
+    let Some(Loaded { config, origin, .. }) = config.map(load).transpose()? else {
+        return PriceList::with(&PriceOverrides::default());
+    };
+    PriceList::with(&config.prices).context(origin)
 }
 
 fn model(args: &Eval, config: Config) -> Result<ModelPlan> {
     let endpoint = |(number, address): (usize, &String)| {
         let names = [format!("{}_{number}", Endpoint::KEY_VARIABLE), Endpoint::KEY_VARIABLE.to_owned()];
         let key = names.iter().find_map(|name| std::env::var(name).ok());
-        Endpoint::new(address, key).with_context(|| format!("--endpoint {}", pressgauge_wire::redact_target(address)))
+        Endpoint::new(address, key)
+            .with_context(|| format!("--endpoint {}", pressgauge_protocol::redact_target(address)))
     };
-    let mut model = ModelPlan::default();
-    model.name = args.model.clone().or(config.model);
-    model.judge = args.judge_model.clone().or(config.judge_model);
-    model.window = args.window.or(config.window);
-    model.endpoints = (1..).zip(&args.endpoint).map(endpoint).collect::<Result<_>>()?;
-    model.timeout = args.model_timeout.map(|seconds| Duration::from_secs(seconds.get().min(u32::MAX.into())));
-    Ok(model)
+    Ok(ModelPlan {
+        name: args.model.clone().or(config.model),
+        judge: args.judge_model.clone().or(config.judge_model),
+        window: args.window.or(config.window),
+        endpoints: (1..).zip(&args.endpoint).map(endpoint).collect::<Result<_>>()?,
+        timeout: args.model_timeout.map(|seconds| Duration::from_secs(seconds.get().min(u32::MAX.into()))),
+    })
 }
 
-/// The arguments, without those that say where a run takes place and do not change its rows.
+/// Gives the arguments, without those that say where a run takes place and do not change its rows.
 fn command() -> Vec<String> {
     const WITH_VALUE: [&str; 7] =
         ["--out", "--data-dir", "--endpoint", "--lanes", "--shard", "--model-timeout", "--junit"];
@@ -139,8 +147,8 @@ fn command() -> Vec<String> {
 fn load(path: &Path) -> Result<Loaded> {
     let origin = path.display().to_string();
     let bytes = shipped::file_or_built_in(path, "configuration", &shipped::configs())?;
-    let text = pressgauge_input::decode(&bytes).context(origin.clone())?;
-    let config = pressgauge_input::parse_toml(&text, &origin).map_err(|error| match text.trim_start() {
+    let text = pressgauge_support::decode(&bytes).context(origin.clone())?;
+    let config = pressgauge_support::parse_toml(&text, &origin).map_err(|error| match text.trim_start() {
         text if text.starts_with('{') => {
             error.context("a suite goes after --suite, and this is read as a configuration")
         }
@@ -163,18 +171,12 @@ fn settings(args: &Eval, config: &Config, origin: &str) -> Result<Settings> {
     settings.margin = args.margin.or(config.margin).unwrap_or(settings.margin);
     settings.tokenizer = config.tokenizer.unwrap_or(settings.tokenizer);
     settings.latency_runs = config.latency_runs.unwrap_or(settings.latency_runs);
-    settings.prices = config.prices.unwrap_or(settings.prices);
 
     let margin_source = if args.margin.is_some() { "--margin".to_owned() } else { format!("{origin}: `margin`") };
     ensure!(
         settings.margin > 0.0 && settings.margin <= 100.0,
         "{margin_source} is {}; give points above 0 and up to 100, such as 5",
         settings.margin
-    );
-    let prices = [settings.prices.input, settings.prices.cached_input, settings.prices.output];
-    ensure!(
-        prices.iter().all(|price| price.is_finite() && *price >= 0.0),
-        "{origin}: a price must be a number, and not negative"
     );
     ensure!(
         args.window.or(config.window).is_none_or(|window| window >= SMALLEST_WINDOW),
@@ -191,7 +193,7 @@ fn settings(args: &Eval, config: &Config, origin: &str) -> Result<Settings> {
     Ok(settings)
 }
 
-/// A folder that does not exist yet, named by the time.
+/// Names a folder that does not exist yet, by the time.
 pub(crate) fn new_folder(prefix: &str) -> PathBuf {
     let now = format!("{prefix}{}", jiff::Zoned::now().strftime("%Y-%m-%d-%H%M%S"));
     let names = (1..).map(|number: u32| if number == 1 { now.clone() } else { format!("{now}-{number}") });

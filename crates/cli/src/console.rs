@@ -1,14 +1,15 @@
-//! Standard output and standard error.
+//! Standard output, standard error and the exit code.
 
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
-use pressgauge_fetch::Progress;
 use pressgauge_report::printable;
+use pressgauge_support::Progress;
 
 const TEMPLATE: &str = "{prefix} [{bar:24}] {percent:>3}%, {left} {wide_msg}";
 /// Where stderr is a log and not a terminal, progress is a line this often.
@@ -16,11 +17,16 @@ const LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
+/// A command that ran ends with 0, or with 1 if what it checked has failed.
+pub(crate) fn exit_code(has_passed: bool) -> ExitCode {
+    ExitCode::from(u8::from(!has_passed))
+}
+
 pub(crate) fn set_quiet(is_quiet: bool) {
     IS_QUIET.store(is_quiet, Ordering::Relaxed);
 }
 
-/// [`say`], unless the user asked for quiet.
+/// Does what [`say`] does, unless the user asked for quiet.
 pub(crate) fn mention(message: &str) {
     if !IS_QUIET.load(Ordering::Relaxed) {
         say(message);
@@ -42,28 +48,28 @@ pub(crate) fn say(message: &str) {
 }
 
 #[derive(Default)]
-pub(crate) struct Bar(Mutex<Option<Task>>);
+pub(crate) struct Bar(Mutex<Option<Activity>>);
 
-struct Task {
+struct Activity {
     bar: ProgressBar,
     logged: Instant,
 }
 
 impl Bar {
-    fn task(&self) -> MutexGuard<'_, Option<Task>> {
+    fn activity(&self) -> MutexGuard<'_, Option<Activity>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Progress for Bar {
     fn note(&self, message: &str) {
-        match &*self.task() {
-            Some(task) => task.bar.suspend(|| mention(message)),
+        match &*self.activity() {
+            Some(activity) => activity.bar.suspend(|| mention(message)),
             None => mention(message),
         }
     }
 
-    fn begin(&self, task: &str, steps: u64) {
+    fn begin(&self, activity: &str, steps: u64) {
         self.end();
         if IS_QUIET.load(Ordering::Relaxed) {
             return;
@@ -76,43 +82,37 @@ impl Progress for Bar {
             .with_key("left", left);
         let bar = ProgressBar::new(steps)
             .with_style(style.progress_chars("=> "))
-            .with_prefix(printable(task))
+            .with_prefix(printable(activity))
             .with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(500));
-        *self.task() = Some(Task { bar, logged: Instant::now() });
+        *self.activity() = Some(Activity { bar, logged: Instant::now() });
     }
 
     fn detail(&self, detail: &str) {
-        if let Some(task) = &*self.task() {
-            task.bar.set_message(format!("({})", printable(detail)));
+        if let Some(activity) = &*self.activity() {
+            activity.bar.set_message(format!("({})", printable(detail)));
         }
     }
 
     fn advance(&self, steps: u64) {
-        let Some(Task { bar, logged }) = &mut *self.task() else { return };
+        let Some(Activity { bar, logged }) = &mut *self.activity() else { return };
         bar.inc(steps);
         if logged.elapsed() > LOG_INTERVAL && !std::io::stderr().is_terminal() {
             *logged = Instant::now();
             let done = bar.position() as f64 / bar.length().unwrap_or(1).max(1) as f64;
-            say(format!(
-                "{}: {:.0}%, {} {}",
-                bar.prefix(),
-                100.0 * done,
-                time_left(bar.elapsed(), done),
-                bar.message()
-            )
-            .trim_end());
+            let left = time_left(bar.elapsed(), done);
+            say(format!("{}: {:.0}%, {left} {}", bar.prefix(), 100.0 * done, bar.message()).trim_end());
         }
     }
 
     fn end(&self) {
-        if let Some(task) = self.task().take() {
-            task.bar.finish_and_clear();
+        if let Some(activity) = self.activity().take() {
+            activity.bar.finish_and_clear();
         }
     }
 }
 
-/// From the pace so far. The recent pace would mislead, since cached answers come in bursts.
+/// Estimates the time left from the pace so far. The recent pace would mislead, since cached answers come in bursts.
 fn time_left(elapsed: Duration, done: f64) -> String {
     // The first steps include loading a model and starting a proxy.
     let has_started = done >= 0.05 || elapsed > Duration::from_secs(180);

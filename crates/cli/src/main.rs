@@ -15,25 +15,30 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tokio::runtime::Builder;
+use tokio::sync::oneshot;
 use tracing_subscriber::EnvFilter;
 
 use crate::args::Cli;
 
-const CHECK_FAILED: u8 = 1;
 const COULD_NOT_RUN: u8 = 2;
 const TIME_TO_TIDY_UP: Duration = Duration::from_secs(3);
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    run(Cli::from_environment()).await.unwrap_or_else(|error| {
+fn main() -> ExitCode {
+    let cli = Cli::from_environment();
+    let mut builder = if cli.command.is_quicker_on_one_thread() {
+        Builder::new_current_thread()
+    } else {
+        Builder::new_multi_thread()
+    };
+    let ended =
+        builder.enable_all().build().map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(run(cli)));
+    ended.unwrap_or_else(|error| {
         console::say(&format!("error: {error:#}"));
         ExitCode::from(COULD_NOT_RUN)
     })
-}
-
-fn exit_code(passed: bool) -> ExitCode {
-    if passed { ExitCode::SUCCESS } else { ExitCode::from(CHECK_FAILED) }
 }
 
 async fn run(cli: Cli) -> Result<ExitCode> {
@@ -46,23 +51,24 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     if !cli.command.must_tidy_up() {
         return commands::run(cli.command).await;
     }
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (stop, stopped) = tokio::sync::oneshot::channel();
-    tokio::spawn(async move {
-        let signal = tokio::select! {
-            _ = interrupt.recv() => SignalKind::interrupt(),
-            _ = terminate.recv() => SignalKind::terminate(),
-        };
-        let code = 128 + signal.as_raw_value();
-        console::say("Interrupted.");
-        let _ = stop.send(code);
-        // A long computation cannot be dropped. Its children are then stopped as after `kill -9`.
-        tokio::time::sleep(TIME_TO_TIDY_UP).await;
-        std::process::exit(code);
-    });
+    let stopped = watch_for_signals()?;
     // Dropping the command stops every process that it started.
     tokio::select! {
         ended = commands::run(cli.command) => ended,
         code = stopped => Ok(ExitCode::from(u8::try_from(code?)?)),
     }
+}
+
+/// Gives the exit code once a signal has come. It watches on a thread of its own, which no computation can hold up.
+fn watch_for_signals() -> Result<oneshot::Receiver<i32>> {
+    let (mut signals, (stop, stopped)) = (Signals::new([SIGINT, SIGTERM])?, oneshot::channel());
+    std::thread::spawn(move || {
+        let Some(signal) = signals.forever().next() else { return };
+        console::say("Interrupted.");
+        let _ = stop.send(128 + signal);
+        // A long computation cannot be dropped. Its children are then stopped as after `kill -9`.
+        std::thread::sleep(TIME_TO_TIDY_UP);
+        std::process::exit(128 + signal);
+    });
+    Ok(stopped)
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, File, include_dir};
-use pressgauge_fetch::Cache;
-use pressgauge_runner::{BuiltInSpecs, Host};
-use pressgauge_suites::Data;
+use pressgauge_harness::{BuiltInSpecs, Host};
+use pressgauge_support::Cache;
+use pressgauge_tasks::Data;
 
 use crate::args::Sources;
 use crate::console::Bar;
@@ -37,9 +37,9 @@ pub(crate) fn file_or_built_in(path: &Path, what: &str, built_in: &[(&str, &str)
     match built_in.iter().find(|(known, _)| *known == name) {
         Some((_, text)) => Ok(text.as_bytes().to_vec()),
         None if path.exists() || (name.contains(['/', '.']) && !name.starts_with("study/")) => {
-            pressgauge_input::read_bytes(path)
+            pressgauge_support::read_bytes(path)
         }
-        None => Err(pressgauge_input::unknown_name(what, &name, built_in.iter().map(|(name, _)| *name))),
+        None => Err(pressgauge_support::unknown_name(what, &name, built_in.iter().map(|(name, _)| *name))),
     }
 }
 

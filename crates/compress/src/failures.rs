@@ -5,6 +5,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use crate::collections::get_or_grow;
 use crate::time_stamps;
 use crate::words::has_digit;
 
@@ -21,18 +22,18 @@ pub(crate) struct FailureKind {
 pub(crate) struct Failure {
     /// The report without its time stamps, with one space between its words.
     pub(crate) text: String,
-    /// The lines or records that report it. There is at least one.
+    /// The indices of the lines or records that report the failure. There is at least one.
     pub(crate) places: Vec<usize>,
-    /// Whether it must be shown. A count is enough for the others.
+    /// Whether the failure must be shown. A count is enough for the others.
     pub(crate) must_be_shown: bool,
 }
 
 /// Sorts reports, each with its place, into kinds. The kinds come in the order in which they first occur.
-pub(crate) fn kinds(reports: impl Iterator<Item = (usize, impl AsRef<str>)>) -> Vec<FailureKind> {
+pub(crate) fn group_by_kind(reports: impl Iterator<Item = (usize, impl AsRef<str>)>) -> Vec<FailureKind> {
     let mut kinds: Vec<FailureKind> = Vec::new();
     let (mut by_template, mut by_text) = (HashMap::<String, usize>::default(), HashMap::default());
     for (place, report) in reports {
-        let (kind, failure) = *by_text.entry(time_stamps::without(report.as_ref())).or_insert_with_key(|text| {
+        let (kind, failure) = *by_text.entry(time_stamps::remove(report.as_ref())).or_insert_with_key(|text| {
             let kind = *by_template.entry(template(text)).or_insert_with_key(|template| {
                 kinds.push(FailureKind { template: template.clone(), failures: Vec::new() });
                 kinds.len() - 1
@@ -54,15 +55,14 @@ fn show_each_code(kind: &mut FailureKind) {
     let mut first_with_value: Vec<(HashSet<&str>, Vec<usize>)> = Vec::new();
     for (at, failure) in kind.failures.iter().enumerate() {
         for (slot, value) in failure.text.split(is_separator).filter(|piece| has_digit(piece)).enumerate() {
-            first_with_value.resize_with(first_with_value.len().max(slot + 1), Default::default);
-            let (values, firsts) = &mut first_with_value[slot];
+            let (values, firsts) = get_or_grow(&mut first_with_value, slot);
             if firsts.len() <= MAX_SHOWN_OF_A_KIND && values.insert(value) {
                 firsts.push(at);
             }
         }
     }
-    let of_codes = first_with_value.into_iter().map(|(_, firsts)| firsts);
-    let shown: Vec<usize> = of_codes.filter(|firsts| firsts.len() <= MAX_SHOWN_OF_A_KIND).flatten().collect();
+    let firsts_by_slot = first_with_value.into_iter().map(|(_, firsts)| firsts);
+    let shown: Vec<usize> = firsts_by_slot.filter(|firsts| firsts.len() <= MAX_SHOWN_OF_A_KIND).flatten().collect();
     shown.into_iter().for_each(|at| kind.failures[at].must_be_shown = true);
 }
 

@@ -1,10 +1,11 @@
-//! How much may be left out, and what must not be.
+//! Says how much a compression may leave out, and what it must keep.
 
 use std::str::FromStr;
 
 /// Of a longer question only the end counts, since it would otherwise mention everything.
 const MAX_QUESTION_BYTES: usize = 2000;
 
+/// How far a text is compressed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Level {
@@ -18,13 +19,14 @@ pub enum Level {
     Strong,
     /// Keeps all that [`Level::Lossless`] does, in a longer form that a small model reads better.
     Plain,
-    /// [`Level::Medium`], for users' messages and worked examples too.
+    /// Does what [`Level::Medium`] does, to users' messages and worked examples too.
     Prose,
     /// Removes only what no model could use. Any text may be a file that an agent goes on to edit,
     /// so every text comes back as it was.
     Safe,
 }
 
+/// The error for a name that is not that of a [`Level`].
 #[derive(Debug, thiserror::Error)]
 #[error("the levels are safe, plain, lossless, medium, strong and prose")]
 pub struct UnknownLevel;
@@ -39,7 +41,7 @@ pub struct Goal<'a> {
 
 /// Turns sentences into vectors that lie close where the meanings do.
 pub trait Embedder {
-    /// One vector to a text. On `None`, sentences are chosen by their words.
+    /// Returns one vector for each text. If it returns `None`, sentences are chosen by their words.
     fn embed(&self, texts: &[&str]) -> Option<Vec<Vec<f32>>>;
 }
 

@@ -17,41 +17,34 @@
 //! - A line that stays keeps its line end, and a line that is added gets the text's usual one.
 //! - Time and memory grow in line with the input. Tokens are estimated, never counted.
 
+mod collections;
+mod compressed;
 mod estimate;
 mod excerpt;
+mod failure_words;
 mod failures;
 mod goal;
 mod json;
 mod line_ends;
 mod message;
+mod question;
 mod text;
 mod time_stamps;
+mod tool_result;
 mod words;
 
 use std::borrow::Cow;
 
+pub use compressed::Compressed;
 pub use estimate::tokens as estimate_tokens;
 pub use excerpt::{Wanted, excerpt};
 pub use goal::{Embedder, Goal, Level, UnknownLevel};
+pub use line_ends::added_line_end;
 pub use message::{compress_description, compress_message, spare_examples};
+pub use tool_result::compress_result;
 
-/// Shorter text is not worth a model's having to read another layout.
-const MIN_BYTES: usize = 200;
 /// This first line marks text that [`expand`] would otherwise take for compressed.
 const VERBATIM: &str = "[verbatim]";
-/// [`expand`] gives up on text that would grow past this, which [`compress`] never writes.
-const MAX_BYTES: usize = 1 << 30;
-/// In tokens. Leaving something out must also pay for a reference to the original.
-const MIN_LOSSY_SAVING: usize = 20;
-
-/// A text that was made smaller.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Compressed {
-    pub text: String,
-    /// Whether something was left out. The text then says what.
-    pub is_lossy: bool,
-}
 
 /// Compresses JSON, logs, search results, diffs, source code and prose. Other text, and text that
 /// would not shrink by a tenth, comes back as it was.
@@ -62,7 +55,7 @@ pub fn compress(text: &str, level: Level) -> Cow<'_, str> {
     compress_for(text, level, "")
 }
 
-/// [`compress`], keeping what `question` mentions.
+/// Compresses as [`compress`] does, and keeps what `question` mentions.
 pub fn compress_for<'a>(text: &'a str, level: Level, question: &str) -> Cow<'a, str> {
     match compress_result(text, Goal::new(level).asking(question)) {
         Some(compressed) => compressed.text.into(),
@@ -72,19 +65,12 @@ pub fn compress_for<'a>(text: &'a str, level: Level, question: &str) -> Cow<'a, 
     }
 }
 
-/// Compresses a tool's result. `None` if it is best left as it is.
-pub fn compress_result(text: &str, goal: Goal<'_>) -> Option<Compressed> {
-    let is_worth_trying = goal.level != Level::Safe && (MIN_BYTES..MAX_BYTES / 8).contains(&text.len());
-    let method = |text: &str| json::compress(text, goal).unwrap_or_else(|| text::compress(text, goal));
-    is_worth_trying.then(|| line_ends::keeping(text, method))?
-}
-
 /// Undoes [`Level::Lossless`] and [`Level::Plain`]: JSON comes back minified, and other text as it was.
 pub fn expand(text: &str) -> Cow<'_, str> {
     let undo = |written: &str| text::expand(written).or_else(|| json::expand(written));
     match after_verbatim(text) {
         Some(original) => original.into(),
-        None => line_ends::expanding(text, undo).map_or(text.into(), Cow::from),
+        None => line_ends::expand_keeping(text, undo).map_or(text.into(), Cow::from),
     }
 }
 
@@ -102,24 +88,4 @@ fn after_verbatim(text: &str) -> Option<&str> {
 /// text was cut or changed.
 pub fn is_beyond_expanding(text: &str) -> bool {
     (json::has_table(text) || text::has_heading(text)) && expand(text) == text
-}
-
-impl Compressed {
-    fn reversible(text: String) -> Compressed {
-        Compressed { text, is_lossy: false }
-    }
-
-    fn lossy(text: String) -> Compressed {
-        Compressed { text, is_lossy: true }
-    }
-
-    /// Whether it is a tenth smaller than `old`, in bytes and in tokens.
-    fn improves_on(&self, old: &str) -> bool {
-        10 * self.text.len() < 9 * old.len() && self.saves_tokens(old)
-    }
-
-    fn saves_tokens(&self, old: &str) -> bool {
-        let (old, new) = (estimate::tokens(old), estimate::tokens(&self.text));
-        10 * new < 9 * old && (!self.is_lossy || new + MIN_LOSSY_SAVING <= old)
-    }
 }

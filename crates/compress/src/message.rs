@@ -1,11 +1,11 @@
-//! What is not a tool's result: a tool's description, a user's message, and worked examples.
+//! Shortens what is not a tool's result: a tool's description, a user's message, and worked examples.
 
 use std::ops::Range;
 
 use crate::text::{LOSSY_HEADING, sentences};
 use crate::{Compressed, Goal, Level, compress_result, line_ends, words};
 
-const PARAGRAPH: &str = "\n\n";
+const PARAGRAPH_BREAK: &str = "\n\n";
 /// One example shows a form, and a second what may vary in it.
 const EXAMPLES_KEPT: usize = 2;
 const MIN_EXAMPLES: usize = 4;
@@ -16,49 +16,46 @@ const RULE_WORDS: [&str; 10] =
 
 /// Shortens the description of a tool or of a parameter to its opening and its rules.
 pub fn compress_description(text: &str, level: Level) -> Option<Compressed> {
-    let opening = match level {
+    let opening_sentences = match level {
         Level::Lossless | Level::Plain | Level::Safe => return None,
         Level::Medium | Level::Prose => 3,
         Level::Strong => 1,
     };
     let all = sentences::split(text);
-    let is_rule = |sentence: &str| {
-        words::words(sentence).any(|word| RULE_WORDS.iter().any(|rule| word.eq_ignore_ascii_case(rule)))
-    };
-    let kept: Vec<usize> = (0..all.len()).filter(|&at| at < opening || is_rule(all[at])).collect();
+    let is_rule_word = |word: &str| RULE_WORDS.iter().any(|rule| word.eq_ignore_ascii_case(rule));
+    let is_rule = |sentence: &str| words::words(sentence).any(is_rule_word);
+    let kept: Vec<usize> = (0..all.len()).filter(|&at| at < opening_sentences || is_rule(all[at])).collect();
     let written = format!("{} {LOSSY_HEADING}{} sentences]", sentences::join(&all, &kept), all.len() - kept.len());
-    Some(Compressed::lossy(line_ends::ending_like(text, written))).filter(|shortened| shortened.improves_on(text))
+    Compressed::lossy(line_ends::match_final_end(text, written), text)
 }
 
 /// At [`Level::Prose`], shortens the examples or the context in a user's message. The paragraph that
 /// asks stays whole, and so does a message of one paragraph.
 pub fn compress_message(text: &str, goal: Goal<'_>) -> Option<Compressed> {
-    (goal.level == Level::Prose).then(|| line_ends::keeping(text, |text| shorten_message(text, goal)))?
+    if goal.level != Level::Prose {
+        return None;
+    }
+    line_ends::compress_keeping(text, |text| shorten_message(text, goal))
 }
 
 fn shorten_message(text: &str, goal: Goal<'_>) -> Option<Compressed> {
-    let paragraphs: Vec<&str> = text.split_inclusive(PARAGRAPH).collect();
-    let shortened = match spare_examples(&paragraphs) {
-        Some((spare, notice)) => {
-            let (kept, asked) = (paragraphs[..spare.start].concat(), paragraphs[spare.end..].concat());
-            Compressed::lossy([&kept, &notice, PARAGRAPH, &asked].concat())
-        }
-        None => {
-            let (context, question) = context_and_question(text)?;
-            let shorter = compress_result(&text[context.clone()], goal.asking(question))?;
-            Compressed { text: [&text[..context.start], &shorter.text, &text[context.end..]].concat(), ..shorter }
-        }
-    };
-    Some(shortened).filter(|shortened| shortened.improves_on(text))
+    let paragraphs: Vec<&str> = text.split_inclusive(PARAGRAPH_BREAK).collect();
+    if let Some((spare, notice)) = spare_examples(&paragraphs) {
+        let (kept, question) = (paragraphs[..spare.start].concat(), paragraphs[spare.end..].concat());
+        return Compressed::lossy([&kept, &notice, PARAGRAPH_BREAK, &question].concat(), text);
+    }
+    let (context, question) = context_and_question(text)?;
+    let mut shortened = compress_result(&text[context.clone()], goal.asking(question))?;
+    shortened.text = [&text[..context.start], &shortened.text, &text[context.end..]].concat();
+    shortened.improves_on(text).then_some(shortened)
 }
 
-/// Of texts that end with a question, the worked examples that can go, and the notice to put in
+/// Given texts that end with a question, returns the worked examples that can go, and the notice to put in
 /// their place. Examples are told by a label, such as `Q:`, with which they and the question all open.
 pub fn spare_examples(texts: &[&str]) -> Option<(Range<usize>, String)> {
     fn label(text: &str) -> Option<&str> {
         let (label, _) = text.trim_start().split_once(':')?;
-        Some(label)
-            .filter(|label| (1..=MAX_LABEL_BYTES).contains(&label.len()) && label.chars().all(char::is_alphabetic))
+        ((1..=MAX_LABEL_BYTES).contains(&label.len()) && label.chars().all(char::is_alphabetic)).then_some(label)
     }
     let (question, earlier) = texts.split_last()?;
     let wanted = label(question)?;
@@ -67,18 +64,17 @@ pub fn spare_examples(texts: &[&str]) -> Option<(Range<usize>, String)> {
     Some((spare.clone(), format!("{LOSSY_HEADING}{} more examples]", spare.len())))
 }
 
-/// The question is the last paragraph that has a question mark with all after it, or else the last
-/// paragraph; unless it is plainly the first.
+/// Splits a message into the range of its context and its question. The question is the first paragraph if that
+/// ends with a question mark and the message does not. Otherwise it is the last paragraph, together with the one
+/// before if that one asks and the last does not.
 fn context_and_question(text: &str) -> Option<(Range<usize>, &str)> {
     let body = text.trim_end();
-    let (first, rest) = body.split_once(PARAGRAPH)?;
+    let (first, rest) = body.split_once(PARAGRAPH_BREAK)?;
     if first.ends_with('?') && !rest.ends_with('?') {
         return Some((body.len() - rest.len()..body.len(), first));
     }
-    let last = body.rfind(PARAGRAPH)?;
-    let end = match body[..last].trim_end().ends_with('?') && !body[last..].contains('?') {
-        true => body[..last].rfind(PARAGRAPH)?,
-        false => last,
-    };
+    let last = body.rfind(PARAGRAPH_BREAK)?;
+    let is_question_earlier = body[..last].trim_end().ends_with('?') && !body[last..].contains('?');
+    let end = if is_question_earlier { body[..last].rfind(PARAGRAPH_BREAK)? } else { last };
     Some((0..end, &body[end..]))
 }

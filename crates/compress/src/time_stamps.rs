@@ -5,9 +5,10 @@
 
 use std::ops::Range;
 
-/// The words of a text without its time stamps and running times, with one space between them.
-pub(crate) fn without(text: &str) -> String {
-    let (mut timeless, mut next) = (String::with_capacity(text.len()), 0);
+/// Returns the words of a text without its time stamps and running times, with one space between them.
+pub(crate) fn remove(text: &str) -> String {
+    let mut timeless = String::with_capacity(text.len());
+    let mut next = 0;
     for (colon, _) in text.match_indices(':') {
         if let Some(stamp) = colon.checked_sub(next).and_then(|colon| stamp_at(&text[next..], colon)) {
             timeless.push_str(&text[next..next + stamp.start]);
@@ -21,30 +22,32 @@ pub(crate) fn without(text: &str) -> String {
     kept.collect::<Vec<_>>().join(" ")
 }
 
-/// The time of day whose first colon this is, together with its date, fraction and zone.
+/// Finds the time of day whose first colon is at `colon`, together with its date, fraction and zone.
 fn stamp_at(text: &str, colon: usize) -> Option<Range<usize>> {
     let mut start = colon.checked_sub(2)?;
-    let mut end = start + length_of(&["00:00:00"], text.get(start..)?)?;
+    let mut end = start + matched_length(&["00:00:00"], text.get(start..)?)?;
     let dates = ["0000-00-00T", "0000-00-00 ", "0000/00/00 ", "00/00/0000 ", "00/aaa/0000:", "aaa 00 ", "aaa  0 "];
-    let is_before = |date: &&str| {
-        let before = start.checked_sub(date.len()).and_then(|date_start| text.get(date_start..start));
-        before
-            .is_some_and(|before| length_of(&[date], before).is_some() && (!date.starts_with('a') || is_month(before)))
+    let is_date = |shape: &str, date: &str| {
+        matched_length(&[shape], date).is_some() && (!shape.starts_with('a') || is_month(date))
+    };
+    let is_before = |shape: &&str| {
+        let before = start.checked_sub(shape.len()).and_then(|date_start| text.get(date_start..start));
+        before.is_some_and(|date| is_date(shape, date))
     };
     start -= dates.into_iter().find(is_before).map_or(0, str::len);
-    if length_of(&[".0", ",000"], &text[end..]).is_some() {
+    if matched_length(&[".0", ",000"], &text[end..]).is_some() {
         end += 1 + text[end + 1..].bytes().take_while(u8::is_ascii_digit).count();
     }
-    end += length_of(&["Z", "+00:00", "-00:00", "+0000", "-0000", " +0000", " -0000"], &text[end..]).unwrap_or(0);
+    end += matched_length(&["Z", "+00:00", "-00:00", "+0000", "-0000", " +0000", " -0000"], &text[end..]).unwrap_or(0);
     // A time within a name, such as `test_parse[10:00:00]`, or within a hardware address is an id.
     let before = &text[..start];
     let is_in_name = before.trim_end_matches(['[', '(', '-']).ends_with(|c: char| c.is_alphanumeric() || c == '_');
-    let is_in_address = before.ends_with(':') || length_of(&[":0", ":a"], &text[end..]).is_some();
+    let is_in_address = before.ends_with(':') || matched_length(&[":0", ":a"], &text[end..]).is_some();
     (!is_in_name && !is_in_address).then_some(start..end)
 }
 
-/// The length of the first shape with which the text opens. In a shape, `0` is any digit and `a` any letter.
-fn length_of(shapes: &[&str], text: &str) -> Option<usize> {
+/// Returns the length of the first shape with which the text opens. In a shape, `0` is any digit and `a` any letter.
+fn matched_length(shapes: &[&str], text: &str) -> Option<usize> {
     let fits = |(wanted, byte): (u8, u8)| match wanted {
         b'0' => byte.is_ascii_digit(),
         b'a' => byte.is_ascii_alphabetic(),

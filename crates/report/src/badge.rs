@@ -1,43 +1,24 @@
 //! A row's two numbers, from the same cases, as a small picture.
 
-use pressgauge_run::{Analysis, Row};
+use pressgauge_analysis::{Analysis, Row};
 use pressgauge_stats::Verdict;
 
-use crate::conclusion::{leading_row, main_rows, reservation};
-use crate::derived::Files;
-use crate::figures::{percent, whole_percent};
+use crate::conclusion::{in_brief, leading_row, main_rows};
+use crate::wording::file_stem;
+
 use crate::render::escape_markup;
 
 const PIXELS_PER_CHAR: usize = 7;
 const PADDING: usize = 6;
 
-/// `badge.svg` for the leading row, and one in `badges/` for each exercised row under test.
-pub(crate) fn all(analysis: &Analysis) -> Files {
-    let mut files: Files =
-        Vec::from_iter(leading_row(analysis).map(|row| ("badge.svg".to_owned(), badge(row, analysis).into())));
+/// Draws `badge.svg` for the leading row, and a file in `badges/` for each exercised row under test.
+pub(crate) fn all(analysis: &Analysis) -> Vec<(String, Vec<u8>)> {
+    let mut badges = Vec::from_iter(leading_row(analysis).map(|row| ("badge".to_owned(), row)));
     for row in main_rows(analysis).into_iter().filter(|row| row.verdict != Verdict::NotExercised) {
-        let mut stem =
-            format!("{}-{}", row.suite.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"), row.arm.file_name());
-        while files.iter().any(|(name, _)| *name == format!("badges/{stem}.svg")) {
-            stem.push('_');
-        }
-        files.push((format!("badges/{stem}.svg"), badge(row, analysis).into()));
+        let is_taken = |stem: &str| badges.iter().any(|(known, _)| known == stem);
+        badges.push((file_stem("badges/", &row.suite, &format!("-{}", row.arm.file_name()), is_taken), row));
     }
-    files
-}
-
-/// The saving, the accuracy of exactly those cases, and the verdict.
-pub(crate) fn in_brief(row: &Row, analysis: &Analysis) -> String {
-    let saving = row.figures.saving().map_or("nothing".to_owned(), percent);
-    let net = if row.figures.has_further_exchanges() { " net" } else { "" };
-    let tested = row.figures.compared().and_then(|(_, tested)| tested);
-    let answers = match tested.map(|tested| [tested.paired.baseline, tested.paired.arm].map(whole_percent)) {
-        Some([_, with]) if row.figures.agreement().is_some() => format!("agreement {with}"),
-        Some([without, with]) => format!("accuracy {without} to {with}"),
-        None => "accuracy not tested".to_owned(),
-    };
-    let reservation = reservation(analysis).map(|reservation| format!(", {reservation}")).unwrap_or_default();
-    format!("{saving} saved{net}, {answers}: {}{reservation}", row.verdict)
+    badges.into_iter().map(|(stem, row)| (stem + ".svg", badge(row, analysis).into())).collect()
 }
 
 fn badge(row: &Row, analysis: &Analysis) -> String {

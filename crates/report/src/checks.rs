@@ -1,14 +1,15 @@
 //! Why a reader may believe the rows: the controls, the judge's calibration, the probes and the command.
 
-use pressgauge_input::quantity;
-use pressgauge_run::{Analysis, Role, Row};
+use pressgauge_analysis::{Analysis, Row};
+use pressgauge_record::{CONTROL, Role};
 use pressgauge_stats::Verdict;
-use pressgauge_suites::CONTROL;
+use pressgauge_support::quantity;
 
-use crate::document::Part;
-use crate::figures::{grouped, list, percent, whole_percent};
+use crate::part::{Part, Table};
 use crate::probes::ProbeResult;
-use crate::tables::{Table, shown};
+use crate::wording::list;
+use itertools::Itertools;
+use pressgauge_support::{grouped, percent, whole_percent};
 
 pub(crate) fn parts(analysis: &Analysis, probes: &[ProbeResult]) -> Vec<Part<'static>> {
     let mut parts = vec![Part::Heading("Controls".to_owned()), Part::List(controls(analysis))];
@@ -31,7 +32,7 @@ pub(crate) fn noise(analysis: &Analysis) -> Option<String> {
 
 fn controls(analysis: &Analysis) -> Vec<String> {
     let damage = |row: &Row| {
-        let shown = shown(row).filter(|_| row.role == Role::DamageControl)?;
+        let shown = row.figures.deciding_pairs().filter(|_| row.role == Role::DamageControl)?;
         let meaning = if row.verdict.is_harm() { "the model notices damage there" } else { "no level can pass there" };
         let [without, with] = [shown.paired.baseline, shown.paired.arm].map(whole_percent);
         let (Row { suite, arm, verdict, .. }, saving) = (row, percent(shown.compression));
@@ -45,18 +46,15 @@ fn controls(analysis: &Analysis) -> Vec<String> {
     }
     let on_control = analysis.rows.iter().filter(|row| row.suite == CONTROL && row.role == Role::UnderTest);
     for (is_idle, arms) in grouped(on_control.map(|row| (row.verdict == Verdict::NotExercised, row.arm.to_string()))) {
-        facts.push(format!(
-            "The control suite was {} by {}.",
-            if is_idle { "left alone" } else { "changed" },
-            list(&arms)
-        ));
+        let verb = if is_idle { "left alone" } else { "changed" };
+        facts.push(format!("The control suite was {verb} by {}.", list(&arms)));
     }
     facts.push(noise(analysis).unwrap_or_else(|| "Noise: not measured. --noise N asks N cases again.".to_owned()));
     facts
 }
 
 fn judges(analysis: &Analysis) -> Vec<String> {
-    let describe = |judge: &pressgauge_run::JudgeRecord| match &judge.calibration {
+    let describe = |judge: &pressgauge_record::JudgeRecord| match &judge.calibration {
         Ok(found) if found.counts.passes() => {
             format!("{}: {} passed its calibration, and decides. {found}.", judge.suite, found.model)
         }
@@ -74,17 +72,17 @@ fn probe_parts(probes: &[ProbeResult]) -> Vec<Part<'static>> {
         let how = "None is attached. Save what pressgauge probe --json prints, and pass it to pressgauge report with --probes.";
         return vec![Part::Paragraph(how.to_owned())];
     }
-    let names = crate::figures::distinct(probes.iter().map(|probe| probe.name.clone()));
+    let names = probes.iter().map(|probe| probe.name.clone()).unique().collect_vec();
     let line = |(arm, own): (String, Vec<&ProbeResult>)| {
         let status = |name: &String| own.iter().find(|probe| probe.name == *name).map_or("-", |probe| &probe.status);
         [arm].into_iter().chain(names.iter().map(|name| status(name).to_owned())).collect()
     };
-    let headings = ["proxy".to_owned()].into_iter().chain(names.clone()).collect();
+    let headings = ["proxy".to_owned()].into_iter().chain(names.clone());
     let lines = grouped(probes.iter().map(|probe| (probe.arm.to_string(), probe))).into_iter().map(line);
     let failed = probes.iter().filter(|probe| probe.status == "failed");
     let reasons = grouped(failed.map(|probe| (format!("{}: {}", probe.name, probe.reason), probe.arm.to_string())));
     vec![
-        Part::Table(Table([headings].into_iter().chain(lines).collect())),
+        Part::Table(Table::new(headings, lines)),
         Part::List(reasons.into_iter().map(|(reason, arms)| format!("[{}] {reason}", arms.join(", "))).collect()),
     ]
 }

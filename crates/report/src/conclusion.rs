@@ -1,16 +1,16 @@
 //! What a run showed and did not show, in plain words.
 
-use pressgauge_run::{Analysis, Role, Row};
+use pressgauge_analysis::{Analysis, Row, without_control_suite};
+use pressgauge_record::{CONTROL, Role};
 use pressgauge_stats::Verdict;
-use pressgauge_suites::CONTROL;
 
-use crate::figures::{distinct, grouped, list, whole_percent};
+use crate::wording::list;
+use itertools::Itertools;
+use pressgauge_support::{grouped, percent, whole_percent};
 
-/// The rows that a run is about: those under test, and not on the control suite, where there are any.
+/// Gives the rows that a run is about: those under test, and not on the control suite, where there are any.
 pub(crate) fn main_rows(analysis: &Analysis) -> Vec<&Row> {
-    let rows = under_test(analysis);
-    let has_traffic = rows.iter().any(|row| row.suite != CONTROL);
-    rows.into_iter().filter(|row| row.suite != CONTROL || !has_traffic).collect()
+    without_control_suite(under_test(analysis))
 }
 
 fn under_test(analysis: &Analysis) -> Vec<&Row> {
@@ -18,7 +18,7 @@ fn under_test(analysis: &Analysis) -> Vec<&Row> {
     analysis.rows.iter().filter(|row| row.role == Role::UnderTest || !has_any).collect()
 }
 
-/// The row that saves most among those that keep the answers or, failing that, the first that was exercised.
+/// Picks the row that saves most among those that keep the answers or, failing that, the first that was exercised.
 pub(crate) fn leading_row(analysis: &Analysis) -> Option<&Row> {
     let rows = main_rows(analysis);
     let saving = |row: &&Row| row.figures.saving().unwrap_or(0.0);
@@ -26,7 +26,7 @@ pub(crate) fn leading_row(analysis: &Analysis) -> Option<&Row> {
     best.or(rows.iter().copied().find(|row| row.verdict != Verdict::NotExercised)).or(rows.first().copied())
 }
 
-/// The whole run in one sentence.
+/// Sums up the whole run in one sentence.
 pub(crate) fn finding(analysis: &Analysis) -> String {
     match reservation(analysis) {
         Some(reservation) => {
@@ -36,8 +36,8 @@ pub(crate) fn finding(analysis: &Analysis) -> String {
     }
 }
 
-/// What must stand beside any figure that is shown without its warnings.
-pub(crate) fn reservation(analysis: &Analysis) -> Option<&'static str> {
+/// Gives what must stand beside any figure that is shown without its warnings.
+fn reservation(analysis: &Analysis) -> Option<&'static str> {
     let manifest = &analysis.manifest;
     let done: u64 = analysis.rows.iter().map(|row| row.cases).sum();
     let planned = manifest.arms.len() * manifest.suites.iter().map(|suite| suite.cases).sum::<usize>();
@@ -48,18 +48,15 @@ pub(crate) fn reservation(analysis: &Analysis) -> Option<&'static str> {
 fn plain_finding(analysis: &Analysis) -> String {
     let rows: Vec<&Row> = main_rows(analysis).into_iter().filter(|row| row.verdict != Verdict::NotExercised).collect();
     let Some(leader) = leading_row(analysis).filter(|_| !rows.is_empty()) else {
-        let suites = distinct(main_rows(analysis).iter().map(|row| row.suite.clone()));
+        let suites = main_rows(analysis).iter().map(|row| row.suite.clone()).unique().collect_vec();
         return match suites.is_empty() {
             true => conclusion(analysis),
             false => format!("Nothing was compressed on {}, so nothing was shown about the answers.", list(&suites)),
         };
     };
-    let suites = list(&distinct(rows.iter().map(|row| row.suite.clone())));
-    let who = if let [only] = distinct(rows.iter().map(|row| &row.arm))[..] {
-        only.to_string()
-    } else {
-        "the levels tested".to_owned()
-    };
+    let suites = list(&rows.iter().map(|row| row.suite.clone()).unique().collect_vec());
+    let who =
+        rows.iter().map(|row| &row.arm).all_equal_value().map_or("the levels tested".to_owned(), ToString::to_string);
     let counted = |(verdict, rows): (Verdict, Vec<()>)| format!("{} {verdict}", rows.len());
     let tally: Vec<String> = grouped(rows.iter().map(|row| (row.verdict, ()))).into_iter().map(counted).collect();
     let verdicts = match rows[..] {
@@ -91,11 +88,7 @@ pub(crate) fn conclusion(analysis: &Analysis) -> String {
             .to_owned();
     }
     let proxies = grouped(rows.into_iter().map(|row| (&row.arm.proxy, row)));
-    proxies
-        .iter()
-        .map(|(proxy, rows)| about(proxy, rows, analysis.manifest.model.is_some()))
-        .collect::<Vec<_>>()
-        .join(" ")
+    proxies.iter().map(|(proxy, rows)| about(proxy, rows, analysis.manifest.model.is_some())).join(" ")
 }
 
 fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
@@ -143,4 +136,18 @@ fn saving(rows: &[&Row]) -> String {
         (least, most) if least == most => format!("{least}{net}"),
         (least, most) => format!("{least} to {most}{net}"),
     }
+}
+
+/// Gives the saving, the accuracy of exactly those cases, and the verdict.
+pub(crate) fn in_brief(row: &Row, analysis: &Analysis) -> String {
+    let saving = row.figures.saving().map_or("nothing".to_owned(), percent);
+    let net = if row.figures.has_further_exchanges() { " net" } else { "" };
+    let tested = row.figures.compared().and_then(|(_, tested)| tested);
+    let answers = match tested.map(|tested| [tested.paired.baseline, tested.paired.arm].map(whole_percent)) {
+        Some([_, with]) if row.figures.agreement().is_some() => format!("agreement {with}"),
+        Some([without, with]) => format!("accuracy {without} to {with}"),
+        None => "accuracy not tested".to_owned(),
+    };
+    let reservation = reservation(analysis).map(|reservation| format!(", {reservation}")).unwrap_or_default();
+    format!("{saving} saved{net}, {answers}: {}{reservation}", row.verdict)
 }

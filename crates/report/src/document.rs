@@ -1,135 +1,102 @@
 //! What a report says, in no particular format.
 
-use anyhow::Result;
-use pressgauge_run::{Analysis, Manifest, Role, Row, Sides};
+use pressgauge_analysis::{Analysis, FactCounts, Row, Sides};
+use pressgauge_record::Role;
 use pressgauge_stats::Verdict;
 
 use crate::checks::{self, noise};
 use crate::conclusion::{conclusion, finding};
 use crate::curve::Curve;
-use crate::figures::{count, distinct, grouped, list, percent, whole_percent};
+use crate::part::Part;
 use crate::probes::ProbeResult;
 use crate::recommendation::recommendations;
-use crate::tables::{self, Layout, Table};
+use crate::tables::{self, Layout};
+use crate::{render, set_up};
+use itertools::Itertools;
+use pressgauge_support::{grouped, percent, whole_percent, with_commas};
 
-pub(crate) const VERDICTS_KEY: &str = "saved: input tokens removed over all cases. The columns to its right are over the tested pairs \
-    (all pairs, if none is tested): their saving, the accuracy without and with the proxy, and its change in points.";
-const AGREEMENT_KEY: &str = "With no answer key, agree is the share of answers that are the baseline's, and harmless is \
-    that share after re-indenting alone.";
+pub(crate) const VERDICTS_KEY: &str = "A saving is the share of input tokens removed. (all) is over all cases, and (pairs) is over the \
+    tested pairs, or over all pairs if none is tested. Accuracy goes from without the proxy to with it, and its change is in points.";
+const AGREEMENT_KEY: &str = "With no answer key, agreement is the share of answers that are the baseline's. (harmless) is that \
+    share after re-indenting alone.";
 const LEDGER_KEY: &str = "claimed, measured, net: tokens saved by the proxy's counter, on the wire before any retrieval, and over all exchanges. \
     bill: with prompt caching. seen/fetch/lost: answers visible, retrievable and lost.";
 const OVERHEAD_KEY: &str = "Latency is added to a 10,000-token tool result that the proxy has not seen. Prefix, tokens and bill \
     are over a six-turn conversation.";
 
-pub(crate) enum Part<'a> {
-    Title(String),
-    Heading(String),
-    Paragraph(String),
-    /// The one sentence to take away.
-    Finding(String),
-    Table(Table),
-    /// With the place among all rows of each line's row.
-    Verdicts(Table, Vec<usize>),
-    Command(String),
-    /// Its text, and a path beside the document.
-    Link(String, String),
-    List(Vec<String>),
-    Curve(&'a Curve),
-}
-
-/// For a terminal: the verdicts, and the costs of the proxies under test.
-pub(crate) fn brief(analysis: &Analysis) -> Result<Vec<Part<'static>>> {
-    let all: Vec<&Row> = analysis.rows.iter().collect();
-    let active: Vec<&Row> = all.iter().copied().filter(|row| row.role == Role::UnderTest && is_active(row)).collect();
-    let mut parts = Vec::new();
-    for (suite, rows) in grouped(all.iter().map(|row| (&row.suite, *row))) {
+/// Writes the summary for a terminal, which has the verdicts, and the costs of the proxies under test.
+pub fn brief(analysis: &Analysis) -> String {
+    let is_under_test = |row: &Row| row.role == Role::UnderTest;
+    let (mut parts, mut has_ledger) = (Vec::new(), false);
+    for rows in by_suite(&analysis.rows) {
+        let ledger = table_of(&rows, tables::LEDGER, |row| is_under_test(row) && is_active(row));
+        has_ledger |= ledger.is_some();
         parts.push(Part::Heading(heading(&rows)));
-        parts.extend(verdicts(analysis, &rows)?);
-        parts.extend(
-            tables::by_suite(&active, tables::LEDGER)?
-                .into_iter()
-                .filter(|(name, _)| name == suite)
-                .map(|(_, table)| Part::Table(table)),
-        );
-        parts.push(Part::List(notes(&rows, |row| row.role == Role::UnderTest && row.verdict != Verdict::NotExercised)));
+        parts.extend(verdicts(analysis, &rows).into_iter().chain(ledger));
+        parts.push(Part::List(notes(&rows, |row| is_under_test(row) && row.verdict != Verdict::NotExercised)));
     }
-    let arms = one_row_to_an_arm(all.iter().copied().filter(|row| row.role == Role::UnderTest));
-    let mut keys = vec![VERDICTS_KEY];
-    keys.extend(agreement_key(analysis));
-    keys.extend((!active.is_empty()).then_some(LEDGER_KEY));
-    if !arms.is_empty() {
-        parts.extend([Part::Heading("Overhead".to_owned()), Part::Table(tables::whole(&arms, tables::OVERHEAD)?)]);
-        keys.push(OVERHEAD_KEY);
-    }
-    parts.push(Part::Paragraph(keys.join(" ")));
-    parts.extend(noise(analysis).map(Part::Paragraph));
-    parts.push(Part::Paragraph(conclusion(analysis)));
+    let overhead = overhead(analysis, is_under_test);
+    let keys = [agreement_key(analysis), has_ledger.then_some(LEDGER_KEY), overhead.first().and(Some(OVERHEAD_KEY))];
+    parts.extend(overhead);
+    parts.push(Part::Paragraph([VERDICTS_KEY].into_iter().chain(keys.into_iter().flatten()).join(" ")));
+    parts.extend(noise(analysis).into_iter().chain([conclusion(analysis)]).map(Part::Paragraph));
     parts.extend(recommendations(analysis));
-    Ok(parts)
+    render::terminal(&parts)
 }
 
-pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve], probes: &[ProbeResult]) -> Result<Vec<Part<'a>>> {
-    let all: Vec<&Row> = analysis.rows.iter().collect();
-    let active: Vec<&Row> = all.iter().copied().filter(|row| is_active(row)).collect();
-    let layouts: [(&[&Row], Layout); 3] =
-        [(&active, tables::LEDGER), (&active, tables::DETAILS), (&all, tables::BYTES)];
-    let mut suite_tables = Vec::new();
-    for (rows, layout) in layouts {
-        suite_tables.extend(tables::by_suite(rows, layout)?);
-    }
-    let suites = grouped(all.iter().map(|row| (&row.suite, *row)));
+pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve], probes: &[ProbeResult]) -> Vec<Part<'a>> {
     let mut parts = vec![Part::Title("pressgauge report".to_owned()), Part::Finding(finding(analysis))];
-    for (suite, rows) in &suites {
-        parts.push(Part::Heading(heading(rows)));
-        parts.extend(curves.iter().filter(|curve| curve.suite == **suite).map(Part::Curve));
-        parts.extend(verdicts(analysis, rows)?);
+    for rows in by_suite(&analysis.rows) {
+        parts.push(Part::Heading(heading(&rows)));
+        parts.extend(curves.iter().filter(|curve| curve.suite == rows[0].suite).map(Part::Curve));
+        parts.extend(verdicts(analysis, &rows));
     }
-    parts.push(Part::Paragraph(
-        std::iter::once(VERDICTS_KEY).chain(agreement_key(analysis)).collect::<Vec<_>>().join(" "),
-    ));
+    parts.push(Part::Paragraph([VERDICTS_KEY].into_iter().chain(agreement_key(analysis)).join(" ")));
     parts.push(Part::Paragraph(conclusion(analysis)));
     parts.extend(checks::parts(analysis, probes));
-    for (suite, rows) in &suites {
-        let own = suite_tables.iter().filter(|(name, _)| name == *suite).map(|(_, table)| Part::Table(table.clone()));
-        parts.extend([
-            Part::Heading(format!("{suite}: warnings, reasons and details")),
-            Part::List(notes(rows, |_| true)),
-        ]);
-        parts.extend(own);
+    for rows in by_suite(&analysis.rows) {
+        parts.push(Part::Heading(format!("{}: warnings, reasons and details", rows[0].suite)));
+        parts.push(Part::List(notes(&rows, |_| true)));
+        parts.extend(
+            [tables::LEDGER, tables::DETAILS].into_iter().filter_map(|layout| table_of(&rows, layout, is_active)),
+        );
+        parts.extend(table_of(&rows, tables::BYTES, |_| true));
         parts.push(Part::List(rows.iter().flat_map(|row| sources(row).into_iter().chain(scores(row))).collect()));
     }
-    parts.extend([
-        Part::Heading("Overhead".to_owned()),
-        Part::Table(tables::whole(&one_row_to_an_arm(all), tables::OVERHEAD)?),
-    ]);
+    parts.extend(overhead(analysis, |_| true));
     parts.push(Part::Paragraph(format!("{OVERHEAD_KEY} {LEDGER_KEY}")));
-    parts.extend([Part::Heading("Set-up".to_owned()), Part::List(set_up(&analysis.manifest))]);
-    parts.extend(command(&analysis.manifest));
+    parts.extend(set_up::parts(&analysis.manifest));
     parts.extend(recommendations(analysis));
-    Ok(parts)
+    parts
 }
 
-/// The paired tables of one suite.
-pub(crate) fn verdicts(analysis: &Analysis, rows: &[&Row]) -> Result<Vec<Part<'static>>> {
-    let place = |row: &&Row| analysis.rows.iter().position(|known| std::ptr::eq(known, *row));
-    let part = |(table, rows): (Table, Vec<&Row>)| Part::Verdicts(table, rows.iter().filter_map(place).collect());
-    Ok(tables::verdicts(rows)?.into_iter().map(part).collect())
-}
-
-fn command(manifest: &Manifest) -> Vec<Part<'static>> {
-    let words = ["pressgauge"].into_iter().chain(manifest.command.iter().map(String::as_str));
-    let line = shlex::try_join(words).ok().filter(|_| !manifest.command.is_empty());
-    line.into_iter()
-        .flat_map(|line| {
-            [
-                Part::Paragraph(format!(
-                    "To repeat it{}:",
-                    if manifest.rescored.is_empty() { "" } else { " as it was before the rescoring" }
-                )),
-                Part::Command(line),
-            ]
-        })
+/// Makes the paired tables of these rows, with a line above each suite's that says how it was run.
+pub(crate) fn verdicts_by_suite<'a>(
+    analysis: &Analysis,
+    rows: impl IntoIterator<Item = &'a Row>,
+) -> Vec<Part<'static>> {
+    by_suite(rows)
+        .flat_map(|rows| [Part::Paragraph(heading(&rows))].into_iter().chain(verdicts(analysis, &rows)))
         .collect()
+}
+
+fn by_suite<'a>(rows: impl IntoIterator<Item = &'a Row>) -> impl Iterator<Item = Vec<&'a Row>> {
+    grouped(rows.into_iter().map(|row| (&row.suite, row))).into_iter().map(|(_, rows)| rows)
+}
+
+fn verdicts(analysis: &Analysis, rows: &[&Row]) -> Vec<Part<'static>> {
+    let place = |row: &&Row| analysis.rows.iter().position(|known| std::ptr::eq(known, *row));
+    tables::verdicts(rows).map(|(table, rows)| Part::Verdicts(table, rows.iter().filter_map(place).collect())).collect()
+}
+
+fn table_of(rows: &[&Row], layout: Layout, is_wanted: impl Fn(&Row) -> bool) -> Option<Part<'static>> {
+    tables::table(&rows.iter().copied().filter(|row| is_wanted(row)).collect_vec(), layout).map(Part::Table)
+}
+
+/// The overhead of an arm is the same on every suite, so one of its rows stands for all.
+fn overhead(analysis: &Analysis, is_wanted: impl Fn(&Row) -> bool) -> Vec<Part<'static>> {
+    let table = table_of(&analysis.rows.iter().unique_by(|row| &row.arm).collect_vec(), tables::OVERHEAD, is_wanted);
+    table.into_iter().flat_map(|table| [Part::Heading("Overhead".to_owned()), table]).collect()
 }
 
 fn agreement_key(analysis: &Analysis) -> Option<&'static str> {
@@ -137,29 +104,22 @@ fn agreement_key(analysis: &Analysis) -> Option<&'static str> {
 }
 
 fn is_active(row: &Row) -> bool {
-    row.touched > 0.0
+    row.share_changed > 0.0
         || row.claimed_saved.is_some_and(|claimed| claimed != 0)
         || row.figures.tokens().is_some_and(|tokens| tokens.net != tokens.before)
 }
 
-fn one_row_to_an_arm<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a Row> {
-    grouped(rows.into_iter().map(|row| (&row.arm, row))).into_iter().map(|(_, rows)| rows[0]).collect()
+fn heading(rows: &[&Row]) -> String {
+    let Row { suite, dialect, stream, order, retrieval, margin, .. } = rows[0];
+    let dialect = dialect.map_or("several dialects".to_owned(), |dialect| dialect.to_string());
+    let mut facts = vec![if *stream { dialect + " streamed" } else { dialect }];
+    facts.extend(order.map(|order| order.to_string()));
+    facts.push(format!("retrieval {retrieval}"));
+    facts.extend(margin.map(|margin| format!("margin {:.1} points", 100.0 * margin)));
+    format!("{suite} ({})", facts.join(", "))
 }
 
-pub(crate) fn heading(rows: &[&Row]) -> String {
-    let row = rows[0];
-    let mut facts = vec![format!(
-        "{}{}",
-        row.dialect.map_or("several dialects".to_owned(), |dialect| dialect.to_string()),
-        if row.stream { " streamed" } else { "" }
-    )];
-    facts.extend(row.order.map(|order| order.to_string()));
-    facts.push(format!("retrieval {}", row.retrieval));
-    facts.extend(row.margin.map(|margin| format!("margin {:.1} points", 100.0 * margin)));
-    format!("{} ({})", row.suite, facts.join(", "))
-}
-
-/// The reasons, parameter changes and warnings of a suite's rows, each said once.
+/// Lists the reasons, parameter changes and warnings of a suite's rows, and says each only once.
 fn notes(rows: &[&Row], gives_reason: impl Fn(&Row) -> bool) -> Vec<String> {
     let mut general = Vec::new();
     let mut particular = Vec::new();
@@ -172,21 +132,19 @@ fn notes(rows: &[&Row], gives_reason: impl Fn(&Row) -> bool) -> Vec<String> {
             say(format!("Parameters changed: {}.", row.parameter_changes.join(", ")));
         }
         if let Some((facts, tokens)) = row.facts.zip(row.figures.tokens()) {
-            let (sent, arrived) = (count(tokens.before), count(tokens.after));
+            let (sent, arrived) = (with_commas(tokens.before), with_commas(tokens.after));
+            let FactCounts { total, visible, retrievable } = facts;
             say(format!(
-                "{} of {} facts are visible and {} retrievable, in {arrived} of {sent} tokens.",
-                facts.visible, facts.total, facts.retrievable
+                "{visible} of {total} facts are visible and {retrievable} retrievable, in {arrived} of {sent} tokens."
             ));
         }
         if let Some(rate) = row.break_even_retrieval_rate.filter(|&rate| rate <= 1.0) {
-            say(format!(
-                "The saving is gone if the model fetches in {} of the cases that have a marker.",
-                whole_percent(rate)
-            ));
+            let rate = whole_percent(rate);
+            say(format!("The saving is gone if the model fetches in {rate} of the cases that have a marker."));
         }
         let uncalibrated = row.judge.as_ref().filter(|judge| !judge.calibrated && row.role == Role::UnderTest);
         if let Some((Sides { baseline, proxy }, all)) =
-            uncalibrated.and_then(|judge| judge.accuracy).zip(row.figures.all())
+            uncalibrated.and_then(|judge| judge.accuracy).zip(row.figures.accuracy_of_all())
         {
             let (baseline, proxy, saving) = (whole_percent(baseline), whole_percent(proxy), percent(all.compression));
             say(format!("Uncalibrated grade: {baseline} without the proxy and {proxy} with it, saving {saving}."));
@@ -198,10 +156,8 @@ fn notes(rows: &[&Row], gives_reason: impl Fn(&Row) -> bool) -> Vec<String> {
             }
         }
     }
-    let general = distinct(general).into_iter();
-    general
-        .chain(grouped(particular).into_iter().map(|(note, about)| format!("[{}] {note}", names(&about, rows))))
-        .collect()
+    let particular = grouped(particular).into_iter().map(|(note, about)| format!("[{}] {note}", names(&about, rows)));
+    general.into_iter().unique().chain(particular).collect()
 }
 
 /// Names a proxy alone where all its levels are meant.
@@ -210,66 +166,28 @@ fn names(meant: &[&Row], all: &[&Row]) -> String {
         == all.iter().filter(|row| row.arm.proxy == *proxy).count()
     {
         true => proxy.clone(),
-        false => rows.iter().map(|row| row.arm.to_string()).collect::<Vec<_>>().join(", "),
+        false => rows.iter().map(|row| row.arm.to_string()).join(", "),
     };
-    grouped(meant.iter().map(|row| (&row.arm.proxy, row))).into_iter().map(name).collect::<Vec<_>>().join(", ")
+    grouped(meant.iter().map(|row| (&row.arm.proxy, row))).into_iter().map(name).join(", ")
 }
 
 fn sources(row: &Row) -> Option<String> {
-    let describe = |source: &pressgauge_run::Source| {
+    let describe = |source: &pressgauge_analysis::TokensBySource| {
         let tool = source.tool.as_ref().map(|tool| format!(" {tool}")).unwrap_or_default();
-        format!("{}{tool} {}", source.role, count(i128::from(source.before) - i128::from(source.after)))
+        format!("{}{tool} {}", source.role, with_commas(i128::from(source.before) - i128::from(source.after)))
     };
-    (!row.sources.is_empty()).then(|| {
-        format!(
-            "[{}] Tokens saved by source: {}.",
-            row.arm,
-            row.sources.iter().map(describe).collect::<Vec<_>>().join("; ")
-        )
-    })
+    let sources = row.sources.iter().map(describe).join("; ");
+    (!sources.is_empty()).then(|| format!("[{}] Tokens saved by source: {sources}.", row.arm))
 }
 
-/// The benchmark's own scores, for the rows where they can differ from the baseline's.
+/// Gives the benchmark's own scores, for the rows where they can differ from the baseline's.
 fn scores(row: &Row) -> Option<String> {
-    let all =
-        row.figures.all().filter(|_| !row.metrics.is_empty() && (row.role == Role::UnderTest || row.exercised > 0))?;
-    let scores: Vec<String> =
-        row.metrics.iter().map(|(name, sides)| format!("{name} {:.2} to {:.2}", sides.baseline, sides.proxy)).collect();
-    Some(format!(
-        "[{}] Scores without and with it, saving {}: {}.",
-        row.arm,
-        percent(all.compression),
-        scores.join("; ")
-    ))
-}
-
-fn set_up(manifest: &Manifest) -> Vec<String> {
-    let (settings, prices) = (&manifest.settings, &manifest.settings.prices);
-    let mut facts = vec![
-        format!(
-            "pressgauge {}, seed {}, tokens counted with {}.",
-            manifest.pressgauge, settings.seed, settings.tokenizer
-        ),
-        format!(
-            "Prices for a million tokens: input {}, cached input {}, output {}.",
-            prices.input, prices.cached_input, prices.output
-        ),
-    ];
-    for (task, model) in [("Model", &manifest.model), ("Judge", &manifest.judge)] {
-        facts.extend(model.as_ref().map(|model| {
-            let digest: String = model.digest.chars().take(12).collect();
-            let server = format!("{} {}", model.server, model.server_version);
-            format!("{task}: {} (digest {digest}) on {}, at temperature 0.", model.name, server.trim_end())
-        }));
-    }
-    let versions = distinct(manifest.arms.iter().filter_map(|info| Some((&info.arm.proxy, info.version.as_ref()?))));
-    facts.extend(versions.iter().map(|(proxy, version)| format!("Proxy {proxy}: {version}.")));
-    let files = manifest.suites.iter().flat_map(|suite| &suite.data);
-    for ((credit, licence), paths) in grouped(files.map(|file| ((&file.credit, &file.licence), file.path.clone()))) {
-        let paths = distinct(paths);
-        let files =
-            if paths.len() > 3 { format!("{} and {} more files", paths[0], paths.len() - 1) } else { list(&paths) };
-        facts.push(format!("Data: {files} by {credit} ({licence})."));
-    }
-    facts
+    let can_differ = !row.metrics.is_empty() && (row.role == Role::UnderTest || row.exercised > 0);
+    let saving = percent(row.figures.accuracy_of_all().filter(|_| can_differ)?.compression);
+    let scores = row
+        .metrics
+        .iter()
+        .map(|(name, sides)| format!("{name} {:.2} to {:.2}", sides.baseline, sides.proxy))
+        .join("; ");
+    Some(format!("[{}] Scores without and with it, saving {saving}: {scores}.", row.arm))
 }

@@ -1,4 +1,4 @@
-//! Which figures of a summary by version 0.1 the same record or measurements may no longer give.
+//! Which figures of a summary by an earlier method the same record or measurements may no longer give.
 //!
 //! Each is excused only where the change of method can reach it, so that an edited figure is still found.
 
@@ -6,7 +6,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use pressgauge_run::{Entry, Measurements, PASS_WITHHELD, RunReader};
+use pressgauge_analysis::{PASS_WITHHELD, SCORING_METHOD};
+use pressgauge_record::{Entry, RunReader};
 use serde_json::Value;
 
 /// The fields of a row that follow from the grades of its answers.
@@ -31,6 +32,8 @@ const FROM_GRADES: [&str; 19] = [
     "tested",
     "verdict",
 ];
+/// These fields of a row follow from the way in which prompts are priced.
+const FROM_PRICES: [&str; 3] = ["cost", "conversation", "warnings"];
 const WORDING: [&str; 2] = ["reason", "warnings"];
 /// No method changes which row it is, or how many cases it has.
 const NAMING: [&str; 5] = ["suite", "proxy", "level", "role", "cases"];
@@ -48,11 +51,20 @@ const COUNTED_ANEW: [&str; 9] = [
 ];
 
 /// Puts the `derived` value of each such figure into `stored`, and returns the names of those that differed.
-pub(crate) fn excuse(folder: &Path, stored: &mut Value, derived: &Value) -> Result<BTreeSet<String>> {
+pub(crate) fn take_over_changed_figures(
+    folder: &Path,
+    stored: &mut Value,
+    derived: &Value,
+) -> Result<BTreeSet<String>> {
     // A published run keeps its counts and grades. A run folder is counted and graded anew.
-    let is_measured_anew = !Measurements::is_published(folder);
-    let recounted_suites = if is_measured_anew { suites_counted_anew(folder)? } else { HashSet::new() };
-    let (mut excused, mut has_recounted) = (BTreeSet::new(), false);
+    let is_measured_anew = !pressgauge_record::is_published(folder);
+    let was_scored_otherwise = stored["method"].as_u64().unwrap_or(1) < u64::from(SCORING_METHOD);
+    let recounted_suites =
+        if is_measured_anew && was_scored_otherwise { suites_counted_anew(folder)? } else { HashSet::new() };
+    let mut excused = BTreeSet::new();
+    if is_measured_anew && stored.get("method").is_some() {
+        stored["method"].clone_from(&derived["method"]);
+    }
     let mut take_over = |stored: &mut Value, derived: &Value, is_excused: &dyn Fn(&str) -> bool| {
         for (name, value) in stored.as_object_mut().into_iter().flatten().filter(|(name, _)| is_excused(name)) {
             if *value != derived[name] {
@@ -65,22 +77,23 @@ pub(crate) fn excuse(folder: &Path, stored: &mut Value, derived: &Value) -> Resu
         let is_recounted = derived["suite"].as_str().is_some_and(|suite| recounted_suites.contains(suite))
             || !derived["outcomes"]["invalid-request"].is_null();
         let is_withheld = derived["reason"].as_str().is_some_and(|reason| reason.starts_with(PASS_WITHHELD));
-        has_recounted |= is_recounted;
         take_over(stored, derived, &|name| {
-            WORDING.contains(&name)
+            let follows_from_scoring = WORDING.contains(&name)
                 || (name == "verdict" && is_withheld)
                 || (is_measured_anew && FROM_GRADES.contains(&name))
-                || (is_recounted && !NAMING.contains(&name))
+                || (is_recounted && !NAMING.contains(&name));
+            (was_scored_otherwise && follows_from_scoring) || (is_measured_anew && FROM_PRICES.contains(&name))
         });
     }
     for (stored, derived) in
         list_in(stored, "recommendations").zip(derived["recommendations"].as_array().into_iter().flatten())
     {
         take_over(stored, derived, &|name| {
-            ["advice", "level", "stop"].contains(&name) || (has_recounted && name == "levels")
+            let is_advice = ["advice", "level", "stop"].contains(&name);
+            (is_advice && (was_scored_otherwise || is_measured_anew)) || (name == "levels" && is_measured_anew)
         });
     }
-    if let Some(noise) = stored.get_mut("noise").filter(|_| is_measured_anew) {
+    if let Some(noise) = stored.get_mut("noise").filter(|_| is_measured_anew && was_scored_otherwise) {
         take_over(noise, &derived["noise"], &|name| name == "scores_changed");
     }
     Ok(excused)

@@ -1,11 +1,13 @@
 //! The tables for other programs: `summary.csv` and `cases.parquet`.
 
 use anyhow::Result;
+use polars::io::parquet::write::BatchedWriter;
 use polars::prelude::*;
-use pressgauge_run::CaseResult;
+use pressgauge_analysis::{EpisodeResult, MeasuredCase};
+use pressgauge_record::{Arm, Manifest};
 use serde_json::Value;
 
-const ROWS_TO_A_GROUP: usize = 50_000;
+const ROWS_TO_A_GROUP: usize = 20_000;
 /// The fields of `summary.json` that go into the CSV, as paths.
 const SUMMARY_FIELDS: [&str; 56] = [
     "suite",
@@ -78,62 +80,97 @@ pub(crate) fn summary_csv(rows: &Value) -> Result<Vec<u8>> {
     let warnings = |row: &Value| {
         let messages =
             row["warnings"].as_array().into_iter().flatten().filter_map(|warning| warning["message"].as_str());
-        inert(&messages.collect::<Vec<_>>().join(" "))
+        not_a_formula(&messages.collect::<Vec<_>>().join(" "))
     };
     columns.push(column("warnings", rows, warnings));
+    to_csv(rows.len(), columns)
+}
+
+pub(crate) fn to_csv(height: usize, columns: Vec<Column>) -> Result<Vec<u8>> {
     let mut csv = Vec::new();
-    CsvWriter::new(&mut csv).finish(&mut DataFrame::new(rows.len(), columns)?)?;
+    CsvWriter::new(&mut csv).finish(&mut DataFrame::new(height, columns)?)?;
     Ok(csv)
 }
 
-pub(crate) fn cases_parquet(cases: &[CaseResult]) -> Result<Vec<u8>> {
-    let mut parquet = Vec::new();
-    let mut writer = ParquetWriter::new(&mut parquet).batched(cases_frame(&[])?.schema())?;
-    for group in cases.chunks(ROWS_TO_A_GROUP) {
-        writer.write_batch(&cases_frame(group)?)?;
+/// Writes `cases.parquet` as the cases pass by.
+pub(crate) struct CasesParquet<'a> {
+    writer: BatchedWriter<&'a mut Vec<u8>>,
+    manifest: &'a Manifest,
+    unwritten: Vec<ParquetRow<'a>>,
+}
+
+struct ParquetRow<'a> {
+    suite: &'a str,
+    case: String,
+    cluster: String,
+    arm: Option<&'a Arm>,
+    result: EpisodeResult,
+}
+
+impl<'a> CasesParquet<'a> {
+    pub(crate) fn new(file: &'a mut Vec<u8>, manifest: &'a Manifest) -> Result<CasesParquet<'a>> {
+        Ok(CasesParquet {
+            writer: ParquetWriter::new(file).batched(cases_frame(&[])?.schema())?,
+            manifest,
+            unwritten: Vec::new(),
+        })
     }
-    writer.finish()?;
-    drop(writer);
-    Ok(parquet)
+
+    pub(crate) fn add(&mut self, case: &MeasuredCase) -> Result<()> {
+        for (arm, result) in self.manifest.all_arms().zip(&case.results) {
+            let (suite, facts) = (&self.manifest.suites[case.suite].name, &case.facts);
+            let row =
+                |result| ParquetRow { suite, case: facts.id.clone(), cluster: facts.cluster.clone(), arm, result };
+            self.unwritten.extend(result.clone().map(row));
+        }
+        if self.unwritten.len() >= ROWS_TO_A_GROUP { self.write_group() } else { Ok(()) }
+    }
+
+    pub(crate) fn finish(mut self) -> Result<()> {
+        self.write_group()?;
+        Ok(self.writer.finish().map(drop)?)
+    }
+
+    fn write_group(&mut self) -> Result<()> {
+        Ok(self.writer.write_batch(&cases_frame(&std::mem::take(&mut self.unwritten))?)?)
+    }
 }
 
-fn cases_frame(cases: &[CaseResult]) -> Result<DataFrame> {
+fn cases_frame(rows: &[ParquetRow<'_>]) -> Result<DataFrame> {
+    let results = Vec::from_iter(rows.iter().map(|row| &row.result));
+    let findings = Vec::from_iter(results.iter().map(|result| &result.findings));
     let columns = vec![
-        text_column("suite", cases, |case| Some(&case.suite)),
-        text_column("case", cases, |case| Some(&case.case)),
-        text_column("cluster", cases, |case| Some(&case.cluster)),
-        text_column("proxy", cases, |case| Some(&case.arm.as_ref()?.proxy)),
-        text_column("level", cases, |case| Some(&case.arm.as_ref()?.level)),
-        column("outcome", cases, |case| case.outcome.name()),
-        column("layer", cases, |case| case.layer.map(|layer| layer.to_string())),
-        column("exercised", cases, CaseResult::is_exercised),
-        column("exchanges", cases, |case| case.exchanges),
-        column("tokens_before", cases, |case| case.tokens.before),
-        column("tokens_after", cases, |case| case.layer.map(|_| case.tokens.after)),
-        column("tokens_net", cases, |case| case.layer.map(|_| case.tokens.net)),
-        column("claimed_saved", cases, |case| case.claimed_saved),
-        column("output_tokens", cases, |case| case.output_tokens),
-        column("fate", cases, |case| case.fate.map(|fate| fate.name())),
-        column("correct", cases, |case| case.correct),
-        column("judged", cases, |case| case.judged),
-        column("agrees", cases, |case| case.agrees),
-        column("no_answer", cases, |case| case.no_answer.is_some()),
-        column("length", cases, |case| case.position.map(|position| position.length)),
-        column("depth", cases, |case| case.position.map(|position| u32::from(position.depth))),
-        column("extracted", cases, |case| case.score.as_ref().and_then(|score| score.extracted.clone())),
+        column("suite", rows, |row| row.suite),
+        column("case", rows, |row| &*row.case),
+        column("cluster", rows, |row| &*row.cluster),
+        column("proxy", rows, |row| Some(&*row.arm?.proxy)),
+        column("level", rows, |row| Some(&*row.arm?.level)),
+        column("outcome", &findings, |found| found.outcome.name()),
+        column("layer", &findings, |found| found.layer.map(|layer| layer.to_string())),
+        column("exercised", &findings, |found| found.is_exercised()),
+        column("exchanges", &results, |result| result.exchanges),
+        column("tokens_before", &results, |result| result.tokens.before),
+        column("tokens_after", &results, |result| result.findings.layer.and(Some(result.tokens.after))),
+        column("tokens_net", &results, |result| result.findings.layer.and(Some(result.tokens.net))),
+        column("claimed_saved", &results, |result| result.claimed_saved),
+        column("output_tokens", &results, |result| result.output_tokens),
+        column("fate", &findings, |found| found.fate.map(<&str>::from)),
+        column("correct", &findings, |found| found.correct),
+        column("judged", &findings, |found| found.judged),
+        column("agrees", &findings, |found| found.agrees),
+        column("no_answer", &findings, |found| found.no_answer.is_some()),
+        column("length", &results, |result| result.position.map(|position| position.length)),
+        column("depth", &results, |result| result.position.map(|position| u32::from(position.depth))),
+        column("extracted", &results, |result| result.score.as_ref()?.extracted.as_deref()),
     ];
-    Ok(DataFrame::new(cases.len(), columns)?)
+    Ok(DataFrame::new(rows.len(), columns)?)
 }
 
-pub(crate) fn column<I, T>(name: &str, items: &[I], cell: impl Fn(&I) -> T) -> Column
+pub(crate) fn column<'a, I, T>(name: &str, items: &'a [I], cell: impl Fn(&'a I) -> T) -> Column
 where
     Series: NamedFrom<Vec<T>, [T]>,
 {
     Series::new(name.into(), items.iter().map(cell).collect::<Vec<T>>()).into()
-}
-
-fn text_column(name: &str, cases: &[CaseResult], cell: fn(&CaseResult) -> Option<&str>) -> Column {
-    Series::new(name.into(), cases.iter().map(cell).collect::<Vec<_>>()).into()
 }
 
 fn typed_column(name: &str, cells: &[&Value]) -> Column {
@@ -144,12 +181,12 @@ fn typed_column(name: &str, cells: &[&Value]) -> Column {
     } else if cells.iter().any(|cell| cell.is_boolean()) {
         column(name, cells, |cell| cell.as_bool())
     } else {
-        column(name, cells, |cell| cell.as_str().map(inert))
+        column(name, cells, |cell| cell.as_str().map(not_a_formula))
     }
 }
 
 /// Keeps a spreadsheet from running text as a formula.
-pub(crate) fn inert(text: &str) -> String {
-    let text = crate::render::one_line(text);
+pub(crate) fn not_a_formula(text: &str) -> String {
+    let text = crate::plain_text::one_line(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }

@@ -1,25 +1,23 @@
 //! What a compressor's author requires of a run, and how a build server learns the result.
 
-use anyhow::Result;
-use pressgauge_input::quantity;
-use pressgauge_run::{Analysis, Row, WarningKind};
+use pressgauge_analysis::{Analysis, Row, WarningKind};
 use pressgauge_stats::Verdict;
+use pressgauge_support::quantity;
 
-use crate::badge::in_brief;
-use crate::conclusion::{finding, main_rows};
-use crate::document::{self, Part, VERDICTS_KEY};
-use crate::figures::grouped;
+use crate::conclusion::{finding, in_brief, main_rows};
+use crate::document::{self, VERDICTS_KEY};
+use crate::part::Part;
+
 use crate::render::{self, escape_markup};
 
 #[derive(Debug, Clone, Copy, Default)]
-#[non_exhaustive]
 pub struct Gate {
     pub verdict: Option<Verdict>,
-    /// A share, net of further exchanges, over the tested pairs or, if there are none, over all cases.
+    /// This is a share, net of further exchanges, over the tested pairs or, if there are none, over all cases.
     pub min_compression: Option<f64>,
 }
 
-/// One check for each level under test on each suite.
+/// A result has one check for each level under test on each suite.
 pub struct GateResult<'a> {
     analysis: &'a Analysis,
     checks: Vec<Check>,
@@ -48,12 +46,8 @@ impl Gate {
         let planned = analysis.manifest.suites.len() * analysis.manifest.arms.len();
         if self.is_set() && analysis.rows.len() < planned {
             let failure = Some("some of its rows are missing; resume it, or merge its shards".to_owned());
-            checks.push(Check {
-                suite: "the run".to_owned(),
-                arm: "every level".to_owned(),
-                figures: String::new(),
-                failure,
-            });
+            let [suite, arm, figures] = ["the run", "every level", ""].map(str::to_owned);
+            checks.push(Check { suite, arm, figures, failure });
         }
         GateResult { analysis, checks }
     }
@@ -88,34 +82,25 @@ impl GateResult<'_> {
         render::terminal(&self.parts())
     }
 
-    /// For GitHub's step summary.
-    pub fn markdown(&self, with_checks: bool) -> Result<String> {
+    /// Writes the result for GitHub's step summary.
+    pub fn markdown(&self, with_checks: bool) -> String {
         let mut parts = vec![Part::Heading("pressgauge".to_owned()), Part::Finding(finding(self.analysis))];
-        for (_, rows) in grouped(self.analysis.rows.iter().map(|row| (&row.suite, row))) {
-            parts.push(Part::Paragraph(document::heading(&rows)));
-            parts.extend(document::verdicts(self.analysis, &rows)?);
-        }
+        parts.extend(document::verdicts_by_suite(self.analysis, &self.analysis.rows));
         parts.push(Part::Paragraph(VERDICTS_KEY.to_owned()));
         parts.extend(self.parts().into_iter().filter(|_| with_checks));
-        Ok(render::markdown(&parts) + "\n")
+        render::markdown(&parts) + "\n"
     }
 
     pub fn junit(&self) -> String {
         let case = |check: &Check| {
             let [suite, arm, figures] = [&check.suite, &check.arm, &check.figures].map(|text| escape_markup(text));
-            let failure = check
-                .failure
-                .as_deref()
-                .map(escape_markup)
-                .map(|why| format!("<failure message=\"{why}\">{why}</failure>"));
+            let failure = check.failure.as_deref().map(escape_markup);
+            let failure = failure.map(|why| format!("<failure message=\"{why}\">{why}</failure>"));
             let content = format!("{}<system-out>{figures}</system-out>", failure.unwrap_or_default());
             format!("    <testcase classname=\"{suite}\" name=\"{arm}\">{content}</testcase>\n")
         };
-        let counts = format!(
-            "name=\"pressgauge\" tests=\"{}\" failures=\"{}\" errors=\"0\"",
-            self.checks.len(),
-            self.failures()
-        );
+        let (tests, failures) = (self.checks.len(), self.failures());
+        let counts = format!(r#"name="pressgauge" tests="{tests}" failures="{failures}" errors="0""#);
         let cases: String = self.checks.iter().map(case).collect();
         format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  <testsuite {counts}>\n{cases}  </testsuite>\n</testsuites>\n"

@@ -1,13 +1,19 @@
-use crate::document::Part;
-use crate::render;
-use crate::tables::Table;
+//! A document that another crate fills.
 
-/// A document that another crate fills. Its text is escaped as a report's is.
+use crate::part::{Part, Table};
+use crate::render;
+
+/// The text of a page is escaped as a report's is.
 pub struct Page(Vec<Part<'static>>);
 
 impl Page {
     pub fn titled(title: String) -> Page {
         Page(vec![Part::Title(title)])
+    }
+
+    /// Adds the one sentence that a reader should take away.
+    pub fn finding(&mut self, text: String) {
+        self.0.push(Part::Finding(text));
     }
 
     pub fn heading(&mut self, text: String) {
@@ -26,12 +32,15 @@ impl Page {
     pub fn table(&mut self, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
         let fit =
             |row: Vec<String>| row.into_iter().chain(std::iter::repeat(String::new())).take(headings.len()).collect();
-        let lines = [headings.iter().map(ToString::to_string).collect()].into_iter().chain(rows).map(fit);
-        self.0.extend((!headings.is_empty()).then(|| Part::Table(Table(lines.collect()))));
+        self.0.push(Part::Table(Table::new(headings, rows.into_iter().map(fit))));
     }
 
     pub fn markdown(&self) -> String {
         render::markdown(&self.0)
+    }
+
+    pub fn html(&self) -> String {
+        render::html(&self.0)
     }
 
     pub fn terminal(&self) -> String {

@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use pressgauge_run::{Arm, FORMAT, RunReader, without_paths};
+use pressgauge_analysis::without_paths;
+use pressgauge_record::{Arm, RunReader};
 use serde::{Deserialize, Serialize};
+
+const PROBES_FORMAT: u32 = 1;
 
 pub(crate) const FILE: &str = "probes.json";
 
@@ -41,13 +44,13 @@ pub(crate) fn of_run(folder: &Path) -> Result<Vec<ProbeResult>> {
 }
 
 pub(crate) fn write(folder: &Path, probes: Vec<ProbeResult>) -> Result<()> {
-    let json = serde_json::to_string_pretty(&Findings { format: FORMAT, probes })?;
-    pressgauge_fetch::write_atomically(&folder.join(FILE), json + "\n")
+    let json = serde_json::to_string_pretty(&Findings { format: PROBES_FORMAT, probes })?;
+    pressgauge_support::write_atomically(&folder.join(FILE), json + "\n")
 }
 
 fn read(file: &Path) -> Result<Vec<ProbeResult>> {
-    let findings: Findings = serde_json::from_str(&pressgauge_input::read_text(file)?)
+    let findings: Findings = serde_json::from_str(&pressgauge_support::read_text(file)?)
         .with_context(|| format!("{} is not what `pressgauge probe --json` prints; save that again", file.display()))?;
-    ensure!(findings.format <= FORMAT, "{} has format {}; upgrade pressgauge", file.display(), findings.format);
+    ensure!(findings.format <= PROBES_FORMAT, "{} has format {}; upgrade pressgauge", file.display(), findings.format);
     Ok(findings.probes)
 }

@@ -1,11 +1,12 @@
 //! Whether to turn each proxy on, in words.
 
-use pressgauge_input::quantity;
-use pressgauge_run::{Advice, Analysis, LevelSaving, Need, Recommendation, Source, Stop};
+use pressgauge_analysis::{Advice, Analysis, FailingLevel, LevelSaving, Need, Recommendation, TokensBySource};
 use pressgauge_stats::Verdict;
+use pressgauge_support::quantity;
 
-use crate::document::Part;
-use crate::figures::{count, list, percent, whole_percent};
+use crate::part::Part;
+use crate::wording::list;
+use pressgauge_support::{percent, whole_percent, with_commas};
 
 const SOURCES_NAMED: usize = 4;
 
@@ -37,8 +38,8 @@ fn advice(advised: &Recommendation) -> String {
     }
 }
 
-fn stopped(stop: &Stop, levels: &[LevelSaving]) -> String {
-    let Stop { level, suite, verdict, reason, .. } = stop;
+fn stopped(stop: &FailingLevel, levels: &[LevelSaving]) -> String {
+    let FailingLevel { level, suite, verdict, reason, .. } = stop;
     let is_last = levels.last().is_some_and(|last| last.level == *level);
     let stronger = if is_last { "" } else { " Stronger levels do not count until it passes." };
     let needs: Vec<String> = stop.needs.iter().map(need).collect();
@@ -53,13 +54,13 @@ fn need(need: &Need) -> String {
         // The model's own tokenizer may count more, and the answer needs room too.
         Need::Window { tokens } => format!(
             "name a --model that holds {} tokens, with --window {}",
-            count(tokens),
+            with_commas(tokens),
             (tokens + tokens / 2).next_power_of_two()
         ),
         Need::Clusters { has, needs } => format!(
             "give it at least {needs} different conversations or payloads that it compresses, where this run has {has}"
         ),
-        _ => "name a stronger --model".to_owned(),
+        Need::StrongerModel => "name a stronger --model".to_owned(),
     }
 }
 
@@ -68,14 +69,14 @@ fn saving(saving: &LevelSaving) -> String {
     let failures =
         if saving.errors > 0 { format!(" {} failed.", quantity(saving.errors, "request")) } else { String::new() };
     let all = quantity(requests, "request");
-    if saving.touched == 0.0 && tokens_net == tokens_before {
-        return format!("{level}: touches none of {all}.{failures}");
+    if saving.share_changed == 0.0 && tokens_net == tokens_before {
+        return format!("{level}: changes none of {all}.{failures}");
     }
     let saved = i128::from(*tokens_before) - i128::from(*tokens_net);
     let share = percent(saved.abs() as f64 / (*tokens_before).max(1) as f64);
     let tokens = match saved {
-        0.. => format!("saves {} of {} tokens net ({share})", count(saved), count(*tokens_before)),
-        _ => format!("adds {} to {} tokens ({share})", count(-saved), count(*tokens_before)),
+        0.. => format!("saves {} of {} tokens net ({share})", with_commas(saved), with_commas(*tokens_before)),
+        _ => format!("adds {} to {} tokens ({share})", with_commas(-saved), with_commas(*tokens_before)),
     };
     let [before, after] = [cost.baseline, cost.proxy].map(|cost| 1000.0 * cost / *requests as f64);
     let lost = if saving.answers_lost > 0 {
@@ -84,19 +85,21 @@ fn saving(saving: &LevelSaving) -> String {
         String::new()
     };
     format!(
-        "{level}: touches {} of {all} and {tokens}. A thousand such requests cost ${after:.2} in place of ${before:.2}, with prompt caching.{}{}{lost}{failures}",
-        whole_percent(saving.touched),
+        "{level}: changes {} of {all} and {tokens}. A thousand such requests cost ${after:.2} in place of ${before:.2}, with prompt caching.{}{}{lost}{failures}",
+        whole_percent(saving.share_changed),
         sources("The saving comes from", &saving.sources, |source| source.before.saturating_sub(source.after)),
         sources("It adds to", &saving.sources, |source| source.after.saturating_sub(source.before)),
     )
 }
 
-fn sources(opening: &str, sources: &[Source], tokens: fn(&Source) -> u64) -> String {
-    let mut largest: Vec<&Source> = sources.iter().filter(|source| tokens(source) > 0).collect();
+fn sources(opening: &str, sources: &[TokensBySource], tokens: fn(&TokensBySource) -> u64) -> String {
+    let mut largest: Vec<&TokensBySource> = sources.iter().filter(|source| tokens(source) > 0).collect();
     largest.sort_by_key(|source| std::cmp::Reverse(tokens(source)));
-    let name = |source: &&Source| match &source.tool {
-        Some(tool) => format!("{}s of {tool} ({})", source.role.trim_start_matches("tool "), count(tokens(source))),
-        None => format!("{} text ({})", source.role, count(tokens(source))),
+    let name = |source: &&TokensBySource| match &source.tool {
+        Some(tool) => {
+            format!("{}s of {tool} ({})", source.role.trim_start_matches("tool "), with_commas(tokens(source)))
+        }
+        None => format!("{} text ({})", source.role, with_commas(tokens(source))),
     };
     let mut named: Vec<String> = largest.iter().take(SOURCES_NAMED).map(name).collect();
     named.extend((largest.len() > SOURCES_NAMED).then(|| format!("{} more", largest.len() - SOURCES_NAMED)));

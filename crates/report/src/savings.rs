@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use polars::prelude::{CsvWriter, DataFrame, SerWriter};
-use pressgauge_store::{Day, Tally, Tokens};
+
+use pressgauge_reference::store::{Day, Tally, Tokens};
 use serde_json::{Value, json};
 
 use crate::Page;
-use crate::figures::{count, percent};
-use crate::frames::{column, inert};
+use crate::frames::{column, not_a_formula, to_csv};
+use pressgauge_support::{percent, with_commas};
 
 type Figure = fn(Tokens) -> i64;
 
@@ -20,10 +20,9 @@ const FIELDS: [(&str, Figure); 4] = [
     ("tokens_saved", Tokens::saved),
 ];
 const KEY: &str = "Input tokens in o200k_base: sent by the client, forwarded, and in the further exchanges that fetched what was \
-    left out. saved is net of those. Days are in UTC.";
+    left out. The saving is net of those. Days are in UTC.";
 
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum Export {
     Terminal,
     Json,
@@ -47,22 +46,22 @@ fn page(history: &BTreeMap<Day, Tally>, all: &Tally) -> Page {
     let cells = |name: &str, requests: Option<i64>, tokens: Tokens| -> Vec<String> {
         let share =
             if tokens.before > 0 { percent(tokens.saved() as f64 / tokens.before as f64) } else { "-".to_owned() };
-        let figures = requests.into_iter().chain(FIELDS.map(|(_, figure)| figure(tokens))).map(count);
+        let figures = requests.into_iter().chain(FIELDS.map(|(_, figure)| figure(tokens))).map(with_commas);
         [name.to_owned()].into_iter().chain(figures).chain([share]).collect()
     };
     let mut page = Page::titled("Savings".to_owned());
     let days = history.iter().map(|(day, tally)| (day.as_str(), tally)).chain([("all", all)]);
     let rows = days.map(|(day, tally)| cells(day, Some(tally.requests), tally.total()));
-    page.table(&["day", "requests", "before", "after", "retrieval", "saved", "share"], rows);
+    page.table(&["day", "requests", "before", "after", "retrieval", "tokens saved", "saving"], rows);
     let mut sources: Vec<_> = all.sources.iter().collect();
     sources.sort_by_key(|(_, tokens)| std::cmp::Reverse(tokens.saved()));
     let rows = sources.into_iter().map(|(source, tokens)| cells(source, None, *tokens));
-    page.table(&["source", "before", "after", "retrieval", "saved", "share"], rows);
+    page.table(&["source", "before", "after", "retrieval", "tokens saved", "saving"], rows);
     page.paragraph(match all.estimated {
         0 => KEY.to_owned(),
         estimated => format!(
             "{KEY} Of these requests, {} came faster than they could be counted, and are estimated.",
-            count(estimated)
+            with_commas(estimated)
         ),
     });
     page
@@ -85,9 +84,8 @@ fn csv(history: &BTreeMap<Day, Tally>) -> Result<String> {
         .iter()
         .flat_map(|(day, tally)| tally.sources.iter().map(move |(source, tokens)| (day, source, *tokens)))
         .collect();
-    let mut columns = vec![column("day", &rows, |row| row.0.clone()), column("source", &rows, |row| inert(row.1))];
+    let mut columns =
+        vec![column("day", &rows, |row| row.0.clone()), column("source", &rows, |row| not_a_formula(row.1))];
     columns.extend(FIELDS.map(|(name, figure)| column(name, &rows, |row| figure(row.2))));
-    let mut csv = Vec::new();
-    CsvWriter::new(&mut csv).finish(&mut DataFrame::new(rows.len(), columns)?)?;
-    Ok(String::from_utf8(csv)?)
+    Ok(String::from_utf8(to_csv(rows.len(), columns)?)?)
 }

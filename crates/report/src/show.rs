@@ -5,9 +5,10 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use pressgauge_run::{Arm, CaseRecord, Entry, ExchangeRecord, Inspection, Measurements, Purpose, RunReader, Trial};
-use pressgauge_suites::{Mark, NoAnswer};
-use pressgauge_wire::{Layer, Request, compare};
+use pressgauge_analysis::Inspection;
+use pressgauge_grade::{Mark, NoAnswer};
+use pressgauge_protocol::{Layer, Request, compare};
+use pressgauge_record::{Arm, CaseRecord, Entry, Episode, Exchange, Purpose, RunReader};
 use similar::TextDiff;
 
 use crate::printable;
@@ -27,19 +28,19 @@ pub enum Length {
 pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Result<String> {
     let is_meant = |suite: &str, case: &str, position: usize| {
         let bare = id.strip_prefix(suite).and_then(|rest| rest.strip_prefix('/')).unwrap_or(id);
-        id == case || bare == case || bare == Measurements::public_name(position)
+        id == case || bare == case || bare == pressgauge_analysis::public_name(position)
     };
     let is_shown = |found: &Arm| arm.is_none_or(|arm| found.goes_by(arm));
     let arms: Vec<&Arm> = run.manifest().arms.iter().map(|info| &info.arm).collect();
     if let Some(arm) = arm.filter(|_| !arms.iter().any(|found| is_shown(found))) {
         let known: Vec<String> = arms.iter().map(ToString::to_string).collect();
-        return Err(pressgauge_input::unknown_name("proxy in this run named", arm, known.iter().map(String::as_str)));
+        return Err(pressgauge_support::unknown_name("proxy in this run named", arm, known.iter().map(String::as_str)));
     }
-    let (mut cases, mut trials, mut known) = (Vec::new(), Vec::<Box<Trial>>::new(), Vec::new());
+    let (mut cases, mut episodes, mut known) = (Vec::new(), Vec::<Episode>::new(), Vec::new());
     let mut cases_seen: HashMap<String, usize> = HashMap::new();
     run.for_each_entry(|entry| {
-        let is_of_meant_case = |trial: &Trial| {
-            cases.iter().any(|case: &CaseRecord| (&case.suite, &case.id) == (&trial.suite, &trial.case))
+        let is_of_meant_case = |episode: &Episode| {
+            cases.iter().any(|case: &CaseRecord| (&case.suite, &case.id) == (&episode.suite, &episode.case))
         };
         match entry {
             Entry::Case(case) => {
@@ -51,9 +52,9 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
                 }
                 *position += 1;
             }
-            Entry::Trial(trial) if trial.purpose == Purpose::Measure && is_of_meant_case(&trial) => {
-                trials.retain(|earlier| (&earlier.suite, &earlier.arm) != (&trial.suite, &trial.arm));
-                trials.push(trial);
+            Entry::Episode(episode) if episode.purpose == Purpose::Measure && is_of_meant_case(&episode) => {
+                episodes.retain(|earlier| (&earlier.suite, &earlier.arm) != (&episode.suite, &episode.arm));
+                episodes.push(episode);
             }
             _ => {}
         }
@@ -61,13 +62,14 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
     })?;
     if cases.is_empty() {
         let known: Vec<&str> = known.iter().map(String::as_str).collect();
-        let nearest = pressgauge_input::nearest(id, &known).or(known.first().copied()).unwrap_or_default();
+        let nearest = pressgauge_support::nearest(id, &known).or(known.first().copied()).unwrap_or_default();
         bail!("{} has no case `{id}`. Did you mean `{nearest}`? cases.parquet lists them all", run.folder().display());
     }
     let mut out = String::new();
     for case in &cases {
-        let own = trials.iter().filter(|trial| trial.suite == case.suite && trial.arm.as_ref().is_none_or(is_shown));
-        describe_case(run, case, own.map(Box::as_ref), length, &mut out)?;
+        let own =
+            episodes.iter().filter(|episode| episode.suite == case.suite && episode.arm.as_ref().is_none_or(is_shown));
+        describe_case(run, case, own, length, &mut out)?;
     }
     Ok(printable(&out))
 }
@@ -75,7 +77,7 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
 fn describe_case<'a>(
     run: &RunReader,
     case: &CaseRecord,
-    trials: impl Iterator<Item = &'a Trial>,
+    episodes: impl Iterator<Item = &'a Episode>,
     length: Length,
     out: &mut String,
 ) -> Result<()> {
@@ -93,22 +95,23 @@ fn describe_case<'a>(
     if let Some(key) = &case.key {
         writeln!(out, "Expected: {}", key.expected())?;
     }
-    for trial in trials {
-        writeln!(out, "\n== {}: {}", trial.arm.as_ref().map_or("baseline".to_owned(), Arm::to_string), trial.outcome)?;
+    for episode in episodes {
+        writeln!(out, "\n== {}: {}", Arm::label(episode.arm.as_ref()), episode.outcome)?;
         let mut previous = (body.clone(), sent.clone());
-        for (index, exchange) in trial.exchanges().enumerate().filter(|_| trial.arm.is_some()) {
+        for (index, exchange) in episode.exchanges().enumerate().filter(|_| episode.arm.is_some()) {
             write!(out, "Exchange {}{}: ", index + 1, if index > 0 { ", against the one before" } else { "" })?;
             describe_exchange(run, exchange, &mut previous, length, out)?;
         }
-        let inspection = Inspection::of(run, case.dialect, trial)?;
+        let inspection = Inspection::of(run, case.dialect, episode)?;
         inspection.unshown_changes.iter().try_for_each(|change| writeln!(out, "Not shown to the model: {change}"))?;
         if let Some(rule) = inspection.broken_rule {
             writeln!(out, "Failed: the provider would refuse the request, since {rule}.")?;
             continue;
         }
-        let Some(response) = trial.answer() else { continue };
+        let Some(response) = episode.answer() else { continue };
         let reply = case.dialect.read_reply(&run.body(response.body)?)?;
-        let mark = match case.key.as_ref().and_then(|key| key.score(&reply)) {
+        let key = case.key.as_ref().filter(|key| !key.compares_with_baseline());
+        let mark = match key.map(|key| key.score(&reply, None)) {
             Some(score) => Some(format!(" ({}, by code)", score.mark)),
             None => NoAnswer::of(&reply).map(|_| format!(" ({})", Mark::NoAnswer)),
         };
@@ -121,7 +124,7 @@ fn describe_case<'a>(
 /// Compares an exchange with `previous`, which it then replaces.
 fn describe_exchange(
     run: &RunReader,
-    exchange: &ExchangeRecord,
+    exchange: &Exchange,
     previous: &mut (Vec<u8>, Request),
     length: Length,
     out: &mut String,
@@ -148,7 +151,7 @@ fn describe_exchange(
 }
 
 fn transcript(request: &Request) -> String {
-    let entry = |block: &pressgauge_wire::Block| {
+    let entry = |block: &pressgauge_protocol::Block| {
         let tool = block.part.tool().map(|tool| format!(" {tool}")).unwrap_or_default();
         format!("[{}{tool}]\n{}\n", block.part.role(), block.text)
     };

@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use pressgauge_fetch::write_atomically;
-use pressgauge_run::{Disclosure, Measurements, RunReader};
-use pressgauge_suites::CONTROL;
+use pressgauge_analysis::{Analysis, Disclosure, Measurements, without_control_suite};
+use pressgauge_record::RunReader;
+use pressgauge_support::write_atomically;
 
 use crate::conclusion::finding;
-use crate::derived::{Basis, Files, PAGE, TEXTS};
-use crate::document::{self, Part, VERDICTS_KEY};
-use crate::figures::grouped;
-use crate::{cases, probes, render};
+use crate::derived::{Files, PAGE, ReportInputs, TEXTS, report};
+use crate::document::{self, VERDICTS_KEY};
+use crate::part::Part;
+
+use crate::{case_texts, probes, render};
 
 const INDEX: &str = "index.html";
 const TABLE: &str = "table.md";
@@ -36,21 +37,25 @@ pub fn publish(
         "`{name}` cannot name a page; give another with --name"
     );
     let mut measurements = Measurements::of(&run)?;
-    measurements.redact(if with_cases { Disclosure::Names } else { Disclosure::Nothing }, is_public)?;
+    measurements.redact(if with_cases { Disclosure::Names } else { Disclosure::Nothing }, is_public);
     let target = site.join(name);
-    refuse_to_overwrite(site, &target, &run, is_public)?;
+    refuse_to_overwrite(site, &target, &measurements, is_public)?;
 
     let cannot_write = || format!("cannot write to {}; name another folder with --publish", site.display());
     let staging =
         std::fs::create_dir_all(site).and_then(|()| tempfile::Builder::new().prefix(".part-").tempdir_in(site));
     let staging = staging.with_context(cannot_write)?;
     let staged = staging.path().join("new");
-    write_atomically(&staged.join(Measurements::FILE), measurements.to_bytes()?)?;
-    let (analysis, probes) = (measurements.analyse(), probes::of_run(folder)?);
-    let texts = with_cases.then(|| cases::texts(&analysis, &run)).transpose()?;
-    texts.as_ref().map(|texts| write_atomically(&staged.join(TEXTS), texts)).transpose()?;
-    (!probes.is_empty()).then(|| probes::write(&staged, probes.clone())).transpose()?;
-    Basis { analysis, probes, texts, is_published: true }.write(&staged)?;
+    write_atomically(&staged.join(pressgauge_record::MEASUREMENTS), measurements.to_bytes()?)?;
+    let mut inputs = ReportInputs::for_publishing(&measurements, probes::of_run(folder)?)?;
+    if with_cases {
+        let texts = case_texts::to_json(inputs.cases.by_interest(&inputs.analysis), &run)?;
+        write_atomically(&staged.join(TEXTS), inputs.texts.insert(texts))?;
+    }
+    if !inputs.probes.is_empty() {
+        probes::write(&staged, inputs.probes.clone())?;
+    }
+    inputs.write(&staged)?;
     if target.exists() {
         std::fs::rename(&target, staging.path().join("old")).with_context(cannot_write)?;
     }
@@ -59,55 +64,52 @@ pub fn publish(
     Ok(target)
 }
 
-fn refuse_to_overwrite(site: &Path, target: &Path, run: &RunReader, is_public: IsPublic<'_>) -> Result<()> {
+fn refuse_to_overwrite(site: &Path, target: &Path, new: &Measurements, is_public: IsPublic<'_>) -> Result<()> {
     for (name, mark) in [(INDEX, render::GENERATOR), (TABLE, TITLE)] {
-        let is_ours = std::fs::read(site.join(name)).map_or(true, |text| String::from_utf8_lossy(&text).contains(mark));
-        ensure!(
-            is_ours,
-            "{} was not written by pressgauge; publish into a folder of its own",
-            site.join(name).display()
-        );
+        let file = site.join(name);
+        let is_ours = std::fs::read(&file).map_or(true, |text| String::from_utf8_lossy(&text).contains(mark));
+        ensure!(is_ours, "{} was not written by pressgauge; publish into a folder of its own", file.display());
     }
     if target.exists() {
         let cure = "remove it, or give this run another --name";
-        ensure!(Measurements::is_published(target), "{} is not a published run; {cure}", target.display());
+        ensure!(pressgauge_record::is_published(target), "{} is not a published run; {cure}", target.display());
         // Either may hold more than the other, so they are compared as they would be published without their cases.
-        let (mut old, mut new) = (Measurements::open(target)?, Measurements::of(run)?);
-        [&mut old, &mut new].into_iter().try_for_each(|run| run.redact(Disclosure::Nothing, is_public))?;
-        let differences = old.manifest().differences(new.manifest());
+        let (mut old, mut new) = (Measurements::open(target)?, new.clone());
+        [&mut old, &mut new].into_iter().for_each(|run| run.redact(Disclosure::Nothing, is_public));
+        let differences = old.manifest.differences(&new.manifest);
         ensure!(differences.is_empty(), "{} holds a different run ({}); {cure}", target.display(), differences[0]);
     }
     Ok(())
 }
 
 pub fn is_site(folder: &Path) -> bool {
-    !folder.join(pressgauge_run::MANIFEST).exists() && !runs(folder).is_empty()
+    !folder.join(pressgauge_record::MANIFEST).exists() && !runs(folder).is_empty()
 }
 
 /// Writes the derived files of every run of a site again, and returns how many it has.
 pub fn rebuild_site(site: &Path, is_public: IsPublic<'_>) -> Result<usize> {
     let runs = runs(site);
-    runs.iter().try_for_each(|run| remove_digests(run, is_public).and_then(|()| crate::report(run).map(drop)))?;
+    runs.iter().try_for_each(|run| remove_digests(run, is_public).and_then(|()| report(run).map(drop)))?;
     write_index(site).map(|()| runs.len())
 }
 
 /// Version 0.1 published digests from which short texts can be guessed. This takes them out of such a run, unless it
 /// was published with its cases. The derived files must be written again afterwards.
 pub fn remove_digests(folder: &Path, is_public: IsPublic<'_>) -> Result<()> {
-    if !Measurements::is_published(folder) || folder.join(TEXTS).exists() {
+    if !pressgauge_record::is_published(folder) || folder.join(TEXTS).exists() {
         return Ok(());
     }
     let mut measurements = Measurements::open(folder)?;
-    if !measurements.holds_digests() {
+    if measurements.record.is_none() {
         return Ok(());
     }
-    measurements.redact(Disclosure::Nothing, is_public)?;
-    write_atomically(&folder.join(Measurements::FILE), measurements.to_bytes()?)
+    measurements.redact(Disclosure::Nothing, is_public);
+    write_atomically(&folder.join(pressgauge_record::MEASUREMENTS), measurements.to_bytes()?)
 }
 
 pub(crate) fn runs(site: &Path) -> Vec<PathBuf> {
     let folders = site.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut runs: Vec<PathBuf> = folders.filter(|folder| Measurements::is_published(folder)).collect();
+    let mut runs: Vec<PathBuf> = folders.filter(|folder| pressgauge_record::is_published(folder)).collect();
     runs.sort();
     runs
 }
@@ -115,19 +117,14 @@ pub(crate) fn runs(site: &Path) -> Vec<PathBuf> {
 pub(crate) fn index_files(site: &Path) -> Result<Files> {
     let (mut page, mut table) = (vec![Part::Title(TITLE.to_owned())], vec![Part::Title(TITLE.to_owned())]);
     for run in runs(site) {
-        let (analysis, name) =
-            (Measurements::open(&run)?.analyse(), run.file_name().unwrap_or_default().to_string_lossy());
+        let analysis = Analysis::of_measurements(&Measurements::open(&run)?, &mut |_| Ok(()))?;
+        let name = run.file_name().unwrap_or_default().display();
         let model = analysis.manifest.model.as_ref().map_or("no model", |model| &model.name);
         for (parts, report) in [(&mut page, PAGE), (&mut table, "report.md")] {
             parts.extend([Part::Heading(format!("{name}, with {model}")), Part::Paragraph(finding(&analysis))]);
             parts.push(Part::Link("The whole report".to_owned(), format!("{name}/{report}")));
         }
-        let has_traffic = analysis.rows.iter().any(|row| row.suite != CONTROL);
-        let rows = analysis.rows.iter().filter(|row| row.suite != CONTROL || !has_traffic);
-        for (_, rows) in grouped(rows.map(|row| (&row.suite, row))) {
-            table.push(Part::Paragraph(document::heading(&rows)));
-            table.extend(document::verdicts(&analysis, &rows)?);
-        }
+        table.extend(document::verdicts_by_suite(&analysis, without_control_suite(&analysis.rows)));
     }
     table.push(Part::Paragraph(VERDICTS_KEY.to_owned()));
     Ok(vec![(INDEX.to_owned(), render::html(&page).into()), (TABLE.to_owned(), render::markdown(&table).into())])

@@ -4,33 +4,36 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use pressgauge_input::quantity;
-use pressgauge_run::{MANIFEST, METHOD, Measurements, RunReader};
-use pressgauge_wire::Digest;
+use itertools::Itertools;
+use pressgauge_analysis::METHOD;
+use pressgauge_protocol::Digest;
+use pressgauge_record::{MEASUREMENTS, RECORDED_FILES, RunReader};
+use pressgauge_support::quantity;
 use serde_json::Value;
 
-use crate::derived::{Basis, Files, SUMMARY, SUMS, TABLE, TEXTS, sums};
-use crate::figures::count;
+use crate::derived::{Files, ReportInputs, SUMMARY, SUMS, TABLE, TEXTS, sums};
 use crate::{earlier_method, frames, site};
+use pressgauge_support::with_commas;
 
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Verification {
     pub checked: Vec<String>,
     pub unchecked: Vec<String>,
-    /// The first; nothing after it was looked at.
+    /// The first difference that was found. Nothing after it was looked at.
     pub difference: Option<String>,
 }
 
 /// Checks a run folder, a published run, or a site with all its runs.
 pub fn verify(folder: &Path) -> Result<Verification> {
     let is_site = site::is_site(folder);
-    let is_run = [MANIFEST, SUMS, "record.jsonl"].iter().any(|name| folder.join(name).exists());
+    let is_run = RECORDED_FILES.iter().chain([&SUMS]).any(|name| folder.join(name).exists());
     ensure!(is_site || is_run, "{} is neither a run folder nor a published one; check the path", folder.display());
     let mut found = Verification::default();
     let checked = match is_site {
         true => found.site(folder),
-        false if Measurements::is_published(folder) || folder.join(SUMS).exists() => found.published(folder).map(drop),
+        false if pressgauge_record::is_published(folder) || folder.join(SUMS).exists() => {
+            found.published(folder).map(drop)
+        }
         false => found.raw(folder),
     };
     found.difference = checked.err().map(|error| format!("{error:#}"));
@@ -42,12 +45,13 @@ impl Verification {
         let run = RunReader::open(folder)?;
         let lines = run.check_record()?;
         match lines {
-            Some(lines) => self
-                .checked
-                .push(format!("The manifest and {} lines of the record match their checksums.", count(lines as u64))),
+            Some(lines) => self.checked.push(format!(
+                "The manifest and {} lines of the record match their checksums.",
+                with_commas(lines as u64)
+            )),
             None => self.unchecked.push("The record line by line: the folder has no checksums.".to_owned()),
         }
-        let bodies = count(run.check_bodies()? as u64);
+        let bodies = with_commas(run.check_bodies()? as u64);
         self.checked.push(format!("{bodies} bodies match their hashes, and the cases are those of the manifest."));
         self.unchecked.push("That the model gave these answers. Only a new run shows that.".to_owned());
         self.derived(folder, "the record", lines.is_some()).map(drop)
@@ -60,7 +64,7 @@ impl Verification {
                 |(_, name): &(&str, &str)| !name.starts_with('/') && !name.split('/').any(|part| part == "..");
             let (digest, name) =
                 line.split_once("  ").filter(is_inside).with_context(|| format!("{SUMS} is damaged"))?;
-            let content = pressgauge_input::read_bytes(&folder.join(name))?;
+            let content = pressgauge_support::read_bytes(&folder.join(name))?;
             ensure!(Digest::of(content).to_string() == digest, "{name} does not match its hash in {SUMS}");
             Ok(())
         };
@@ -84,7 +88,7 @@ impl Verification {
             let (mut own, name) = (Verification::default(), run.file_name().unwrap_or_default().display());
             is_current &= own.published(&run).with_context(|| format!("in {name}"))?;
             self.checked.push(format!("{name}: {}", own.checked.join(" ")));
-            self.unchecked = crate::figures::distinct(self.unchecked.drain(..).chain(own.unchecked));
+            self.unchecked = self.unchecked.drain(..).chain(own.unchecked).unique().collect();
         }
         if is_current {
             same_files(folder, &site::index_files(folder)?, "its runs")?;
@@ -93,25 +97,28 @@ impl Verification {
         Ok(())
     }
 
-    /// Returns whether this version wrote them.
+    /// Checks the derived files, and returns whether this version wrote them.
     fn derived(&mut self, folder: &Path, source: &str, has_checksums: bool) -> Result<bool> {
-        let basis = Basis::of(folder)?;
-        let files = basis.files()?;
+        let inputs = ReportInputs::of(folder)?;
+        let files = inputs.files()?;
         let stored = std::fs::read(folder.join(SUMMARY)).with_context(|| missing(SUMMARY))?;
         let mut stored: Value = serde_json::from_slice(&stored).with_context(|| format!("{SUMMARY} is not JSON"))?;
         let mut derived: Value = serde_json::from_slice(&files[0].1)?;
-        let is_current = !is_from_earlier_version(&stored, &basis.analysis.manifest.pressgauge, has_checksums);
+        let is_current = !is_from_earlier_version(&stored, &inputs.analysis.manifest.pressgauge, has_checksums);
         if !is_current {
             derived["pressgauge"] = stored["pressgauge"].clone();
         }
         let has_earlier_method = !is_current && stored["method"].as_u64().unwrap_or(1) < u64::from(METHOD);
         let as_written = stored.clone();
-        let excused =
-            if has_earlier_method { earlier_method::excuse(folder, &mut stored, &derived)? } else { BTreeSet::new() };
+        let excused = if has_earlier_method {
+            earlier_method::take_over_changed_figures(folder, &mut stored, &derived)?
+        } else {
+            BTreeSet::new()
+        };
         if let Some((place, stored, derived)) = first_difference(String::new(), &stored, &derived) {
             bail!("{SUMMARY} has {stored} at {}, where {derived} follows from {source}", place.trim_start_matches('.'));
         }
-        let rows = quantity(basis.analysis.rows.len(), "row");
+        let rows = quantity(inputs.analysis.rows.len(), "row");
         if excused.is_empty() {
             self.checked.push(format!("Every count, score, interval and verdict of {rows} follows from {source}."));
         } else {
@@ -128,10 +135,10 @@ impl Verification {
         match is_current {
             true => {
                 same_files(folder, &files, source)?;
-                if basis.is_published {
+                if inputs.is_published() {
                     same_files(folder, &vec![(SUMS.to_owned(), sums(folder, &files)?.into())], "the files")?;
                 }
-                self.unchecked.extend(strangers(folder, &files));
+                self.unchecked.extend(describe_other_files(folder, &files));
                 self.checked.push(format!("So do all {} derived files, byte for byte.", files.len()));
             }
             false => self.unchecked.push(
@@ -154,9 +161,8 @@ fn is_from_earlier_version(summary: &Value, began_with: &str, has_checksums: boo
 }
 
 /// Names the files that are neither derived nor derived from.
-fn strangers(folder: &Path, files: &Files) -> Option<String> {
-    let sources =
-        [MANIFEST, Measurements::FILE, SUMS, TEXTS, crate::probes::FILE, "record.jsonl", "record.sums", "bodies.pack"];
+fn describe_other_files(folder: &Path, files: &Files) -> Option<String> {
+    let sources = [&RECORDED_FILES[..], &[MEASUREMENTS, SUMS, TEXTS, crate::probes::FILE]].concat();
     let listed = ["", "badges/"].into_iter().flat_map(|inner| {
         let entries =
             folder.join(inner).read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
@@ -197,6 +203,16 @@ fn first_difference<'a>(place: String, stored: &'a Value, derived: &'a Value) ->
         (Value::Array(stored), Value::Array(derived)) => (0..)
             .zip(stored.iter().zip(derived))
             .find_map(|(at, (stored, derived))| first_difference(format!("{place}[{at}]"), stored, derived)),
+        // An earlier version may have summed the same numbers in another order, which changes their last digits.
+        (Value::Number(old), Value::Number(new))
+            if old.is_f64() && new.is_f64() && is_close(old.as_f64()?, new.as_f64()?) =>
+        {
+            None
+        }
         _ => (stored != derived).then(|| (place, stored.to_string(), derived.to_string())),
     }
+}
+
+fn is_close(one: f64, other: f64) -> bool {
+    (one - other).abs() <= 1e-10 * one.abs().max(other.abs())
 }

@@ -2,28 +2,22 @@
 //!
 //! Invariants:
 //! - No I/O, no randomness, and no knowledge of any other pressgauge crate.
-//! - Every interval is a two-sided 95% score interval. None collapses when no pair disagrees.
+//! - Every interval is two-sided, at 95%. That of a share is a score interval, which does not collapse when no pair disagrees.
 //! - A figure that has no data behind it is `None`, never 0.
 
+mod discrimination;
+mod interval;
 mod paired;
-mod proportion;
+mod ratio;
 mod verdict;
 
-use serde::{Deserialize, Serialize};
+pub use discrimination::JudgeCounts;
+pub use interval::{Interval, wilson_interval};
+pub use paired::{ClusterTally, Paired};
+pub use ratio::ratio_interval;
+pub use verdict::{Finding, Verdict, VerdictInputs, clusters_needed, margin};
 
-pub use paired::{Paired, Tally};
-pub use proportion::{Discrimination, wilson};
-pub use verdict::{Finding, Grounds, Verdict, clusters_needed, margin};
-
-const Z: f64 = 1.96;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Interval {
-    pub low: f64,
-    pub high: f64,
-}
-
-/// The value that `share` of the samples do not exceed, by nearest rank.
+/// Returns the value that `share` of the samples do not exceed, by nearest rank.
 pub fn percentile(samples: &[f64], share: f64) -> Option<f64> {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);

@@ -1,50 +1,54 @@
-use crate::{Interval, Z, wilson};
+//! Compares an arm with the baseline on the same cases, allowing for cases that come in clusters.
+
+use crate::interval::{Interval, Z_95, wilson_interval};
 
 /// The difference in accuracy between an arm and the baseline, on the same cases.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Paired {
     pub pairs: u64,
     pub clusters: u64,
+    /// The share of the pairs that the baseline answered right.
     pub baseline: f64,
+    /// The share of the pairs that the arm answered right.
     pub arm: f64,
-    /// `arm - baseline`.
+    /// The change in accuracy, `arm - baseline`.
     pub delta: f64,
-    /// Tango's score interval, widened by the design effect.
+    /// Tango's score interval for `delta`, widened by the design effect.
     pub interval: Interval,
-    /// How many pairs of this run are worth one independent pair.
+    /// The number of this run's pairs that are worth one independent pair.
     pub design_effect: f64,
-    sums: Sums,
+    sums: ClusterSums,
 }
 
-/// The pairs of one cluster, by who answered them right.
+/// The pairs of one cluster, counted by which side answered right.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct ClusterTally {
     pub both: u64,
     pub only_arm: u64,
     pub only_baseline: u64,
     pub neither: u64,
 }
 
-/// Sums over the clusters: all that the interval needs.
+/// The sums over the clusters from which the interval follows. A cluster's net is its gains less its losses.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-struct Sums {
+struct ClusterSums {
     clusters: f64,
     pairs: f64,
     gains: f64,
     losses: f64,
     size_squared: f64,
     net_squared: f64,
-    net_by_size: f64,
+    net_times_size: f64,
 }
 
-impl Tally {
+impl ClusterTally {
     pub fn record(&mut self, baseline_right: bool, arm_right: bool) {
-        *match (baseline_right, arm_right) {
-            (true, true) => &mut self.both,
-            (false, true) => &mut self.only_arm,
-            (true, false) => &mut self.only_baseline,
-            (false, false) => &mut self.neither,
-        } += 1;
+        match (baseline_right, arm_right) {
+            (true, true) => self.both += 1,
+            (false, true) => self.only_arm += 1,
+            (true, false) => self.only_baseline += 1,
+            (false, false) => self.neither += 1,
+        }
     }
 
     fn size(&self) -> u64 {
@@ -53,9 +57,9 @@ impl Tally {
 }
 
 impl Paired {
-    /// `None` if there is no pair.
-    pub fn of(clusters: impl IntoIterator<Item = Tally>) -> Option<Paired> {
-        let mut sums = Sums::default();
+    /// Compares the two sides over these clusters. Returns `None` if there is no pair.
+    pub fn of(clusters: impl IntoIterator<Item = ClusterTally>) -> Option<Paired> {
+        let mut sums = ClusterSums::default();
         let mut both = 0.0;
         for tally in clusters.into_iter().filter(|tally| tally.size() > 0) {
             let (size, gains, losses) = (tally.size() as f64, tally.only_arm as f64, tally.only_baseline as f64);
@@ -66,7 +70,7 @@ impl Paired {
             sums.losses += losses;
             sums.size_squared += size * size;
             sums.net_squared += (gains - losses).powi(2);
-            sums.net_by_size += (gains - losses) * size;
+            sums.net_times_size += (gains - losses) * size;
         }
         (sums.pairs > 0.0).then(|| Paired {
             pairs: sums.pairs as u64,
@@ -80,97 +84,89 @@ impl Paired {
         })
     }
 
-    /// Wilson's interval for the baseline alone, on as many pairs as the design effect leaves.
+    /// Returns Wilson's interval for the baseline alone, on as many pairs as the design effect leaves.
     pub fn baseline_interval(&self) -> Interval {
         self.interval_of(self.baseline)
     }
 
-    /// The same for the arm alone.
+    /// Returns Wilson's interval for the arm alone, on as many pairs as the design effect leaves.
     pub fn arm_interval(&self) -> Interval {
         self.interval_of(self.arm)
     }
 
     fn interval_of(&self, share: f64) -> Interval {
         let effective = self.sums.pairs / self.design_effect;
-        wilson(share * effective, effective).unwrap_or(Interval { low: 0.0, high: 1.0 })
+        wilson_interval(share * effective, effective).unwrap_or(Interval { low: 0.0, high: 1.0 })
     }
 
     /// Whether the interval rules out a loss as large as the margin.
     pub fn is_within(&self, margin: f64) -> bool {
-        is_within(self.interval, margin)
+        self.interval.low > -margin
     }
 
     /// Whether the interval lies below zero and reaches past the margin.
     pub fn is_degraded(&self, margin: f64) -> bool {
-        is_degraded(self.interval, margin)
+        self.interval.high < 0.0 && self.interval.low <= -margin
     }
 
-    /// About how many more pairs would settle the question, if they fell like these.
-    /// `None` if even ten thousand times as many would not.
+    /// Estimates how many more pairs would settle the question, if they fell like these.
+    /// Returns `None` if even ten thousand times as many would not.
     pub fn more_pairs_needed(&self, margin: f64) -> Option<u64> {
         let factors = std::iter::successors(Some(1.02_f64), |factor| Some(factor * 1.02));
         let settles = |&factor: &f64| {
-            let interval = self.sums.times(factor).interval();
-            is_within(interval, margin) || is_degraded(interval, margin)
+            let larger = Paired { interval: self.sums.scaled(factor).interval(), ..*self };
+            larger.is_within(margin) || larger.is_degraded(margin)
         };
         let factor = factors.take_while(|&factor| factor < 1e4).find(settles)?;
         Some((self.sums.pairs * (factor - 1.0)).ceil() as u64)
     }
 }
 
-fn is_within(interval: Interval, margin: f64) -> bool {
-    interval.low > -margin
-}
-
-fn is_degraded(interval: Interval, margin: f64) -> bool {
-    interval.high < 0.0 && interval.low <= -margin
-}
-
-impl Sums {
+impl ClusterSums {
     fn interval(&self) -> Interval {
         let effect = self.design_effect();
-        tango(self.gains / effect, self.losses / effect, self.pairs / effect)
+        tango_interval(self.gains / effect, self.losses / effect, self.pairs / effect)
     }
 
-    /// A Rao–Scott design effect, estimated as if one more cluster had been wholly lost: a sample
+    /// Estimates a Rao–Scott design effect as if one more cluster had been wholly lost: a sample
     /// that happens to hold no ruined payload must not vouch that there are none.
     fn design_effect(&self) -> f64 {
         let size = self.size_squared / self.pairs;
         let mean = (self.gains - self.losses - size) / (self.pairs + size);
-        let spread = self.net_squared - 2.0 * mean * self.net_by_size + mean * mean * self.size_squared;
+        let spread = self.net_squared - 2.0 * mean * self.net_times_size + mean * mean * self.size_squared;
         let clustered = (self.clusters + 1.0) / self.clusters * (spread + (size * (1.0 + mean)).powi(2));
         let independent = self.gains + self.losses + size - (self.pairs + size) * mean * mean;
         // With every pair lost both variances vanish, and the pairs of a cluster are plainly alike.
         if independent < 1e-9 { size.max(1.0) } else { (clustered / independent).clamp(1.0, size.max(1.0)) }
     }
 
-    fn times(&self, factor: f64) -> Sums {
-        Sums {
+    fn scaled(&self, factor: f64) -> ClusterSums {
+        ClusterSums {
             clusters: self.clusters * factor,
             pairs: self.pairs * factor,
             gains: self.gains * factor,
             losses: self.losses * factor,
             size_squared: self.size_squared * factor,
             net_squared: self.net_squared * factor,
-            net_by_size: self.net_by_size * factor,
+            net_times_size: self.net_times_size * factor,
         }
     }
 }
 
-/// Tango (1998): the differences that a score test on the discordant pairs does not reject.
-fn tango(gains: f64, losses: f64, pairs: f64) -> Interval {
+/// Returns the interval of Tango (1998): the differences that a score test on the discordant pairs does not reject.
+fn tango_interval(gains: f64, losses: f64, pairs: f64) -> Interval {
     let is_rejected = |delta: f64| {
         let linear = (2.0 * pairs - gains + losses) * delta - gains - losses;
         let constant = -losses * delta * (1.0 - delta);
         let loss_rate = ((linear * linear - 8.0 * pairs * constant).max(0.0).sqrt() - linear) / (4.0 * pairs);
         let variance = pairs * (2.0 * loss_rate + delta * (1.0 - delta));
-        (gains - losses - pairs * delta).powi(2) > Z * Z * variance
+        (gains - losses - pairs * delta).powi(2) > Z_95 * Z_95 * variance
     };
     let edge_towards = |limit: f64| {
         let (mut inside, mut outside) = ((gains - losses) / pairs, limit);
         for _ in 0..48 {
             let middle = f64::midpoint(inside, outside);
-            *if is_rejected(middle) { &mut outside } else { &mut inside } = middle;
+            if is_rejected(middle) { outside = middle } else { inside = middle }
         }
         outside
     };

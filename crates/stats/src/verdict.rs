@@ -1,45 +1,49 @@
+//! Turns the intervals of a proxy and of its damage control into a verdict.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Paired;
+use crate::interval::Z_95;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// What a run shows about a proxy's effect on the answers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Verdict {
     NotExercised,
     Unmeasured,
     Preserved,
     Degraded,
     Inconclusive,
-    /// With no answer key: the answers change no more than under a harmless change.
+    /// There is no answer key, and the answers change no more than under a harmless change.
     Same,
-    /// With no answer key: they change more. That does not mean that they are worse.
+    /// There is no answer key, and the answers change more than under a harmless change. They need not be worse.
     Differs,
 }
 
-/// All that a verdict rests on.
+/// The comparisons that a verdict rests on.
 #[derive(Debug, Clone, Copy)]
-pub struct Grounds {
+pub struct VerdictInputs {
     /// Whether any case was exercised or failed on the proxy's arm.
-    pub touched: bool,
+    pub exercised: bool,
+    /// The comparison on all pairs.
     pub all: Option<Paired>,
-    /// The exercised pairs, and those that failed on the proxy's arm alone.
+    /// The comparison on the exercised pairs, and on those that failed on the proxy's arm alone.
     pub tested: Option<Paired>,
-    /// The damage control on the cases of `tested`.
+    /// The damage control's comparison on the cases of `tested`.
     pub damage_control: Option<Paired>,
-    /// As a share; see [`margin`].
+    /// The loss of accuracy that counts as harm, as a share. See [`margin`].
     pub margin: f64,
 }
 
 /// A verdict with its cause.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Finding {
     NotExercised,
     NoTestedPair,
     Preserved {
+        /// Whether the interval lies below zero, although it is within the margin.
         real_loss: bool,
     },
     Degraded,
@@ -50,20 +54,20 @@ pub enum Finding {
     },
 }
 
-/// The fewest clusters with which a proxy that changes no answer can be shown to be within a margin.
+/// Returns the fewest clusters with which a proxy that changes no answer can be shown to be within a margin.
 pub fn clusters_needed(margin: f64) -> u64 {
-    (crate::Z.powi(2) * (1.0 - margin) / margin.max(1e-6)).floor() as u64 + 1
+    (Z_95.powi(2) * (1.0 - margin) / margin.max(1e-6)).floor() as u64 + 1
 }
 
-/// The loss that counts as harm: the configured share, or a tenth of the baseline's accuracy if
-/// that is less. A judge's errors shrink every loss by its J, so they shrink the margin too.
+/// Returns the loss that counts as harm: the configured share, or a tenth of the baseline's accuracy if
+/// that is less. A judge's errors shrink every loss by its Youden's J, so they shrink the margin too.
 pub fn margin(configured: f64, baseline_accuracy: f64, judge_j: Option<f64>) -> f64 {
     configured.min(baseline_accuracy / 10.0) * judge_j.unwrap_or(1.0)
 }
 
-impl Grounds {
+impl VerdictInputs {
     pub fn finding(&self) -> Finding {
-        if !self.touched {
+        if !self.exercised {
             return Finding::NotExercised;
         }
         let (Some(all), Some(tested)) = (self.all, self.tested) else { return Finding::NoTestedPair };
@@ -99,12 +103,12 @@ impl Verdict {
         matches!(self, Verdict::Preserved | Verdict::Same)
     }
 
-    /// Whether they were shown not to.
+    /// Whether the answers were shown not to survive.
     pub fn is_harm(self) -> bool {
         matches!(self, Verdict::Degraded | Verdict::Differs)
     }
 
-    /// The verdict's name where agreement was measured in place of accuracy.
+    /// Returns the verdict's name for a run in which agreement was measured in place of accuracy.
     pub fn on_agreement(self) -> Verdict {
         match self {
             Verdict::Preserved => Verdict::Same,

@@ -7,19 +7,17 @@ use axum::body::Body;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use pressgauge_wire::{Dialect, Refusal};
+use pressgauge_protocol::{Dialect, Refusal};
+use pressgauge_record::ServedBy;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
 
-use crate::Served;
-
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-/// Lets the first half of a stream leave before its connection is broken.
+/// This wait lets the first half of a stream leave before its connection is broken.
 const FLUSH_TIME: Duration = Duration::from_millis(30);
 
 /// A departure from the plain delivery of a reply.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub enum Delivery {
     /// A plain reply gets one more field, of this name.
     WithField(String),
@@ -43,7 +41,7 @@ pub struct Gate(watch::Sender<bool>);
 pub(crate) struct Outgoing {
     pub(crate) status: u16,
     pub(crate) pieces: Vec<String>,
-    pub(crate) served: Served,
+    pub(crate) served: ServedBy,
     is_stream: bool,
     delivery: Option<Delivery>,
 }
@@ -64,11 +62,11 @@ impl Gate {
 }
 
 impl Outgoing {
-    pub(crate) fn reply(pieces: Vec<String>, is_stream: bool, served: Served) -> Outgoing {
+    pub(crate) fn reply(pieces: Vec<String>, is_stream: bool, served: ServedBy) -> Outgoing {
         Outgoing { status: 200, pieces, served, is_stream, delivery: None }
     }
 
-    pub(crate) fn refusal(dialect: Dialect, refusal: Refusal, message: &str, served: Served) -> Outgoing {
+    pub(crate) fn refusal(dialect: Dialect, refusal: Refusal, message: &str, served: ServedBy) -> Outgoing {
         let (status, body) = dialect.refuse(refusal, message);
         Outgoing { status, ..Outgoing::reply(vec![body], false, served) }
     }

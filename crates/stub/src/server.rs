@@ -1,3 +1,5 @@
+//! The stub's HTTP server.
+
 use std::borrow::Cow;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -6,28 +8,31 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, header, request::Parts};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use bytes::Bytes;
-use pressgauge_wire::{
+use pressgauge_backend::{Answer, Question};
+use pressgauge_protocol::{
     Dialect, Digest, Headers, MAX_BODY_BYTES, NO_WEBSOCKETS, Refusal, RequestKeys, Tokenizer, Usage,
     asks_for_websocket, decoded, redact_target,
 };
+use pressgauge_record::ServedBy;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 use crate::delivery::Outgoing;
-use crate::{Exchange, Script, Served};
+use crate::{Exchange, Script};
 
 /// A running stub. Dropping it stops it.
 pub struct Stub {
     address: SocketAddr,
     shared: Arc<Shared>,
     server: JoinHandle<()>,
-    /// Dropping it closes the open connections too, which a proxy would otherwise go on using.
+    /// Dropping this sender closes the open connections too, which a proxy would otherwise go on using.
     running: oneshot::Sender<()>,
 }
 
@@ -66,7 +71,7 @@ impl Stub {
         self.address
     }
 
-    /// `http://HOST:PORT`, without a path.
+    /// The base URL, which is `http://HOST:PORT` without a path.
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }
@@ -126,12 +131,12 @@ impl Shared {
             (Some(dialect), Ok(body)) => self.chat(dialect, body).await,
             (Some(dialect), Err(error)) => {
                 let problem = format!("cannot read the body (at most {} MiB): {error}", MAX_BODY_BYTES >> 20);
-                Outgoing::refusal(dialect, Refusal::TooLarge, &problem, Served::Unreadable(problem.clone()))
+                Outgoing::refusal(dialect, Refusal::TooLarge, &problem, ServedBy::Unreadable(problem.clone()))
             }
             (None, _) if asks_for_websocket(head.headers.get_all(header::UPGRADE)) => refuse_websocket(),
             (None, body) => match counting_dialect(&head).zip(body.as_ref().ok()) {
                 Some((dialect, body)) => self.count_tokens(dialect, body),
-                None => other(&head),
+                None => answer_other_route(&head),
             },
         };
 
@@ -155,11 +160,11 @@ impl Shared {
         match dialect.read_request(body) {
             Ok(request) => {
                 let count = json!({"input_tokens": self.tokenizer.count_request(&request)});
-                Outgoing::reply(vec![count.to_string()], false, Served::Other)
+                Outgoing::reply(vec![count.to_string()], false, ServedBy::Other)
             }
             Err(error) => {
                 let problem = format!("not a {dialect} request: {error}");
-                Outgoing::refusal(dialect, Refusal::BadRequest, &problem, Served::Other)
+                Outgoing::refusal(dialect, Refusal::BadRequest, &problem, ServedBy::Other)
             }
         }
     }
@@ -169,34 +174,38 @@ impl Shared {
             Ok(request) => request,
             Err(error) => {
                 let problem = format!("not a {dialect} request: {error}");
-                return Outgoing::refusal(dialect, Refusal::BadRequest, &problem, Served::Unreadable(problem.clone()));
+                return Outgoing::refusal(
+                    dialect,
+                    Refusal::BadRequest,
+                    &problem,
+                    ServedBy::Unreadable(problem.clone()),
+                );
             }
         };
-        let (step, delivery, counts_input) = {
-            let mut script = self.script();
-            (script.next(&request), script.delivery.clone(), script.counts_input)
+        let Script { backend, wanted, freshness, delivery, counts_input } = self.script().clone();
+        let (reply, served) = match backend.answer(Question { request: &request, wanted, freshness }).await {
+            Ok(Answer::FromModel { reply, .. }) => (reply, ServedBy::Model),
+            Ok(Answer::Scripted(reply)) => (reply, ServedBy::Script),
+            Ok(Answer::Fetch(reply)) => (reply, ServedBy::Fetch),
+            Ok(Answer::Overflow) => {
+                let problem = "the prompt does not fit the model's window";
+                return Outgoing::refusal(dialect, Refusal::ContextOverflow, problem, ServedBy::Overflow);
+            }
+            Err(error) => {
+                let cause = format!("{error:#}");
+                return Outgoing::refusal(
+                    dialect,
+                    Refusal::UpstreamFailed,
+                    &cause,
+                    ServedBy::ModelError(cause.clone()),
+                );
+            }
         };
-        match step.perform(&request).await {
-            (Some(reply), served) => {
-                let output = reply.blocks().iter().map(|block| self.tokenizer.count_block(block)).sum();
-                let usage = Usage {
-                    input: if counts_input { self.tokenizer.count_request(&request) } else { body.len() as u64 / 4 },
-                    output,
-                };
-                // The same request gets the same id, so that equal replies are stored once.
-                let pieces = dialect.write_reply(&request, &reply, &Digest::of(body).short(), usage);
-                Outgoing::reply(pieces, request.settings.stream, served).delivered(dialect, delivery)
-            }
-            (None, Served::ModelError(cause)) => {
-                Outgoing::refusal(dialect, Refusal::UpstreamFailed, &cause, Served::ModelError(cause.clone()))
-            }
-            (None, served) => Outgoing::refusal(
-                dialect,
-                Refusal::ContextOverflow,
-                "the prompt does not fit the model's window",
-                served,
-            ),
-        }
+        let input = if counts_input { self.tokenizer.count_request(&request) } else { body.len() as u64 / 4 };
+        let usage = Usage { input, output: self.tokenizer.count_reply(&reply) };
+        // The same request gets the same id, so that equal replies are stored once.
+        let pieces = dialect.write_reply(&request, &reply, &Digest::of(body).short(), usage);
+        Outgoing::reply(pieces, request.settings.stream, served).delivered(dialect, delivery)
     }
 }
 
@@ -209,7 +218,7 @@ fn unpacked(head: &Parts, body: Bytes) -> Bytes {
 }
 
 fn refuse_websocket() -> Outgoing {
-    let mut refusal = Outgoing::refusal(Dialect::Responses, Refusal::BadRequest, NO_WEBSOCKETS, Served::Other);
+    let mut refusal = Outgoing::refusal(Dialect::Responses, Refusal::BadRequest, NO_WEBSOCKETS, ServedBy::Other);
     refusal.status = StatusCode::UPGRADE_REQUIRED.as_u16();
     refusal
 }
@@ -221,8 +230,8 @@ fn counting_dialect(head: &Parts) -> Option<Dialect> {
     Dialect::at_path(prompt_path).filter(|_| head.method == Method::POST)
 }
 
-/// Enough for the health checks and model lists with which clients and proxies start.
-fn other(head: &Parts) -> Outgoing {
+/// Answers the health checks and the requests for a list of models with which clients and proxies start.
+fn answer_other_route(head: &Parts) -> Outgoing {
     let body = match head.uri.path().trim_end_matches('/') {
         "" | "/healthz" => json!({"status": "ok"}),
         path if path.ends_with("/models") => {
@@ -231,8 +240,8 @@ fn other(head: &Parts) -> Outgoing {
         _ => {
             let paths: Vec<&str> = Dialect::ALL.iter().map(|dialect| dialect.path()).collect();
             let message = format!("the stub answers POST on {}", paths.join(", "));
-            return Outgoing::refusal(Dialect::Chat, Refusal::NotFound, &message, Served::Other);
+            return Outgoing::refusal(Dialect::Chat, Refusal::NotFound, &message, ServedBy::Other);
         }
     };
-    Outgoing::reply(vec![body.to_string()], false, Served::Other)
+    Outgoing::reply(vec![body.to_string()], false, ServedBy::Other)
 }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::markdown::{self, ABSENT, percent, points, run_link};
+use super::markdown::{self, ABSENT, run_link};
 use super::summary::{self, Row};
-use crate::Result;
+use crate::numbers::{percent, points_with_interval};
+use crate::workspace::Result;
 
 const BANDS: [(&str, Range<f64>); 3] = [("20 to 40%", 0.2..0.4), ("40 to 60%", 0.4..0.6), ("60% and more", 0.6..2.0)];
 
@@ -40,15 +41,15 @@ fn bands(rows: &[Row]) -> Vec<Vec<String>> {
     BANDS.iter().filter_map(line).collect()
 }
 
-/// By the interval's lower end, so that a level does not win with a few lucky pairs. Of equals, the first.
+/// The best row is the first with the highest lower end of its interval, so that a level does not win with a few lucky pairs.
 fn best<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<&'a Row> {
     let scored = rows.filter_map(|row| Some((row.tested.delta_low?, row)));
     scored.min_by(|one, other| other.0.total_cmp(&one.0)).map(|(_, row)| row)
 }
 
 fn figures(Row { tested, .. }: &Row) -> Option<String> {
-    let [change, low, high] = [tested.delta?, tested.delta_low?, tested.delta_high?].map(points);
-    Some(format!("{}: {change} ({low}, {high})", percent(tested.compression_net?)))
+    let change = points_with_interval([tested.delta?, tested.delta_low?, tested.delta_high?]);
+    Some(format!("{}: {change}", percent(tested.compression_net?)))
 }
 
 #[cfg(test)]

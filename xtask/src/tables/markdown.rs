@@ -9,23 +9,6 @@ pub(super) fn table(headings: &[&str], text_columns: usize, rows: impl IntoItera
     top.into_iter().chain(rows.into_iter().map(|row| row.join(" | "))).map(|line| format!("| {line} |\n")).collect()
 }
 
-pub(super) fn percent(share: f64) -> String {
-    format!("{:.1}%", rounded(share))
-}
-
-pub(super) fn points(share: f64) -> String {
-    match rounded(share) {
-        0.0 => "0".to_owned(),
-        points if points.abs() < 10.0 => format!("{points:+.1}"),
-        points => format!("{points:+.0}"),
-    }
-}
-
-/// Adding zero turns a negative zero positive.
-fn rounded(share: f64) -> f64 {
-    (1000.0 * share).round() / 10.0 + 0.0
-}
-
 pub(super) fn run_link(run: &str) -> String {
     format!("[{run}]({run}/report.md)")
 }

@@ -8,16 +8,16 @@ mod summary;
 
 use std::path::Path;
 
-use crate::{Result, read};
+use crate::workspace::{Result, read};
 
-const KINDS: &str = "paired RUN SUITE, bands RUN..., rivals RUN..., touched RUN, claims RUN or signals RUN SUITE";
+const KINDS: &str = "paired RUN SUITE, bands RUN..., rivals RUN..., exercised RUN, claims RUN or signals RUN SUITE";
 
 pub(crate) fn named(words: &[&str], binary: &Path) -> Result<String> {
     match *words {
         ["paired", run, suite] => paired(run, suite),
         ["bands", ref runs @ ..] => bands::table(runs),
         ["rivals", ref runs @ ..] => rivals::table(runs, binary),
-        ["touched", run] => Ok(savings::touched(&summary::rows(run)?)),
+        ["exercised", run] => Ok(savings::exercised(&summary::rows(run)?)),
         ["claims", run] => Ok(savings::claims(&summary::rows(run)?)),
         ["signals", run, suite] => Ok(savings::signals(&summary::rows(run)?, suite)),
         _ => Err(format!("there is no table `{}`; write {KINDS}", words.join(" ")).into()),

@@ -5,15 +5,16 @@ use std::process::Command;
 
 use serde::Deserialize;
 
-use super::markdown::{self, ABSENT, percent, run_link};
+use super::markdown::{self, ABSENT, run_link};
 use super::summary::{self, Row};
-use crate::{Result, root};
+use crate::numbers::percent;
+use crate::workspace::{Result, root};
 
 const OURS: &str = "reference";
 
 /// A line of `pressgauge compare --json`, from a rival to a level of ours.
 #[derive(Deserialize)]
-struct Contrast {
+struct ComparedArms {
     suite: String,
     first: Side,
     second: Side,
@@ -38,25 +39,25 @@ fn line(run: &str, binary: &Path) -> Result<Vec<String>> {
     our_proxies.dedup();
     let mut missed = Vec::new();
     for rival in &rivals {
-        let mut contrasts = Vec::new();
+        let mut comparisons = Vec::new();
         for proxy in &our_proxies {
-            contrasts.extend(compare(binary, run, &format!("{}:{}", rival.proxy, rival.level), proxy)?);
+            comparisons.extend(compare(binary, run, &format!("{}:{}", rival.proxy, rival.level), proxy)?);
         }
-        contrasts.retain(|contrast| contrast.suite == rival.suite);
-        missed.extend(shortfall(&contrasts).map(|why| format!("{} {why}", rival.arm())));
+        comparisons.retain(|compared| compared.suite == rival.suite);
+        missed.extend(shortfall(&comparisons).map(|why| format!("{} {why}", rival.arm())));
     }
     let matched = format!("{} of {}", rivals.len() - missed.len(), rivals.len());
     Ok(vec![run_link(run), matched, if missed.is_empty() { ABSENT.to_owned() } else { missed.join("; ") }])
 }
 
-/// Why no level of ours matches the rival, if none does.
-fn shortfall(contrasts: &[Contrast]) -> Option<String> {
-    let paired: Vec<&Contrast> = contrasts.iter().filter(|contrast| contrast.finding != "unmeasured").collect();
+/// Says why no level of ours matches the rival, if none does.
+fn shortfall(comparisons: &[ComparedArms]) -> Option<String> {
+    let paired: Vec<&ComparedArms> = comparisons.iter().filter(|compared| compared.finding != "unmeasured").collect();
     let Some(most) = paired.iter().max_by(|a, b| a.second.compression_net.total_cmp(&b.second.compression_net)) else {
         return Some("has no pair with ours".to_owned());
     };
-    let saves_as_much = |contrast: &Contrast| contrast.second.compression_net >= contrast.first.compression_net;
-    if paired.iter().any(|contrast| saves_as_much(contrast) && contrast.finding != "lower") {
+    let saves_as_much = |compared: &ComparedArms| compared.second.compression_net >= compared.first.compression_net;
+    if paired.iter().any(|compared| saves_as_much(compared) && compared.finding != "lower") {
         return None;
     }
     let [theirs, ours] = [&most.first, &most.second].map(|side| percent(side.compression_net));
@@ -66,10 +67,10 @@ fn shortfall(contrasts: &[Contrast]) -> Option<String> {
     })
 }
 
-fn compare(binary: &Path, run: &str, first: &str, second: &str) -> Result<Vec<Contrast>> {
+fn compare(binary: &Path, run: &str, first: &str, second: &str) -> Result<Vec<ComparedArms>> {
     #[derive(Deserialize)]
     struct Comparison {
-        rows: Vec<Contrast>,
+        rows: Vec<ComparedArms>,
     }
     let mut command = Command::new(binary);
     command.args(["compare", run, run, "--json", "--proxy", first, "--proxy", second]);
@@ -85,13 +86,13 @@ mod tests {
     use super::*;
 
     fn against_half(ours: &[(f64, &str)]) -> Option<String> {
-        let contrast = |&(compression_net, finding): &(f64, &str)| Contrast {
+        let compared = |&(compression_net, finding): &(f64, &str)| ComparedArms {
             suite: String::new(),
             first: Side { compression_net: 0.5 },
             second: Side { compression_net },
             finding: finding.to_owned(),
         };
-        shortfall(&ours.iter().map(contrast).collect::<Vec<_>>())
+        shortfall(&ours.iter().map(compared).collect::<Vec<_>>())
     }
 
     #[test]

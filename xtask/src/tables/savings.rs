@@ -1,10 +1,11 @@
 //! The tables of runs with no model: a line for each level.
 
-use super::markdown::{self, ABSENT, percent};
+use super::markdown::{self, ABSENT};
 use super::summary::Row;
+use crate::numbers::percent;
 
 /// The share of each suite's requests that a level compresses.
-pub(super) fn touched(rows: &[Row]) -> String {
+pub(super) fn exercised(rows: &[Row]) -> String {
     by_suite(rows.iter().collect(), |row| match (row.exercised, row.compression) {
         (0, _) | (_, None) => format!("0 of {}", row.cases),
         (exercised, Some(saving)) => format!("**{exercised} of {}**, {}", row.cases, percent(saving)),

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Result, read};
+use crate::workspace::{Result, read};
 
 /// The suite that only shows whether a proxy is switched on.
 const CONTROL: &str = "control";

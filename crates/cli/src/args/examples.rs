@@ -1,8 +1,12 @@
 //! What each command's help ends with.
 
 /// For each command, lines of arguments.
-const EXAMPLES: [(&str, &str); 22] = [
-    ("pressgauge", "eval\neval --proxy headroom\neval --help"),
+const EXAMPLES: [(&str, &str); 24] = [
+    ("pressgauge", "bill\neval\neval --proxy headroom\neval --help"),
+    (
+        "bill",
+        "bill\nbill --since 30d --project shop --proxy headroom:default\nbill trajectories --proxy mine.toml --sample all --json",
+    ),
     (
         "eval",
         "eval --proxy mine.toml --suite json-lookup\neval --suite traffic.jsonl --proxy headroom --no-model\n\
@@ -19,6 +23,7 @@ const EXAMPLES: [(&str, &str); 22] = [
     ("claims", "claims headroom\nclaims plan.toml --proxy mine.toml"),
     ("speed", "speed --proxy reference:plain --proxy headroom:default"),
     ("record", "record --upstream https://api.openai.com --port 8080 --out traffic.jsonl"),
+    ("unpack", "unpack traffic.jsonl"),
     ("stub", "stub --port 8080 --out seen.jsonl"),
     ("proxy", "proxy --upstream https://api.anthropic.com --port 8080 --level medium"),
     (

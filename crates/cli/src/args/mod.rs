@@ -1,27 +1,27 @@
 //! The command line. Parsing it has no side effects.
 
+mod bill;
 mod examples;
 mod runs;
 mod serving;
+mod shared;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use pressgauge_audit::Probe;
 use pressgauge_compress::Level;
-use pressgauge_input::Encoding;
-use pressgauge_proxy::Upstream;
-use pressgauge_runner::JudgeTask;
-use pressgauge_wire::{Dialect, Tokenizer};
+use pressgauge_forward::Upstream;
+use pressgauge_grade::JudgeTask;
+use pressgauge_probes::Probe;
+use pressgauge_protocol::{Dialect, Tokenizer};
+use strum::VariantNames;
 
+pub(crate) use self::bill::Bill;
 pub(crate) use self::runs::{Compare, Eval, Merge, Report, Requirements};
 pub(crate) use self::serving::{Compressing, Listen, Originals, Proxy, Proxying, Savings, StoreFile, Stub, Wrap};
-
-const DIALECTS: [&str; 3] = ["chat", "responses", "anthropic"];
-const LEVELS: [&str; 6] = ["safe", "plain", "lossless", "medium", "strong", "prose"];
+pub(crate) use self::shared::Sources;
+use self::shared::{DIALECTS, Decoding, LEVELS, one_of};
 
 /// Measures how many tokens a context compressor really removes, and whether the answers survive.
 #[derive(Parser)]
@@ -36,6 +36,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Price your agents' logs, and say what each compressor would have saved and broken
+    Bill(Box<Bill>),
     /// Replay suites directly and through proxies; report accuracy and compression together
     Eval(Box<Eval>),
     /// Print one case of a run: what was sent, what arrived, and the answers
@@ -84,6 +86,11 @@ pub(crate) enum Command {
         out: PathBuf,
         #[command(flatten)]
         listen: Listen,
+    },
+    /// Print a recording with every request whole, for a program that reads its lines one by one
+    Unpack {
+        /// A file that `record` or `stub` wrote
+        recording: PathBuf,
     },
     /// Run the recording stub alone, so that any client can be pointed at it
     Stub(Stub),
@@ -180,7 +187,7 @@ pub(crate) struct Probing {
     #[arg(long, required = true, value_name = "NAME[:LEVEL]|FILE")]
     pub(crate) proxy: Vec<String>,
     /// Run this probe and no other; repeatable
-    #[arg(long, value_name = "PROBE", value_parser = one_of::<Probe>(Probe::NAMES))]
+    #[arg(long, value_name = "PROBE", value_parser = one_of::<Probe>(Probe::VARIANTS))]
     pub(crate) only: Vec<Probe>,
     /// The one API to probe [default: each that the proxy speaks, plain and streamed]
     #[arg(long, value_parser = one_of::<Dialect>(&DIALECTS))]
@@ -250,28 +257,10 @@ pub(crate) struct Speed {
     pub(crate) offline: bool,
 }
 
-/// Where data comes from.
-#[derive(Args, Default)]
-pub(crate) struct Sources {
-    /// A folder that holds the public data sets [env: PRESSGAUGE_DATA]
-    #[arg(long, value_name = "DIR")]
-    pub(crate) data_dir: Option<PathBuf>,
-    /// Download nothing
-    #[arg(long)]
-    pub(crate) offline: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct Decoding {
-    /// The encoding of your files that have no byte-order mark, such as windows-1252 or shift_jis [default: utf-8]
-    #[arg(long, value_name = "NAME", default_value = "utf-8", hide_default_value = true)]
-    pub(crate) encoding: Encoding,
-}
-
 #[derive(Args)]
 pub(crate) struct ModelCheck {
     /// An Ollama model or a Hugging Face repository
-    #[arg(long, value_name = "NAME", default_value = pressgauge_model::DEFAULT_MODEL)]
+    #[arg(long, value_name = "NAME", default_value = pressgauge_backend::DEFAULT_MODEL)]
     pub(crate) model: String,
     #[command(flatten)]
     pub(crate) sources: Sources,
@@ -289,20 +278,29 @@ impl Cli {
 }
 
 impl Command {
+    /// Whether its requests are so quickly dealt with that waking another thread for each takes longer than the work.
+    pub(crate) fn is_quicker_on_one_thread(&self) -> bool {
+        match self {
+            Command::Eval(args) => args.no_model && args.lanes.is_none(),
+            Command::Proxy(args) => args.passthrough,
+            _ => false,
+        }
+    }
+
     /// Whether it has a child to stop, or an exchange to write down, when it is interrupted.
     pub(crate) fn must_tidy_up(&self) -> bool {
         use Command::*;
         matches!(
             self,
-            Eval(_) | Probe(_) | Claims(_) | Speed(_) | Stub(_) | Doctor(_) | Calibrate { .. } | Record { .. }
+            Bill(_)
+                | Eval(_)
+                | Probe(_)
+                | Claims(_)
+                | Speed(_)
+                | Stub(_)
+                | Doctor(_)
+                | Calibrate { .. }
+                | Record { .. }
         )
     }
-}
-
-/// Lists the choices in `--help`, and suggests the nearest for a slip.
-fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
-where
-    T: FromStr<Err: std::error::Error + Send + Sync + 'static> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
 }

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use pressgauge_run::{RetrievalMode, Shard};
+use pressgauge_protocol::Dialect;
+use pressgauge_record::{Order, RetrievalMode, Shard};
 use pressgauge_stats::Verdict;
-use pressgauge_suites::Order;
-use pressgauge_wire::Dialect;
 
-use super::{DIALECTS, Sources, one_of};
+use super::shared::{DIALECTS, Decoding, Sources, one_of};
 
 const MAX_LANES: usize = 256;
 const LARGE: &str = "Large runs";
@@ -26,7 +25,7 @@ pub(crate) struct Eval {
     #[arg(long, value_name = "NAME|FILE|DIR")]
     pub(crate) suite: Vec<String>,
     #[command(flatten)]
-    pub(crate) decoding: super::Decoding,
+    pub(crate) decoding: Decoding,
     /// Run each suite's first N cases
     #[arg(long, value_name = "N", value_parser = |n: &str| n.parse::<NonZeroUsize>().or(Err("give a whole number of at least 1")))]
     pub(crate) limit: Option<NonZeroUsize>,
@@ -102,7 +101,7 @@ pub(crate) struct Report {
     #[arg(long, requires = "publish")]
     pub(crate) name: Option<String>,
     #[command(flatten)]
-    pub(crate) decoding: super::Decoding,
+    pub(crate) decoding: Decoding,
     /// Show what `probe --json` printed in this and later reports; repeatable
     #[arg(long, value_name = "FILE")]
     pub(crate) probes: Vec<PathBuf>,

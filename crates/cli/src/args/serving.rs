@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use pressgauge_compress::Level;
-use pressgauge_proxy::Upstream;
+use pressgauge_forward::{Control, Upstream};
 
-use super::{LEVELS, one_of};
+use super::shared::{LEVELS, one_of};
 
 #[derive(Args)]
 pub(crate) struct Listen {
@@ -56,6 +56,9 @@ pub(crate) struct Proxy {
     /// Blindly keep this percentage of the context, as a control
     #[arg(long, group = "rewrite", value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(0..=100))]
     pub(crate) truncate: Option<u8>,
+    /// Make a crude change whose effect on the bill is known, as a control
+    #[arg(long, group = "rewrite", value_parser = one_of::<Control>(&["empty-observations", "rolling-mask", "no-cache-marks"]))]
+    pub(crate) control: Option<Control>,
     /// Pipe each tool result through PROGRAM
     #[arg(long, group = "rewrite", group = "piped", requires = "program")]
     pub(crate) filter: bool,
@@ -97,7 +100,7 @@ pub(crate) struct Proxying {
 #[derive(Args)]
 pub(crate) struct Compressing {
     /// Choose the sentences of prose with an embedding model, run by Ollama
-    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = pressgauge_model::DEFAULT_EMBEDDING_MODEL)]
+    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = pressgauge_backend::DEFAULT_EMBEDDING_MODEL)]
     pub(crate) embeddings: Option<String>,
     #[command(flatten)]
     pub(crate) store: StoreFile,

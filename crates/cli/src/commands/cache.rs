@@ -4,9 +4,9 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use pressgauge_fetch::{Cache, size};
+use pressgauge_harness::Host;
 use pressgauge_report::Page;
-use pressgauge_runner::Host;
+use pressgauge_support::{Cache, size};
 use walkdir::WalkDir;
 
 use crate::args::Sources;
@@ -30,7 +30,7 @@ pub(super) fn show() -> Result<()> {
 
 pub(super) fn clear(chosen: &[String]) -> Result<()> {
     if let Some(unknown) = chosen.iter().find(|part| !PARTS.contains(&part.as_str())) {
-        return Err(pressgauge_input::unknown_name("part of the cache named", unknown, PARTS));
+        return Err(pressgauge_support::unknown_name("part of the cache named", unknown, PARTS));
     }
     let root = Cache::default_root()?;
     let lock = File::open(root.join(IN_USE)).ok();
@@ -49,7 +49,7 @@ pub(super) fn clear(chosen: &[String]) -> Result<()> {
 /// Keeps the cache from being cleared until the file is dropped.
 pub(super) fn hold(cache: &Cache) -> Option<File> {
     let path = cache.path(IN_USE);
-    pressgauge_fetch::create_private_folder(path.parent()?).ok()?;
+    pressgauge_support::create_private_folder(path.parent()?).ok()?;
     File::options().create(true).read(true).append(true).open(path).ok().filter(|file| file.lock_shared().is_ok())
 }
 

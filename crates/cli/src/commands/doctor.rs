@@ -1,22 +1,21 @@
 //! `pressgauge doctor`. It downloads nothing.
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use pressgauge_fetch::{Cache, size};
-use pressgauge_model::{Availability, Location, Model, Server};
-use pressgauge_runner::Host;
-use pressgauge_suites::{Data, DataStatus};
+use pressgauge_backend::{Availability, Backend, ModelChoice, Ollama, OllamaLocation, OllamaServer};
+use pressgauge_harness::Host;
+use pressgauge_support::{Cache, size};
+use pressgauge_tasks::{Data, DataStatus};
 
 use crate::args::ModelCheck;
-use crate::console::print;
-use crate::{exit_code, shipped};
+use crate::console::{exit_code, print};
+use crate::shipped;
 
 /// An error is something that would stop a run.
 enum State {
     Present(String),
-    /// With what a run does about it.
+    /// The text says what a run does about it.
     Missing(String),
 }
 
@@ -30,10 +29,8 @@ pub(super) async fn run(args: &ModelCheck) -> Result<ExitCode> {
         Err(error) => checks.push(("ollama", Err(error))),
     }
     checks.extend(host.data.sets().map(|set| (set, data(&host.data, set))));
-    checks.push((
-        "python",
-        Ok(program("python3", "only the built-in specs of other compressors need it; install Python 3")),
-    ));
+    let cure = "only the built-in specs of other compressors need it; install Python 3";
+    checks.push(("python", Ok(program("python3", cure))));
     checks.push(("strace", Ok(program("strace", "only the privacy probe needs it; install strace"))));
     let width = checks.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
     for (name, state) in &checks {
@@ -52,24 +49,22 @@ async fn cache(cache: &Cache) -> Result<State> {
     Ok(State::Present(cache.path("").display().to_string()))
 }
 
-async fn ollama(host: &Host) -> Result<(State, Option<Server>)> {
+async fn ollama(host: &Host) -> Result<(State, Option<OllamaServer>)> {
     let location = host.find_ollama()?;
     let place = match &location {
-        Location::Pinned { version, missing_bytes: bytes @ 1.. } => {
-            return Ok((
-                State::Missing(format!("`pressgauge eval` installs {version} into the cache ({})", size(*bytes))),
-                None,
-            ));
+        OllamaLocation::Pinned { version, missing_bytes: bytes @ 1.. } => {
+            let cure = format!("`pressgauge eval` installs {version} into the cache ({})", size(*bytes));
+            return Ok((State::Missing(cure), None));
         }
-        Location::Pinned { .. } => "in the cache".to_owned(),
-        Location::OnPath(program) => format!("at {}", program.display()),
-        Location::Running(_) => "running at OLLAMA_HOST".to_owned(),
+        OllamaLocation::Pinned { .. } => "in the cache".to_owned(),
+        OllamaLocation::OnPath(program) => format!("at {}", program.display()),
+        OllamaLocation::Running(_) => "running at OLLAMA_HOST".to_owned(),
     };
-    let server = Server::start(location, &host.cache).await?;
-    Ok((State::Present(format!("{}, {place}", server.version())), Some(server)))
+    let server = OllamaServer::start(location, 1, &host.cache).await?;
+    Ok((State::Present(format!("{}, {place}", server.version)), Some(server)))
 }
 
-async fn model(name: &str, server: Option<Server>, cache: &Cache) -> Result<State> {
+async fn model(name: &str, server: Option<OllamaServer>, cache: &Cache) -> Result<State> {
     if let Availability::Missing { bytes } = Availability::of(name, server.as_ref()).await? {
         if cache.is_offline() {
             bail!("{name} is missing; run `pressgauge eval` once without --offline");
@@ -77,8 +72,9 @@ async fn model(name: &str, server: Option<Server>, cache: &Cache) -> Result<Stat
         let size = bytes.map(|bytes| format!(" ({})", size(bytes))).unwrap_or_default();
         return Ok(State::Missing(format!("`pressgauge eval` downloads {name}{size}")));
     }
-    let model = Model::open(Arc::new(server.context("there is no server")?), name, None, cache).await?;
-    Ok(State::Present(format!("{name}, with a window of {} tokens", model.identity().options["num_ctx"])))
+    let ollama = Ollama::open(&server.context("there is no server")?, ModelChoice::named(name, cache)).await?;
+    let window = ollama.model().map(|model| model.identity.options["num_ctx"].clone()).unwrap_or_default();
+    Ok(State::Present(format!("{name}, with a window of {window} tokens")))
 }
 
 fn data(data: &Data, set: &str) -> Result<State> {
@@ -88,7 +84,7 @@ fn data(data: &Data, set: &str) -> Result<State> {
             "`pressgauge eval` downloads it ({}) or runs a sample; or set PRESSGAUGE_DATA",
             size(bytes)
         )),
-        _ => {
+        DataStatus::NotPinned => {
             State::Missing("a sample runs until the public files are in PRESSGAUGE_DATA; see docs/suites.md".to_owned())
         }
     })

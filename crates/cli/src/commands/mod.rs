@@ -1,7 +1,13 @@
-mod audit;
+//! Hands each command to the file that carries it out.
+
+mod bill;
 mod cache;
+mod claims;
 mod doctor;
-mod outlook;
+mod dry_run;
+mod installing;
+mod listening;
+mod probe;
 mod reference;
 mod runs;
 mod serve;
@@ -13,13 +19,11 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use pressgauge_model::{Model, Server};
+
+use pressgauge_record::RunReader;
 use pressgauge_report::Length;
-use pressgauge_run::RunReader;
-use pressgauge_runner::Host;
 
 use crate::args::{CacheAction, Cli, Command};
 use crate::console::{print, say};
@@ -27,6 +31,7 @@ use crate::shipped;
 
 pub(crate) async fn run(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Bill(args) => bill::run(&args).await?,
         Command::Eval(args) => return runs::eval(&args).await,
         Command::Report(args) => return runs::report(&args).await,
         Command::Verify { run } => return runs::verify(&run),
@@ -46,21 +51,22 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
         }
         Command::Calibrate { check: args, task } => {
             let host = shipped::host(&args.sources)?;
-            let calibration = pressgauge_runner::calibrate(&open_model(&args.model, &host).await?, task, &host).await?;
+            let calibration = pressgauge_harness::calibrate(&host.open_ollama(&args.model).await?, task, &host).await?;
             say(&format!("The judge {}: {calibration}.", if calibration.counts.passes() { "passes" } else { "fails" }));
             print(serde_json::to_string_pretty(&calibration)? + "\n")?;
         }
-        Command::Probe(args) => return audit::probe(&args).await,
-        Command::Claims(args) => return audit::claims(&args).await,
+        Command::Probe(args) => return probe::probe(&args).await,
+        Command::Claims(args) => return claims::run(&args).await,
         Command::Doctor(args) => return doctor::run(&args).await,
         Command::Record { upstream, out, listen } => serve::record(upstream, &out, &listen).await?,
+        Command::Unpack { recording } => serve::unpack(&recording)?,
         Command::Stub(args) => serve::stub(args).await?,
         Command::Proxy(args) => serve::proxy(args).await?,
         Command::Wrap(args) => return wrap::run(args).await,
         Command::Mcp { level, compressing } => reference::mcp(level, &compressing).await?,
         Command::Savings(args) => stored::savings(&args)?,
         Command::Originals { action, store } => stored::originals(action, &store)?,
-        Command::Speed(args) => audit::speed(&args).await?,
+        Command::Speed(args) => probe::speed(&args).await?,
         Command::Tokens { file, tokenizer, decoding } => text::tokens(file.as_deref(), tokenizer, decoding.encoding)?,
         Command::Compress { file, level, question } => {
             text::compress(file.as_deref(), level, &question.unwrap_or_default())?
@@ -76,8 +82,4 @@ fn init(path: &Path) -> Result<()> {
         (path.display(), File::create_new(path).and_then(|mut file| file.write_all(shipped::TEMPLATE.as_bytes())));
     written.with_context(|| format!("cannot create {name}; name another file"))?;
     print(pressgauge_report::printable(&format!("Wrote {name}. Edit it, then run: pressgauge eval {name} --dry-run\n")))
-}
-
-async fn open_model(name: &str, host: &Host) -> Result<Model> {
-    Model::open(Arc::new(Server::start(host.find_ollama()?, &host.cache).await?), name, None, &host.cache).await
 }

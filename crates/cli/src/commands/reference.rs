@@ -4,11 +4,11 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use anyhow::Result;
+use pressgauge_backend::EmbeddingModel;
 use pressgauge_compress::{Embedder, Level};
-use pressgauge_input::quantity;
-use pressgauge_model::{EmbeddingModel, Server};
-use pressgauge_proxy::{Reference, Settings};
-use pressgauge_store::{Limits, Store};
+use pressgauge_reference::store::{Limits, Store};
+use pressgauge_reference::{Reference, Settings};
+use pressgauge_support::quantity;
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -20,7 +20,7 @@ pub(super) async fn proxy(args: args::Proxy) -> Result<()> {
     let reference = start_proxy(args.level.unwrap_or(Level::Safe), &args.proxying).await?;
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     tokio::select! {
-        ended = reference.clone().serve(super::serve::listen(&args.listen).await?, args.upstream) => ended?,
+        ended = reference.clone().serve(super::listening::listen(&args.listen).await?, args.upstream) => ended?,
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
@@ -67,9 +67,8 @@ pub(super) async fn say_saving(reference: &Reference) {
 }
 
 async fn start(mut settings: Settings, args: &Compressing) -> Result<Arc<Reference>> {
-    let mut limits = Limits::default();
-    (limits.time_to_live, limits.max_bytes) =
-        (Duration::from_secs(args.ttl.into()), u64::from(args.max_store) * 1_000_000);
+    let limits =
+        Limits { time_to_live: Duration::from_secs(args.ttl.into()), max_bytes: u64::from(args.max_store) * 1_000_000 };
     let store = match Store::open(&super::stored::path(&args.store)?, limits) {
         Ok(store) => Some(store),
         Err(error) if Store::is_out_of_room(&error) => {
@@ -80,22 +79,22 @@ async fn start(mut settings: Settings, args: &Compressing) -> Result<Arc<Referen
     };
     if let Some(name) = &args.embeddings {
         let host = shipped::host(&Sources::default())?;
-        let model =
-            EmbeddingModel::open(Server::start(host.find_ollama()?, &host.cache).await?, name, &host.cache).await?;
-        settings.embedder = Some(Box::new(Blocking { model, runtime: Handle::current(), has_failed: Once::new() }));
+        let model = EmbeddingModel::open(host.start_ollama(1).await?, name, &host.cache).await?;
+        settings.embedder =
+            Some(Box::new(BlockingEmbedder { model, runtime: Handle::current(), has_failed: Once::new() }));
     }
     settings.warn = say;
     Ok(Reference::start(settings, store))
 }
 
-/// An embedding model for the compressor, which cannot await.
-struct Blocking {
+/// This gives an embedding model to the compressor, which cannot await.
+struct BlockingEmbedder {
     model: EmbeddingModel,
     runtime: Handle,
     has_failed: Once,
 }
 
-impl Embedder for Blocking {
+impl Embedder for BlockingEmbedder {
     fn embed(&self, texts: &[&str]) -> Option<Vec<Vec<f32>>> {
         let warn = |error: anyhow::Error| {
             self.has_failed

@@ -6,15 +6,16 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use pressgauge_input::quantity;
+use pressgauge_analysis::{Analysis, Measurements};
+use pressgauge_harness::SuitePlan;
+use pressgauge_record::{Rescoring, RunReader};
 use pressgauge_report::{Gate, Page};
-use pressgauge_run::{Analysis, Measurements, Rescoring, RunReader};
-use pressgauge_runner::SuitePlan;
-use pressgauge_suites::Source;
+use pressgauge_support::quantity;
+use pressgauge_tasks::SuiteSource;
 
 use crate::args::{Compare, Eval, Merge, Report, Requirements, Sources};
-use crate::console::{mention, print};
-use crate::{config, exit_code, shipped};
+use crate::console::{exit_code, mention, print};
+use crate::{config, shipped};
 
 pub(super) async fn eval(args: &Eval) -> Result<ExitCode> {
     let host = shipped::host(&args.sources)?;
@@ -22,23 +23,23 @@ pub(super) async fn eval(args: &Eval) -> Result<ExitCode> {
     ensure!(args.gate.require.is_none() || !args.no_model, "--require needs a model; drop it, or drop --no-model");
     if args.dry_run {
         let margin = plan.settings.margin;
-        print(super::outlook::page(&pressgauge_runner::foresee(plan, &host).await?, margin).terminal())?;
+        print(super::dry_run::page(&pressgauge_harness::estimate_run(plan, &host).await?, margin).terminal())?;
         return Ok(ExitCode::SUCCESS);
     }
     let folder = plan.out.clone();
     let _in_use = super::cache::hold(&host.cache);
-    pressgauge_runner::evaluate(plan, &host).await?;
+    pressgauge_harness::evaluate(plan, &host).await?;
     conclude(&folder, &args.gate)
 }
 
 pub(super) fn merge(args: &Merge) -> Result<ExitCode> {
-    pressgauge_run::merge(&args.shards, &args.out)?;
+    pressgauge_record::merge(&args.shards, &args.out)?;
     conclude(&args.out, &args.gate)
 }
 
 pub(super) async fn report(args: &Report) -> Result<ExitCode> {
     let data = shipped::host(&Sources::default())?.data;
-    let is_public = |suite: &str| Source::is_public(suite, &data);
+    let is_public = |suite: &str| SuiteSource::is_public(suite, &data);
     if pressgauge_report::is_site(&args.run) {
         let is_plain =
             args.publish.is_none() && args.out.is_none() && args.probes.is_empty() && !gate(&args.gate).is_set();
@@ -65,21 +66,24 @@ pub(super) async fn report(args: &Report) -> Result<ExitCode> {
 
 async fn rescore(args: &Report, out: &Path) -> Result<()> {
     let (run, host) = (RunReader::open(&args.run)?, shipped::host(&Sources::default())?);
-    let mut rescoring = Rescoring::default();
-    rescoring.margin = args.margin;
+    let mut rescoring = Rescoring { margin: args.margin, keys: Vec::new() };
     for name in &args.keys {
-        let mut suite = SuitePlan::new(Source::find(name, Path::new(""), &host.data)?, None);
+        let mut suite = SuitePlan::new(SuiteSource::find(name, Path::new(""), &host.data)?, None);
         suite.encoding = args.decoding.encoding;
-        rescoring.keys.push(suite.load(&run.manifest().settings, &host).await?);
+        let suite = suite.load(&run.manifest().settings, &host).await?;
+        for stored in &suite.cases {
+            let case = suite.load(stored)?;
+            rescoring.keys.push(case.to_record(&suite.name, pressgauge_protocol::Digest::of(&case.request)));
+        }
     }
-    pressgauge_run::rescore(&run, &rescoring, out)
+    pressgauge_record::rescore(&run, &rescoring, out)
 }
 
 /// Writes the derived files, prints the summary, and checks the requirements.
 fn conclude(folder: &Path, requirements: &Requirements) -> Result<ExitCode> {
     let analysis = pressgauge_report::report(folder)?;
     mention(&format!("The report and the curves are in {}.\n", folder.display()));
-    print(pressgauge_report::brief(&analysis)?)?;
+    print(pressgauge_report::brief(&analysis))?;
     check(&analysis, folder, requirements).map(exit_code)
 }
 
@@ -90,26 +94,21 @@ fn check(analysis: &Analysis, folder: &Path, requirements: &Requirements) -> Res
         print(format!("\n{}", result.terminal()))?;
     }
     if let Some(path) = &requirements.junit {
-        pressgauge_fetch::write_atomically(path, result.junit())?;
-    } else if gate.is_set() && !Measurements::is_published(folder) {
-        pressgauge_fetch::write_privately(&folder.join("junit.xml"), result.junit())?;
+        pressgauge_support::write_atomically(path, result.junit())?;
+    } else if gate.is_set() && !pressgauge_record::is_published(folder) {
+        pressgauge_support::write_privately(&folder.join("junit.xml"), result.junit())?;
     }
     if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
-        let summary = result.markdown(gate.is_set())?;
-        let written = File::options()
-            .create(true)
-            .append(true)
-            .open(&path)
-            .and_then(|mut file| file.write_all(summary.as_bytes()));
+        let summary = result.markdown(gate.is_set());
+        let file = File::options().create(true).append(true).open(&path);
+        let written = file.and_then(|mut file| file.write_all(summary.as_bytes()));
         written.with_context(|| format!("cannot add to {}; correct or unset GITHUB_STEP_SUMMARY", path.display()))?;
     }
     Ok(result.passed())
 }
 
 fn gate(requirements: &Requirements) -> Gate {
-    let mut gate = Gate::default();
-    (gate.verdict, gate.min_compression) = (requirements.require, requirements.min_compression);
-    gate
+    Gate { verdict: requirements.require, min_compression: requirements.min_compression }
 }
 
 pub(super) fn verify(folder: &Path) -> Result<ExitCode> {
@@ -134,8 +133,8 @@ pub(super) fn compare(args: &Compare) -> Result<()> {
     };
     let (first, second) = (Measurements::open(&args.first)?, Measurements::open(&args.second)?);
     let names = [&args.first, &args.second].map(|folder| folder.to_string_lossy());
-    let comparison =
-        pressgauge_run::compare([&first, &second], chosen).with_context(|| format!("{} and {}", names[0], names[1]))?;
+    let comparison = pressgauge_analysis::compare([&first, &second], chosen)
+        .with_context(|| format!("{} and {}", names[0], names[1]))?;
     print(match args.json {
         true => format!("{:#}\n", pressgauge_report::comparison_json(&comparison)),
         false => pressgauge_report::comparison_page(&comparison, [&names[0], &names[1]]).terminal(),

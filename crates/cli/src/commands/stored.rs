@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use pressgauge_reference::store::{Entry, Limits, Purge, Store};
 use pressgauge_report::{Export, Page};
-use pressgauge_store::{Entry, Limits, Purge, Store};
 
 use crate::args::{Originals, Savings, StoreFile};
 use crate::console::{print, say};
@@ -40,7 +40,7 @@ fn listing(entries: &[Entry]) -> Page {
         let expires = jiff::Timestamp::try_from(entry.expires).map_or("never".to_owned(), |time| format!("{time:.0}"));
         vec![entry.source.clone(), entry.reference.clone(), entry.owner.clone(), entry.bytes.to_string(), expires]
     };
-    let bytes = pressgauge_fetch::size(entries.iter().map(|entry| entry.bytes).sum());
+    let bytes = pressgauge_support::size(entries.iter().map(|entry| entry.bytes).sum());
     let mut page = Page::titled(format!("Originals: {}, {bytes}", entries.len()));
     if !entries.is_empty() {
         page.table(&["source", "ref", "owner", "bytes", "expires"], entries.iter().map(row));
@@ -48,7 +48,7 @@ fn listing(entries: &[Entry]) -> Page {
     page
 }
 
-/// `None` if no proxy has made the default store yet.
+/// Gives `None` if no proxy has made the default store yet.
 fn open(file: &StoreFile) -> Result<Option<Store>> {
     let path = path(file)?;
     ensure!(path.exists() || file.path.is_none(), "there is no store at {}; check the path", path.display());
@@ -56,13 +56,10 @@ fn open(file: &StoreFile) -> Result<Option<Store>> {
     store.map_err(|error| anyhow!("{error:#}; name another file with --store"))
 }
 
-/// Not in the cache folder, since a history cannot be made again.
+/// The store is not in the cache folder, since a history cannot be made again.
 pub(super) fn path(file: &StoreFile) -> Result<PathBuf> {
     let from_environment = || std::env::var_os("PRESSGAUGE_STORE").filter(|path| !path.is_empty()).map(PathBuf::from);
     let default = || Some(dirs::data_local_dir()?.join("pressgauge/store.sqlite"));
-    file.path
-        .clone()
-        .or_else(from_environment)
-        .or_else(default)
-        .context("cannot find a data folder; name a file with --store")
+    let path = file.path.clone().or_else(from_environment).or_else(default);
+    path.context("cannot find a data folder; name a file with --store")
 }

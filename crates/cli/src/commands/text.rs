@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use pressgauge_compress::Level;
-use pressgauge_input::Encoding;
-use pressgauge_wire::{Dialect, Tokenizer};
+use pressgauge_protocol::{Dialect, Tokenizer};
+use pressgauge_support::Encoding;
 
 use crate::console::{mention, print, say};
 
 pub(super) fn tokens(file: Option<&Path>, tokenizer: Tokenizer, encoding: Encoding) -> Result<()> {
-    let text = pressgauge_input::decode_as(&read(file)?, encoding);
+    let text = pressgauge_support::decode_as(&read(file)?, encoding);
     let text = text.with_context(|| file.map_or("stdin".to_owned(), |file| file.display().to_string()))?;
     print(format!("{}\n", tokenizer.count(&text)))
 }
@@ -43,7 +43,7 @@ pub(super) fn bench(requests: &Path, level: Level) -> Result<()> {
         }
         Ok(1e3 * started.elapsed().as_secs_f64())
     };
-    let text = pressgauge_input::read_text(requests)?;
+    let text = pressgauge_support::read_text(requests)?;
     let times: Vec<f64> =
         (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(time).collect::<Result<_>>()?;
     print(serde_json::to_string(&times)? + "\n")
@@ -65,7 +65,7 @@ pub(super) fn expand(file: Option<&Path>) -> Result<()> {
 
 fn read(file: Option<&Path>) -> Result<Vec<u8>> {
     match file.filter(|file| *file != Path::new("-")) {
-        Some(file) => pressgauge_input::read_bytes(file),
-        None => pressgauge_input::read_whole(std::io::stdin()).context("cannot read stdin"),
+        Some(file) => pressgauge_support::read_bytes(file),
+        None => pressgauge_support::read_whole(std::io::stdin()).context("cannot read stdin"),
     }
 }

@@ -18,8 +18,8 @@ fn agreement_has_verdicts_of_its_own_and_no_accuracy() {
     report.check("honest", json!({"verdict": "same", "accuracy": null, "delta": null, "pairs": 80, "agreement": 1.0, "agreement_harmless": 1.0}));
     assert!((report.figure("honest", "agreement_low") - 0.954).abs() < 1e-3);
     report.check("keep-10", json!({"verdict": "differs", "tested/agreement": 0.1, "tested/accuracy": null}));
-    for (bound, wilson) in [("agreement_low", 0.0515), ("agreement_high", 0.1851)] {
-        assert!((report.figure("keep-10", bound) - wilson).abs() < 1e-4, "{bound} of 8 in 80");
+    for (bound, wilson_interval) in [("agreement_low", 0.0515), ("agreement_high", 0.1851)] {
+        assert!((report.figure("keep-10", bound) - wilson_interval).abs() < 1e-4, "{bound} of 8 in 80");
     }
     report.check("rename", json!({"verdict": "not-exercised"}));
     assert!(

@@ -112,7 +112,7 @@ fn a_folder_keeps_the_plan_that_it_was_begun_with() {
     bench.write_faulty_proxy(&["probed-print-key"], "");
     let plan = "[[claim]]\nname = 'Private'\nprobe = { name = 'privacy' }\n";
     assert_eq!(overall(&grade(&bench, plan, "--proxy faulty.toml").1), ["failed"]);
-    let hash = pressgauge_wire::Digest::of(bench.read("plan.toml")).to_string();
+    let hash = pressgauge_protocol::Digest::of(bench.read("plan.toml")).to_string();
     assert!(bench.read("graded/plan.sha256").starts_with(&hash) && bench.read("graded/claims.md").contains(&hash));
 
     bench.write("plan.toml", plan.replace(" }", ", kinds = ['connection'] }"));

@@ -74,7 +74,7 @@ fn the_stub_runs_alone_and_records_each_exchange() {
     let seen: Value = serde_json::from_str(bench.read("seen.jsonl").lines().nth(1).unwrap()).unwrap();
     assert_eq!(
         (&seen["format"], &seen["body"], &seen["headers"][0]),
-        (&json!(1), &json!(body), &json!(["authorization", "[redacted]"]))
+        (&json!(2), &json!(body), &json!(["authorization", "[redacted]"]))
     );
 }
 

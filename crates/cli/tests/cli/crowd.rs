@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use pressgauge_wire::{Block, Dialect, Part, Reply, Request, ToolCall, Usage};
+use pressgauge_protocol::{Block, Dialect, Part, Reply, Request, ToolCall, Usage};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 

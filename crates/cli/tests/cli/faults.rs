@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use pressgauge_suites::Random;
+use pressgauge_support::Random;
 use serde_json::{Value, json};
 
 use crate::ollama::Mishap;
@@ -100,7 +100,7 @@ fn a_proxy_that_fails_once_changes_no_row_and_its_late_request_is_credited_to_no
     bench.write_suite(7);
     let faults = ["none", "die-once", "hang-once", "garble-once", "late-error", "late-copy"];
     bench.write_faulty_proxy(&faults, "timeout_seconds = 2");
-    let [port, stub_port] = [0, 0].map(|_| pressgauge_process::free_port().unwrap());
+    let [port, stub_port] = [0, 0].map(|_| pressgauge_support::free_port().unwrap());
     let mut running = Command::new(std::path::Path::new(BINARY).with_file_name("examples").join("faulty-proxy"));
     running.args([port.to_string(), format!("http://127.0.0.1:{stub_port}")]).arg(bench.path("")).arg("late-hang");
     let _running = Server::at(port, &mut running);
@@ -133,7 +133,7 @@ fn a_download_that_is_cut_off_or_corrupt_is_never_used() {
     let bench = Workbench::new();
     bench.write_suite(3);
     let (data, listener) = (bench.read("keys.jsonl"), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let (url, digest) = (format!("http://{}", listener.local_addr().unwrap()), pressgauge_wire::Digest::of(&data));
+    let (url, digest) = (format!("http://{}", listener.local_addr().unwrap()), pressgauge_protocol::Digest::of(&data));
     let file = format!(
         "path = \"keys.jsonl\"\nurl = \"{url}\"\nsha256 = \"{digest}\"\nbytes = 9\nlicence = \"\"\ncredit = \"\""
     );

@@ -3,6 +3,8 @@
 
 use serde_json::{Value, json};
 
+use crate::agent_requests::requests;
+use crate::conversations::{record, unpacked_bodies};
 use crate::publish::everything_in;
 use crate::verify::{fails_with, replacing};
 use crate::workbench::{Report, Workbench};
@@ -52,7 +54,7 @@ fn a_newer_format_is_refused_with_the_cure() {
     bench.write("run-v1/manifest.json", "{\"format\": 99}");
     let ran = bench.run("report run-v1");
     assert!(
-        ran.code == Some(2) && ran.stderr.contains("has format 99, and this pressgauge reads up to 1; upgrade it"),
+        ran.code == Some(2) && ran.stderr.contains("has format 99, and this pressgauge reads up to 2; upgrade it"),
         "{}",
         ran.stderr
     );
@@ -102,7 +104,7 @@ fn a_rebuild_corrects_an_earlier_run_and_withdraws_an_earlier_pass() {
     let summary: Value = serde_json::from_str(&bench.read("graded/summary.json")).unwrap();
     assert_eq!(summary["rows"][0]["accuracy"], 0.5);
 
-    let digest = pressgauge_wire::Digest::of("Oslo").to_string();
+    let digest = pressgauge_protocol::Digest::of("Oslo").to_string();
     assert!(everything_in(&bench, "site").contains(&digest));
     bench.expect("report site/many --require preserved", 1, "an earlier version measured it");
     bench.expect("report site", 0, "Wrote the pages of 1 run");
@@ -117,4 +119,56 @@ fn a_site_with_numbered_cases_verifies_and_keeps_its_scores() {
     bench.expect("report numbered", 0, "Wrote the pages of 1 run");
     let summary: Value = serde_json::from_str(&bench.read("numbered/graded/summary.json")).unwrap();
     assert_eq!(summary["rows"][0]["accuracy"], 0.5);
+}
+
+/// `format-1.tar.gz` was written by version 0.1.0, and `format-2.tar.gz` by 0.3.0. Each holds a recording, the run folder
+/// `fetches` that replayed it and another suite with every marker fetched, and the run folder `whole`. `unfinished` is the
+/// start of that run, and `shard-0` and `shard-1` are its shards.
+const ARCHIVES: [&str; 2] = ["format-1.tar.gz", "format-2.tar.gz"];
+
+fn counts(bench: &Workbench, folder: &str) -> Vec<Value> {
+    let fields = "suite proxy level cases exercised errors tokens_before tokens_after tokens_net claimed_saved \
+        layers outcomes fates sources output_tokens whitespace_saved break_even_retrieval_rate";
+    let summary: Value = serde_json::from_str(&bench.read(&format!("{folder}/summary.json"))).unwrap();
+    let of_row = |row: &Value| fields.split_whitespace().map(|field| (field, row[field].clone())).collect();
+    summary["rows"].as_array().unwrap().iter().map(of_row).collect()
+}
+
+#[test]
+fn a_run_with_lead_ins_fetches_and_a_conversation_verifies_and_keeps_its_counts() {
+    for bench in ARCHIVES.map(unpack_with) {
+        let stored = counts(&bench, "fetches");
+        assert!(stored[0]["tokens_net"].as_u64() > stored[0]["tokens_after"].as_u64());
+        // To keep them small, the archives lack the pages, which only the version that wrote them would compare.
+        if !bench.read("fetches/summary.json").contains(concat!("\"pressgauge\": \"", env!("CARGO_PKG_VERSION"))) {
+            bench.expect("verify fetches", 0, "is verified");
+        }
+        bench.expect("report fetches", 0, "reference:strong");
+        assert_eq!(counts(&bench, "fetches"), stored);
+        bench.expect("verify fetches", 0, "derived files, byte for byte");
+    }
+}
+
+#[test]
+fn an_earlier_versions_unfinished_run_resumes_and_its_shards_merge() {
+    for bench in ARCHIVES.map(unpack_with) {
+        bench.write_suite(4);
+        bench.expect("eval test.toml --suite keys.jsonl --proxy truncate:keep-10 --out unfinished", 0, "Resuming");
+        bench.make("merged", "merge shard-0 shard-1");
+        for folder in ["unfinished", "merged"] {
+            assert_eq!(counts(&bench, folder), counts(&bench, "whole"), "{folder}");
+            bench.expect(&format!("verify {folder}"), 0, "is verified");
+        }
+    }
+}
+
+#[test]
+fn an_earlier_versions_recording_gives_every_request_back_and_can_be_added_to() {
+    for bench in ARCHIVES.map(unpack_with) {
+        let sent = Vec::from_iter(requests(9, 9));
+        record(&bench, "recording.jsonl", sent[6..].to_vec());
+        assert!(unpacked_bodies(&bench, "recording.jsonl") == sent);
+        let report = bench.eval("--no-model --suite recording.jsonl --proxy passthrough");
+        report.check("passthrough", json!({"layers": {"bytes-equal": 10}}));
+    }
 }

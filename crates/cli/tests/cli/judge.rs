@@ -4,11 +4,11 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use pressgauge_fetch::{Cache, Silent};
-use pressgauge_run::Settings;
-use pressgauge_runner::{BuiltInSpecs, Host, ModelPlan, Plan, SuitePlan};
-use pressgauge_suites::{Data, Source};
-use pressgauge_wire::Digest;
+use pressgauge_harness::{BuiltInSpecs, Host, ModelPlan, Plan, SuitePlan};
+use pressgauge_protocol::Digest;
+use pressgauge_record::Settings;
+use pressgauge_support::{Cache, Silent};
+use pressgauge_tasks::{Data, SuiteSource};
 use serde_json::json;
 
 use crate::workbench::{BINARY, Report, Workbench};
@@ -38,10 +38,10 @@ static MANIFEST: LazyLock<String> = LazyLock::new(|| {
 });
 
 fn eval(bench: &Workbench, judge: &str) -> Report {
-    eval_suite(bench, judge, Source::BuiltIn("truthfulqa".into()))
+    eval_suite(bench, judge, SuiteSource::BuiltIn("truthfulqa".into()))
 }
 
-fn eval_suite(bench: &Workbench, judge: &str, suite: Source) -> Report {
+fn eval_suite(bench: &Workbench, judge: &str, suite: SuiteSource) -> Report {
     FILES.iter().for_each(|(path, text)| bench.write(&format!("data/{path}"), text));
     let cache = Cache::new(bench.path("cache"), true, Arc::new(Silent));
     let host = Host {
@@ -59,15 +59,15 @@ fn eval_suite(bench: &Workbench, judge: &str, suite: Source) -> Report {
         ]),
         calibrations: Vec::new(),
     };
-    let mut settings = Settings::default();
-    settings.latency_runs = 0;
+    let settings = Settings { latency_runs: 0, ..Settings::default() };
     let arms = host.specs.arms("truncate:keep-10", Path::new("")).unwrap();
-    let mut plan = Plan::new(settings, vec![SuitePlan::new(suite, Some(20))], arms, bench.path("run"));
+    let suites = vec![SuitePlan::new(suite, Some(20))];
+    let mut plan = Plan { settings, suites, arms, out: bench.path("run"), ..Plan::default() };
     let model = plan.model.insert(ModelPlan::default());
     (model.name, model.judge) = (Some("reader".into()), Some(judge.into()));
     plan.lanes = std::num::NonZeroUsize::new(2);
-    tokio::runtime::Runtime::new().unwrap().block_on(pressgauge_runner::evaluate(plan, &host)).unwrap();
-    let stdout = pressgauge_report::brief(&pressgauge_report::report(&bench.path("run")).unwrap()).unwrap();
+    tokio::runtime::Runtime::new().unwrap().block_on(pressgauge_harness::evaluate(plan, &host)).unwrap();
+    let stdout = pressgauge_report::brief(&pressgauge_report::report(&bench.path("run")).unwrap());
     Report { summary: serde_json::from_str(&bench.read("run/summary.json")).unwrap(), stdout }
 }
 
@@ -109,12 +109,12 @@ fn a_judge_compares_answers_only_if_it_passes_for_that() {
     let line = |number: usize| json!({"messages": [{"role": "user", "content": format!("Read this, and the end of the primer.\n\nWhy {number}?")}]});
     let bench = Workbench::new();
     bench.write("asked.jsonl", (0..20).map(|number| format!("{}\n", line(number))).collect::<String>());
-    let report = eval_suite(&bench, "good-judge", Source::File(bench.path("asked.jsonl")));
+    let report = eval_suite(&bench, "good-judge", SuiteSource::File(bench.path("asked.jsonl")));
     report.check("keep-10", json!({"judge/calibrated": true, "agreement": 0.0, "verdict": "differs"}));
     assert_eq!(bench.ollama.take_chats().iter().filter(|chat| chat["logprobs"] == true).count(), 80 + 200 + 20);
 
     bench.remove_run();
-    let report = eval_suite(&bench, "bad-judge", Source::File(bench.path("asked.jsonl")));
+    let report = eval_suite(&bench, "bad-judge", SuiteSource::File(bench.path("asked.jsonl")));
     report.check("keep-10", json!({"judge/calibrated": false, "agreement": 0.0, "verdict": "differs"}));
     assert!(report.says("Replies agree only if their words do"));
 }

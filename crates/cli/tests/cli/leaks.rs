@@ -3,7 +3,7 @@
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 
-use pressgauge_wire::Digest;
+use pressgauge_protocol::Digest;
 use serde_json::{Value, json};
 
 use crate::ollama::{FixedReply, Ollama};
@@ -86,7 +86,7 @@ fn nothing_in_a_published_run_changes_with_the_words_of_its_cases() {
         assert!(!everything_in(&bench, "site").contains(&Digest::of(city).short()));
         bench.expect("compare run site/run", 2, "needs the run folders");
         let file = std::fs::File::open(bench.path("site/run/measurements.json.gz")).unwrap();
-        let mut measurements: Value = serde_json::from_reader(pressgauge_input::unpacked(file).unwrap()).unwrap();
+        let mut measurements: Value = serde_json::from_reader(pressgauge_support::unpacked(file).unwrap()).unwrap();
         // These hold the proxies' peak memory.
         measurements["benches"].take();
         measurements

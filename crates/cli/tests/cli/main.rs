@@ -1,11 +1,15 @@
 //! The binary, driven as a user would, against a pretend Ollama and proxies with known faults.
 
+mod agent_logs;
+mod agent_requests;
 mod agreement;
 mod bad_input;
+mod bill;
 mod claims;
 mod commands;
 mod compare;
 mod conduct;
+mod conversations;
 mod crowd;
 mod false_passes;
 mod faults;

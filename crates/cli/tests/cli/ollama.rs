@@ -10,7 +10,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
-use pressgauge_wire::Tokenizer;
+use pressgauge_protocol::Tokenizer;
 use serde_json::{Value, json};
 
 const MODELS: [&str; 9] =

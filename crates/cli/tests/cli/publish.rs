@@ -12,7 +12,7 @@ pub(crate) fn everything_in(bench: &Workbench, folder: &str) -> String {
     for file in
         walkdir::WalkDir::new(bench.path(folder)).into_iter().flatten().filter(|entry| entry.file_type().is_file())
     {
-        pressgauge_input::unpacked(std::fs::File::open(file.path()).unwrap())
+        pressgauge_support::unpacked(std::fs::File::open(file.path()).unwrap())
             .unwrap()
             .read_to_string(&mut text)
             .unwrap();
@@ -117,5 +117,5 @@ fn local_paths_are_cut_down_wherever_they_stand() {
         ("/home/me/My Projects/acme/x", "My x"),
         ("owner/model 3/4 https://example.com/a/b", "owner/model 3/4 https://example.com/a/b"),
     ];
-    cut.iter().for_each(|(text, expected)| assert_eq!(pressgauge_run::without_paths(text), *expected));
+    cut.iter().for_each(|(text, expected)| assert_eq!(pressgauge_analysis::without_paths(text), *expected));
 }

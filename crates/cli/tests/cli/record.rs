@@ -1,6 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
-use pressgauge_wire::Dialect;
+use pressgauge_protocol::Dialect;
 use serde_json::{Value, json};
 
 use crate::workbench::Workbench;

@@ -1,4 +1,4 @@
-use pressgauge_suites::Random;
+use pressgauge_support::Random;
 use serde_json::json;
 
 use crate::workbench::Workbench;
@@ -57,7 +57,7 @@ fn any_changed_byte_or_figure_is_named() {
     // Without the checksums, the summary still holds the record's hash.
     std::fs::remove_file(bench.path("run/record.sums")).unwrap();
     bench.expect("verify run", 0, "the folder has no checksums");
-    fails_with(&bench, "run/record.jsonl", replacing("content-length", "content-lengtH"), "at record");
+    fails_with(&bench, "run/record.jsonl", replacing("content-type", "content-typE"), "at record");
 }
 
 #[test]

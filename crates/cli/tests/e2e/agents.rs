@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use pressgauge_store::Original;
-use pressgauge_wire::{Dialect, Request, Tokenizer};
+use pressgauge_protocol::{Dialect, Request, Tokenizer};
+use pressgauge_reference::store::Original;
 use serde_json::{Value, json};
 
 use crate::{BINARY, Stub};
@@ -31,6 +31,8 @@ struct Session {
     requests: Vec<Request>,
     stdout: String,
     stderr: String,
+    /// It holds the agent's `home`, and the stub's recording, `seen.jsonl`.
+    folder: tempfile::TempDir,
 }
 
 /// Claude Code drops the last line end of a command's output, so the file has none.
@@ -58,10 +60,10 @@ impl Agent {
         }
     }
 
-    fn reading(self) -> Value {
+    fn reading(self, number: usize, command: &str) -> Value {
         match self {
-            Agent::ClaudeCode => calling("toolu_1", "Bash", json!({"command": "cat items.json"})),
-            Agent::Codex => calling("call_1", "exec_command", json!({"cmd": "cat items.json", "login": false})),
+            Agent::ClaudeCode => calling(&format!("toolu_{number}"), "Bash", json!({"command": command})),
+            Agent::Codex => calling(&format!("call_{number}"), "exec_command", json!({"cmd": command, "login": false})),
         }
     }
 
@@ -71,7 +73,8 @@ impl Agent {
         let (home, project) = (folder.path().join("home"), folder.path().join("project"));
         write(&home.join(".codex/config.toml"), CODEX_CONFIGURATION);
         write(&project.join("items.json"), &file());
-        let script: Vec<String> = [self.reading()].iter().chain(further).map(Value::to_string).collect();
+        let script: Vec<String> =
+            [self.reading(1, "cat items.json")].iter().chain(further).map(Value::to_string).collect();
         write(&folder.path().join("script.jsonl"), &script.join("\n"));
         let stub = Stub::start(folder.path(), "stub --script script.jsonl --reply Finished --out seen.jsonl");
 
@@ -91,12 +94,13 @@ impl Agent {
         );
         assert!(stdout.contains("Finished") && !stderr.contains("Reconnecting"), "{stdout}{stderr}");
 
-        let seen = fs::read_to_string(folder.path().join("seen.jsonl")).unwrap();
+        let unpacked = Command::new(BINARY).args(["unpack", "seen.jsonl"]).current_dir(folder.path()).output().unwrap();
+        let seen = String::from_utf8(unpacked.stdout).unwrap();
         let exchanges = seen.lines().map(|line| line.parse::<Value>().unwrap());
         let to_model = exchanges.filter(|exchange| exchange["dialect"].is_string());
         let bodies: Vec<String> = to_model.map(|exchange| exchange["body"].as_str().unwrap().to_owned()).collect();
         let requests = bodies.iter().map(|body| self.dialect().read_request(body.as_bytes()).unwrap()).collect();
-        Session { bodies, requests, stdout, stderr }
+        Session { bodies, requests, stdout, stderr, folder }
     }
 }
 
@@ -147,4 +151,37 @@ fn codexs_model_fetches_a_description_back() {
     assert!(first["tools"].is_null() && tools.contains("pressgauge_retrieve") && tools.contains(&reference), "{tools}");
     assert!(session.newest_result(1).starts_with("[ref "), "{}", session.newest_result(1));
     assert_eq!(session.newest_result(2), longest);
+}
+
+#[test]
+fn a_transcript_gives_the_same_bill_as_a_recording_of_the_same_run() {
+    for agent in [Agent::ClaudeCode, Agent::Codex] {
+        let further = [2, 3, 4]
+            .map(|number| agent.reading(number, &format!("cat items.json items.json | head -n {}", 150 * number)));
+        let session = agent.run("", &further);
+        let folder = session.folder.path();
+        let bill = |paths: &str| {
+            let mut command = Command::new(BINARY);
+            command.args(
+                format!("bill {paths} --proxy reference:lossless --proxy reference:medium --json").split_whitespace(),
+            );
+            let output = command.current_dir(folder).env_clear().env("HOME", folder.join("home")).output().unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            serde_json::from_slice::<Value>(&output.stdout).unwrap()
+        };
+        // With no path, the transcript is found where the agent has put it.
+        let (transcript, recording) = (bill(""), bill("seen.jsonl"));
+        assert_eq!([&transcript["paid"]["calls"], &recording["paid"]["calls"]], [5, 5]);
+        assert_eq!(transcript["baseline"], recording["baseline"]);
+        let changes = |bill: &Value| {
+            Vec::from_iter(bill["rows"].as_array().unwrap().iter().map(|row| row["change"].as_f64().unwrap()))
+        };
+        let (rebuilt, recorded) = (changes(&transcript), changes(&recording));
+        println!("From the transcript: {rebuilt:.4?}. From the recording: {recorded:.4?}.");
+        assert!(recorded.iter().any(|change| *change < -0.1), "{recorded:?}");
+        assert!(
+            rebuilt.iter().zip(&recorded).all(|(one, other)| (one - other).abs() <= 0.02),
+            "{rebuilt:?} {recorded:?}"
+        );
+    }
 }

@@ -2,6 +2,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::agent_logs::transcript;
 use crate::ollama_pretended::Ollama;
 use crate::{BINARY, run, script};
 
@@ -30,4 +31,19 @@ fn the_report_leads_to_its_cases_in_chromium_and_keeps_them_text() {
         run(command.args(words.split(' ')).current_dir(&folder));
     }
     run(script("browse_report.py").arg(folder.path()).arg(MARKUP));
+}
+
+#[test]
+fn the_bill_opens_with_its_answer_in_chromium_and_keeps_the_logs_text() {
+    let folder = tempfile::tempdir().unwrap();
+    for number in 0..3 {
+        let log = transcript(number, 5, 60, 1).text.replace("open part", &format!("{MARKUP} part"));
+        std::fs::write(folder.path().join(format!("{number}<b>.jsonl")), log).unwrap();
+    }
+    std::fs::write(folder.path().join("lossy.toml"), "name = 'lossy'\nfilter = ['head', '-n', '9']").unwrap();
+    run(Command::new(BINARY)
+        .args("bill . --proxy lossy.toml --out bill".split(' '))
+        .current_dir(&folder)
+        .env("PRESSGAUGE_CACHE", folder.path()));
+    run(script("browse_bill.py").arg(folder.path().join("bill/report.html")).arg(MARKUP));
 }

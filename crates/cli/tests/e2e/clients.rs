@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use pressgauge_run::{Entry, RunReader};
+use pressgauge_record::{Entry, RunReader};
 use serde_json::{Value, json};
 
 use crate::{BINARY, Stub, data_folder, run, script};
@@ -43,7 +43,7 @@ fn bodies_of_cases(run: &Path) -> Vec<String> {
 #[test]
 fn the_benchmarks_own_scorers_agree_with_our_table_of_tricky_answers() {
     run(script("own_scorers.py")
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/crates/suites/tests/suites/tricky_answers.json")));
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/crates/tasks/tests/tasks/tricky_answers.json")));
 }
 
 #[test]

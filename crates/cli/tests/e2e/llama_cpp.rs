@@ -2,10 +2,12 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pressgauge_fetch::{Cache, Silent};
-use pressgauge_model::{Answer, DEFAULT_MODEL, Endpoint, Freshness, Location, Model, Server};
-use pressgauge_process::{Child, free_port};
-use pressgauge_wire::{Block, Part, Request};
+use pressgauge_backend::{
+    Answer, Backend, DEFAULT_MODEL, Endpoint, Freshness, ModelChoice, ModelServer, Ollama, OllamaLocation,
+    OllamaServer, Question, Wanted,
+};
+use pressgauge_protocol::{Block, Part, Request};
+use pressgauge_support::{Cache, Child, Silent, free_port};
 use serde_json::{Value, json};
 
 use crate::{BINARY, row, run};
@@ -14,10 +16,11 @@ const KEY: &str = "open-sesame";
 
 /// The file into which Ollama imported the default model.
 async fn weights(cache: &Cache) -> String {
-    let ollama = Arc::new(Server::start(Location::find(None, cache).unwrap(), cache).await.unwrap());
-    let model = Model::open(ollama.clone(), DEFAULT_MODEL, None, cache).await.unwrap();
+    let ollama = OllamaServer::start(OllamaLocation::find(None, cache).unwrap(), 1, cache).await.unwrap();
+    let model = Ollama::open(&ollama, ModelChoice::named(DEFAULT_MODEL, cache)).await.unwrap();
     let show = reqwest::Client::builder().no_proxy().build().unwrap().post(format!("{}api/show", ollama.url()));
-    let shown: Value = show.json(&json!({"model": model.tag()})).send().await.unwrap().json().await.unwrap();
+    let shown: Value =
+        show.json(&json!({"model": model.model().unwrap().tag})).send().await.unwrap().json().await.unwrap();
     shown["modelfile"].as_str().unwrap().lines().find_map(|line| line.strip_prefix("FROM ")).unwrap().to_owned()
 }
 
@@ -30,7 +33,7 @@ async fn llama_server_answers_a_run_on_two_lanes_and_cuts_no_prompt() {
         format!("--port {port} --ctx-size 4096 --parallel 2 --alias smol --api-key {KEY} --offline --model").split(' '),
     );
     command.arg(weights(&cache).await);
-    let mut llama = Child::spawn(command, &folder.path().join("log")).unwrap();
+    let llama = Child::spawn(command, &folder.path().join("log")).unwrap();
     llama
         .wait_until(Duration::from_secs(60), || async { std::net::TcpStream::connect(("127.0.0.1", port)).is_ok() })
         .await
@@ -56,11 +59,20 @@ async fn llama_server_answers_a_run_on_two_lanes_and_cuts_no_prompt() {
         [&json!("smol"), &json!("llama.cpp"), &json!(2048)]
     );
 
-    let server =
-        Server::connect(&Endpoint::new(&format!("127.0.0.1:{port}"), Some(KEY.into())).unwrap()).await.unwrap();
-    let model = Model::open(Arc::new(server), "smol", None, &cache).await.unwrap();
+    let server = ModelServer::Named(Endpoint::new(&format!("127.0.0.1:{port}"), Some(KEY.into())).unwrap());
+    let model = server.open(ModelChoice::named("smol", &cache)).await.unwrap();
     let asking = |text: String| Request { blocks: vec![Block::new(Part::User, text)], ..Request::default() };
-    assert_eq!(model.ask(&asking("17 ".repeat(3000)), Freshness::Uncached).await.unwrap(), Answer::Overflow);
-    let odds = model.weigh(&asking("Is ice cold? Answer Yes or No.".into()), ["Yes", "No"]).await.unwrap().unwrap();
-    assert!(odds.iter().all(|odds| (-20.0..0.0).contains(odds)), "{odds:?}");
+    assert_eq!(
+        model
+            .answer(Question { freshness: Freshness::Uncached, ..Question::new(&asking("17 ".repeat(3000))) })
+            .await
+            .unwrap(),
+        Answer::Overflow
+    );
+    let request = asking("Is ice cold? Answer Yes or No.".into());
+    let answer = model.answer(Question { wanted: Wanted::FirstTokenOdds, ..Question::new(&request) }).await.unwrap();
+    let Answer::FromModel { first_tokens, .. } = answer else { panic!("{answer:?}") };
+    for word in ["Yes", "No"] {
+        assert!(first_tokens.iter().any(|(token, odds)| token.trim() == word && *odds < 0.0), "{first_tokens:?}");
+    }
 }

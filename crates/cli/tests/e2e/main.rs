@@ -2,6 +2,9 @@
 //! the Python packages in `.ci/requirements.txt` and the agents in `.ci/agents.txt`; `.ci/run` provides
 //! them all. None is ever skipped.
 
+#[allow(dead_code)]
+#[path = "../cli/agent_logs.rs"]
+mod agent_logs;
 mod agents;
 mod browser;
 mod clients;
@@ -56,7 +59,7 @@ fn script(name: &str) -> Command {
 
 fn data_folder() -> PathBuf {
     std::env::var_os("PRESSGAUGE_DATA")
-        .map_or_else(|| pressgauge_fetch::Cache::default_root().unwrap().join("data"), PathBuf::from)
+        .map_or_else(|| pressgauge_support::Cache::default_root().unwrap().join("data"), PathBuf::from)
 }
 
 /// `pressgauge stub` or another server, until dropped.

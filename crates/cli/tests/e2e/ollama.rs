@@ -2,11 +2,14 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{StatusCode, request::Parts};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use pressgauge_fetch::{Cache, Silent};
-use pressgauge_model::{Answer, DEFAULT_MODEL, Freshness, Location, Model, Server};
-use pressgauge_wire::{Block, Part, Request, ToolCall};
+use pressgauge_backend::{
+    Answer, Backend, DEFAULT_MODEL, Freshness, ModelChoice, Ollama, OllamaLocation, OllamaServer, Question,
+};
+use pressgauge_protocol::{Block, Part, Request, ToolCall};
+use pressgauge_support::{Cache, Silent};
 use serde_json::{Value, json};
 
 use crate::{eval_into, row};
@@ -27,8 +30,8 @@ fn asking_about(result: &str) -> Request {
 #[tokio::test]
 async fn a_tool_result_reaches_the_prompt_and_an_oversized_one_is_an_overflow() {
     let cache = Cache::new(Cache::default_root().unwrap(), false, Arc::new(Silent));
-    let server = Server::start(Location::find(None, &cache).unwrap(), &cache).await.unwrap();
-    let model = Model::open(Arc::new(server), DEFAULT_MODEL, None, &cache).await.unwrap();
+    let server = OllamaServer::start(OllamaLocation::find(None, &cache).unwrap(), 1, &cache).await.unwrap();
+    let model = Ollama::open(&server, ModelChoice::named(DEFAULT_MODEL, &cache)).await.unwrap();
 
     let request = asking_about(r#"{"degrees": 17}"#);
     insta::assert_snapshot!(model.render(&request).await.unwrap().unwrap(), @r#"
@@ -48,9 +51,15 @@ async fn a_tool_result_reaches_the_prompt_and_an_oversized_one_is_an_overflow() 
     How many degrees is it?<|im_end|>
     <|im_start|>assistant
     "#);
-    let answer = model.ask(&request, Freshness::Uncached).await.unwrap();
-    assert!(matches!(&answer, Answer::Reply(reply) if reply.text.contains("17")), "{answer:?}");
-    assert_eq!(model.ask(&asking_about(&"17 ".repeat(9000)), Freshness::Uncached).await.unwrap(), Answer::Overflow);
+    let answer = model.answer(Question { freshness: Freshness::Uncached, ..Question::new(&request) }).await.unwrap();
+    assert!(matches!(&answer, Answer::FromModel { reply, .. } if reply.text.contains("17")), "{answer:?}");
+    assert_eq!(
+        model
+            .answer(Question { freshness: Freshness::Uncached, ..Question::new(&asking_about(&"17 ".repeat(9000))) })
+            .await
+            .unwrap(),
+        Answer::Overflow
+    );
 }
 
 #[test]
@@ -99,13 +108,13 @@ async fn like_a_newer_ollama(State(ollama): State<String>, head: Parts, body: Bo
 #[tokio::test]
 async fn an_ollama_of_the_users_own_is_handed_a_gguf_file() {
     let cache = Cache::new(Cache::default_root().unwrap(), false, Arc::new(Silent));
-    let pinned = Location::Pinned { version: String::new(), missing_bytes: 0 };
-    drop(Server::start(pinned, &cache).await.unwrap());
-    let (home, port) = (tempfile::tempdir().unwrap(), pressgauge_process::free_port().unwrap());
+    let pinned = OllamaLocation::Pinned { version: String::new(), missing_bytes: 0 };
+    drop(OllamaServer::start(pinned, 1, &cache).await.unwrap());
+    let (home, port) = (tempfile::tempdir().unwrap(), pressgauge_support::free_port().unwrap());
     let mut command = std::process::Command::new(cache.path("ollama/0.24.0/bin/ollama"));
     command.arg("serve").env("HOME", home.path()).env("OLLAMA_NO_CLOUD", "1");
     command.env("OLLAMA_HOST", format!("127.0.0.1:{port}"));
-    let mut own = pressgauge_process::Child::spawn(command, &home.path().join("log")).unwrap();
+    let own = pressgauge_support::Child::spawn(command, &home.path().join("log")).unwrap();
     let is_listening = || async { std::net::TcpStream::connect(("127.0.0.1", port)).is_ok() };
     own.wait_until(std::time::Duration::from_secs(60), is_listening).await.unwrap();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -113,9 +122,12 @@ async fn an_ollama_of_the_users_own_is_handed_a_gguf_file() {
     let gate = axum::Router::new().fallback(like_a_newer_ollama).with_state(format!("http://127.0.0.1:{port}"));
     tokio::spawn(async { axum::serve(listener, gate).await });
 
-    let server = Server::start(Location::Running(address), &cache).await.unwrap();
-    let model = Model::open(Arc::new(server), DEFAULT_MODEL, None, &cache).await.unwrap();
-    assert!(model.identity().weights.contains(":q8_0-"));
-    let answer = model.ask(&asking_about(r#"{"degrees": 17}"#), Freshness::Uncached).await.unwrap();
-    assert!(matches!(&answer, Answer::Reply(reply) if reply.text.contains("17")), "{answer:?}");
+    let server = OllamaServer::start(OllamaLocation::Running(address), 1, &cache).await.unwrap();
+    let model = Ollama::open(&server, ModelChoice::named(DEFAULT_MODEL, &cache)).await.unwrap();
+    assert!(model.model().unwrap().identity.weights.contains(":q8_0-"));
+    let answer = model
+        .answer(Question { freshness: Freshness::Uncached, ..Question::new(&asking_about(r#"{"degrees": 17}"#)) })
+        .await
+        .unwrap();
+    assert!(matches!(&answer, Answer::FromModel { reply, .. } if reply.text.contains("17")), "{answer:?}");
 }

@@ -3,9 +3,11 @@
 use std::process::Command;
 use std::sync::Arc;
 
-use pressgauge_fetch::{Cache, Silent};
-use pressgauge_model::{DEFAULT_EMBEDDING_MODEL, DEFAULT_MODEL, EmbeddingModel, Location, Model, Server};
-use pressgauge_store::Original;
+use pressgauge_backend::{
+    Backend, DEFAULT_EMBEDDING_MODEL, DEFAULT_MODEL, EmbeddingModel, ModelChoice, Ollama, OllamaLocation, OllamaServer,
+};
+use pressgauge_reference::store::Original;
+use pressgauge_support::{Cache, Silent};
 use serde_json::{Value, json};
 
 use crate::{BINARY, Stub, run, script};
@@ -19,9 +21,9 @@ const WITH_TOOLS: &str = r#"{{- if .Tools }}<|im_start|>system
 {{ end }}<|im_start|>assistant
 "#;
 
-async fn ollama() -> (Server, Cache) {
+async fn ollama() -> (OllamaServer, Cache) {
     let cache = Cache::new(Cache::default_root().unwrap(), false, Arc::new(Silent));
-    (Server::start(Location::find(None, &cache).unwrap(), &cache).await.unwrap(), cache)
+    (OllamaServer::start(OllamaLocation::find(None, &cache).unwrap(), 1, &cache).await.unwrap(), cache)
 }
 
 #[test]
@@ -66,16 +68,15 @@ fn the_plain_level_passes_every_probe() {
 #[tokio::test]
 async fn a_real_ollama_answers_through_the_proxy_on_every_route() {
     let (server, cache) = ollama().await;
-    let (server, folder) = (Arc::new(server), tempfile::tempdir().unwrap());
-    let model = Model::open(server.clone(), DEFAULT_MODEL, None, &cache).await.unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let model = Ollama::open(&server, ModelChoice::named(DEFAULT_MODEL, &cache)).await.unwrap();
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let proxy = Stub::start(folder.path(), &format!("proxy --level strong --upstream {}", server.url()));
     // Left to itself, this model copies the call before it. With its first words given, it answers.
     for (name, opening, expected) in
         [("pressgauge/calling", "", ""), ("pressgauge/answering", "Its colour is", "crimson")]
     {
-        let create =
-            json!({"model": name, "from": model.tag(), "template": format!("{WITH_TOOLS}{opening}"), "stream": false});
+        let create = json!({"model": name, "from": model.model().unwrap().tag, "template": format!("{WITH_TOOLS}{opening}"), "stream": false});
         client
             .post(format!("{}api/create", server.url()))
             .json(&create)

@@ -10,7 +10,7 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use pressgauge_wire::{Block, Dialect, Digest, Part, Reply, Request, Usage, minify};
+use pressgauge_protocol::{Block, Dialect, Digest, Part, Reply, Request, Usage, minify};
 use serde_json::{Value, json};
 
 /// The faults that strike one case strike the one that asks this.

@@ -6,7 +6,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use pressgauge_wire::{Block, Dialect, Digest, Edits, Part, Reply, Usage, minify};
+use pressgauge_protocol::{Block, Dialect, Digest, Edits, Part, Reply, Usage, minify};
 use serde_json::{Value, json};
 
 use crate::Proxy;

@@ -1,32 +1,36 @@
-//! A strict parser of JSON that borrows from its text, and can read tables too.
+//! Parses JSON strictly, borrowing from its text.
 
+use super::syntax::{EMBEDDED, is_heading};
 use super::tree::{Json, Style, escaped};
-use super::{EMBEDDED, read};
+use crate::compressed::MAX_EXPANDED_BYTES;
+use crate::words::strip_number;
 
 /// Deeper JSON is taken for text, so that nothing here can overflow the stack.
 const MAX_DEPTH: usize = 48;
 /// JSON in a string in a string may each be that deep, and a lookup adds levels of its own.
 const MAX_DEPTH_WITH_TABLES: usize = 8 * MAX_DEPTH;
 
+/// Parses a text that is one JSON value and nothing else.
+pub(super) fn json(text: &str) -> Option<Json<'_>> {
+    Parser::json(text).whole_text()
+}
+
 pub(crate) struct Parser<'a> {
     pub(crate) rest: &'a str,
-    reads_tables: bool,
+    /// The function that reads a table. Without one, the parser accepts only JSON.
+    pub(super) read_table: Option<fn(&mut Parser<'a>) -> Option<Json<'a>>>,
     depth: usize,
-    /// The bytes that tables may still add; `None` once they have asked for more.
-    pub(super) allowance: Option<usize>,
+    /// The number of bytes that tables may still expand to. It is `None` once they have asked for more.
+    pub(super) expansion_budget: Option<usize>,
 }
 
 impl<'a> Parser<'a> {
     pub(crate) fn json(text: &'a str) -> Parser<'a> {
-        Parser { rest: text, reads_tables: false, depth: 0, allowance: Some(crate::MAX_BYTES) }
+        Parser { rest: text, read_table: None, depth: 0, expansion_budget: Some(MAX_EXPANDED_BYTES) }
     }
 
-    pub(crate) fn with_tables(text: &'a str) -> Parser<'a> {
-        Parser { reads_tables: true, ..Parser::json(text) }
-    }
-
-    /// The value that is all of the text.
-    pub(crate) fn whole(&mut self) -> Option<Json<'a>> {
+    /// Reads a value that is all of the remaining text.
+    pub(crate) fn whole_text(&mut self) -> Option<Json<'a>> {
         let json = self.value()?;
         self.skip_space();
         self.rest.is_empty().then_some(json)
@@ -35,27 +39,30 @@ impl<'a> Parser<'a> {
     pub(crate) fn value(&mut self) -> Option<Json<'a>> {
         self.skip_space();
         self.depth += 1;
+        let reads_tables = self.read_table.is_some();
+        let max_depth = if reads_tables { MAX_DEPTH_WITH_TABLES } else { MAX_DEPTH };
         let value = match *self.rest.as_bytes().first()? {
-            _ if self.depth > if self.reads_tables { MAX_DEPTH_WITH_TABLES } else { MAX_DEPTH } => None,
+            _ if self.depth > max_depth => None,
             b'"' => self.string().map(|text| Json::String(text.into())),
-            b'[' | b'{' if self.reads_tables && read::is_heading(&self.rest[1..]) => read::table(self),
+            b'[' | b'{' if reads_tables && is_heading(&self.rest[1..]) => self.read_table?(self),
             b'[' => self.list(b']', Self::value).map(Json::Array),
             b'{' => self.list(b'}', Self::field).map(Json::Object),
-            b'j' if self.reads_tables && self.eat(EMBEDDED) => {
-                let text = self.styled().map(|(style, json)| escaped(&json.written(style)))?;
-                self.spend(text.len()).map(|()| Json::String(text.into()))
+            b'j' if reads_tables && self.eat(EMBEDDED) => {
+                let text = self.styled_value().map(|(style, json)| escaped(&json.to_text(style)))?;
+                self.spend_budget(text.len()).map(|()| Json::String(text.into()))
             }
-            _ => Some(self.until(|byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(&byte)))
-                .filter(|word| is_literal(word))
-                .map(Json::Literal),
+            _ => {
+                let word = self.take_until(|byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(&byte));
+                is_literal(word).then_some(Json::Literal(word))
+            }
         };
         self.depth -= 1;
         value
     }
 
-    /// What follows an opening such as `json(`: a style, a bracket and a value.
-    pub(crate) fn styled(&mut self) -> Option<(Style, Json<'a>)> {
-        let style = Style::named(self.until(|byte| byte == b')'))?;
+    /// Reads what follows an opening such as `json(`: a style, a bracket and a value.
+    pub(crate) fn styled_value(&mut self) -> Option<(Style, Json<'a>)> {
+        let style = Style::from_name(self.take_until(|byte| byte == b')'))?;
         self.expect(")")?;
         Some((style, self.value()?))
     }
@@ -68,16 +75,17 @@ impl<'a> Parser<'a> {
         self.rest.strip_prefix(token).map(|rest| self.rest = rest)
     }
 
-    /// `stops` must say the same of every byte past ASCII.
-    pub(super) fn until(&mut self, stops: impl Fn(u8) -> bool) -> &'a str {
+    /// Takes the text up to the first byte that `stops` accepts. `stops` must treat all bytes past ASCII alike.
+    pub(super) fn take_until(&mut self, stops: impl Fn(u8) -> bool) -> &'a str {
         let (taken, rest) = self.rest.split_at(self.rest.bytes().position(stops).unwrap_or(self.rest.len()));
         self.rest = rest;
         taken
     }
 
-    pub(super) fn spend(&mut self, bytes: usize) -> Option<()> {
-        self.allowance = self.allowance?.checked_sub(bytes);
-        self.allowance.map(drop)
+    /// Takes bytes from the expansion budget, so that a short text cannot expand without bound.
+    pub(super) fn spend_budget(&mut self, bytes: usize) -> Option<()> {
+        self.expansion_budget = self.expansion_budget?.checked_sub(bytes);
+        self.expansion_budget.map(drop)
     }
 
     pub(super) fn string(&mut self) -> Option<&'a str> {
@@ -123,22 +131,18 @@ impl<'a> Parser<'a> {
     }
 
     fn skip_space(&mut self) {
-        self.until(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'));
+        self.take_until(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'));
     }
 }
 
-/// A number by JSON's grammar, `true`, `false` or `null`.
+/// Whether a word is a number by JSON's grammar, `true`, `false` or `null`.
 pub(super) fn is_literal(word: &str) -> bool {
-    fn after_digits(text: &str) -> Option<&str> {
-        Some(text.trim_start_matches(|c: char| c.is_ascii_digit())).filter(|rest| rest.len() < text.len())
-    }
-    let is_number = || {
+    let after_number = || {
         let unsigned = word.strip_prefix('-').unwrap_or(word);
-        let rest = unsigned.strip_prefix('0').or_else(|| after_digits(unsigned))?;
-        let rest = rest.strip_prefix('.').map_or(Some(rest), after_digits)?;
-        let exponent =
-            rest.strip_prefix(['e', 'E']).map(|exponent| exponent.strip_prefix(['+', '-']).unwrap_or(exponent));
-        exponent.map_or(Some(rest), after_digits).map(str::is_empty)
+        let rest = unsigned.strip_prefix('0').or_else(|| strip_number(unsigned))?;
+        let rest = rest.strip_prefix('.').map_or(Some(rest), strip_number)?;
+        let Some(exponent) = rest.strip_prefix(['e', 'E']) else { return Some(rest) };
+        strip_number(exponent.strip_prefix(['+', '-']).unwrap_or(exponent))
     };
-    matches!(word, "true" | "false" | "null") || is_number() == Some(true)
+    matches!(word, "true" | "false" | "null") || after_number() == Some("")
 }

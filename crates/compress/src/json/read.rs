@@ -4,47 +4,37 @@ use foldhash::HashMap;
 
 use super::columns::MAX_PATH;
 use super::parse::{Parser, is_literal};
+use super::syntax::{ALWAYS, EMBEDDED, HEADING, KEY_COLUMN, LOOKUP, Piece, REPEATED_LINE, USUALLY};
 use super::tree::Json;
-use super::{EMBEDDED, HEADING};
-
-pub(super) const KEY_COLUMN: &str = "(key)";
-pub(super) const ALWAYS: &str = " each has ";
-pub(super) const USUALLY: &str = " a cell of = means ";
-pub(super) const PASSAGE: &str = " in ";
-pub(super) const LOOKUP: &str = " lookup ";
 
 type Path<'a> = Vec<&'a str>;
 
 #[derive(Default)]
 struct Column<'a> {
     path: Path<'a>,
-    /// Whether the rows leave it out.
+    /// Whether the rows have no cell for this column, because a rule gives its value.
     is_implied: bool,
     formula: Option<Formula<'a>>,
-    passages: Vec<Json<'a>>,
+    repeated_lines: Vec<Json<'a>>,
     lookup: Option<HashMap<Json<'a>, Json<'a>>>,
 }
 
 enum Formula<'a> {
     Value(Json<'a>),
     Copy(Path<'a>),
-    Text(Vec<Piece<'a>>),
+    Text(Vec<Piece<'a, Path<'a>>>),
 }
 
-enum Piece<'a> {
-    Fixed(&'a str),
-    From(Path<'a>),
-    Gap,
+/// Makes a parser that reads tables as well as JSON.
+pub(crate) fn parser_with_tables(text: &str) -> Parser<'_> {
+    let mut parser = Parser::json(text);
+    parser.read_table = Some(table);
+    parser
 }
 
-/// Whether the text after a bracket is a table's heading.
-pub(super) fn is_heading(text: &str) -> bool {
-    text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(HEADING)
-}
-
-pub(super) fn table<'a>(parser: &mut Parser<'a>) -> Option<Json<'a>> {
+fn table<'a>(parser: &mut Parser<'a>) -> Option<Json<'a>> {
     let is_keyed = !parser.eat("[") && parser.eat("{");
-    let count: usize = parser.until(|byte| byte == b' ').parse().ok()?;
+    let count: usize = parser.take_until(|byte| byte == b' ').parse().ok()?;
     parser.expect(HEADING)?;
     let columns = heading(parser)?;
     let places: HashMap<&[&str], usize> =
@@ -56,7 +46,7 @@ pub(super) fn table<'a>(parser: &mut Parser<'a>) -> Option<Json<'a>> {
             match cell {
                 Some((_, written)) if column.path.is_empty() => key = written,
                 Some((value, _)) => {
-                    parser.spend(column.path.iter().map(|key| key.len()).sum())?;
+                    parser.spend_budget(column.path.iter().map(|key| key.len()).sum())?;
                     insert(&mut fields, &column.path, value)?
                 }
                 None => {}
@@ -71,7 +61,7 @@ pub(super) fn table<'a>(parser: &mut Parser<'a>) -> Option<Json<'a>> {
     }
 }
 
-/// The columns in their first order, with their rules.
+/// Reads the heading, and returns the columns in their original order, with their rules.
 fn heading<'a>(parser: &mut Parser<'a>) -> Option<Vec<Column<'a>>> {
     let mut listed = vec![Column { path: path(parser)?, ..Column::default() }];
     while parser.eat(",") {
@@ -81,7 +71,7 @@ fn heading<'a>(parser: &mut Parser<'a>) -> Option<Vec<Column<'a>>> {
         listed.iter().enumerate().map(|(index, column)| (column.path.clone(), index)).collect();
     let mut implied = Vec::new();
     parser.expect("\n")?;
-    while let Some(opening) = [ALWAYS, USUALLY, PASSAGE, LOOKUP].into_iter().find(|opening| parser.eat(opening)) {
+    while let Some(opening) = [ALWAYS, USUALLY, REPEATED_LINE, LOOKUP].into_iter().find(|opening| parser.eat(opening)) {
         let path = path(parser)?;
         parser.expect("=")?;
         let column = places.get(&path).map(|&index| &mut listed[index]);
@@ -89,25 +79,21 @@ fn heading<'a>(parser: &mut Parser<'a>) -> Option<Vec<Column<'a>>> {
             ALWAYS => {
                 let formula = Some(formula(parser)?);
                 parser.expect(" @")?;
-                let index: usize = parser.until(|byte| byte == b'\n').parse().ok()?;
+                let index: usize = parser.take_until(|byte| byte == b'\n').parse().ok()?;
                 implied.push((index, Column { path, is_implied: true, formula, ..Column::default() }));
             }
             USUALLY => column?.formula = Some(formula(parser)?),
-            PASSAGE => {
-                let passages = &mut column?.passages;
-                parser.expect(&format!("«{}»", passages.len() + 1))?;
-                passages.push(Json::String(parser.string()?.into()));
+            REPEATED_LINE => {
+                let repeated_lines = &mut column?.repeated_lines;
+                parser.expect(&format!("«{}»", repeated_lines.len() + 1))?;
+                repeated_lines.push(Json::String(parser.string()?.into()));
             }
             _ => {
                 let key = parser.string()?;
                 parser.expect(" in ")?;
                 let Json::Array(objects) = parser.value()? else { return None };
-                column?.lookup = Some(
-                    objects
-                        .into_iter()
-                        .map(|object| Some((object.field(key)?.clone(), object)))
-                        .collect::<Option<_>>()?,
-                );
+                let with_name = |object: Json<'a>| Some((object.field(key)?.clone(), object));
+                column?.lookup = Some(objects.into_iter().map(with_name).collect::<Option<_>>()?);
             }
         }
         parser.expect("\n")?;
@@ -126,7 +112,7 @@ fn path<'a>(parser: &mut Parser<'a>) -> Option<Path<'a>> {
     while !parser.eat(KEY_COLUMN) && path.len() < MAX_PATH {
         let key = match parser.rest.starts_with('"') {
             true => parser.string()?,
-            false => Some(parser.until(|byte| b".,=\n}".contains(&byte))).filter(|key| is_bare(key))?,
+            false => Some(parser.take_until(|byte| b".,=\n}".contains(&byte))).filter(|key| needs_no_escapes(key))?,
         };
         path.push(key);
         if !parser.eat(".") {
@@ -147,9 +133,10 @@ fn formula<'a>(parser: &mut Parser<'a>) -> Option<Formula<'a>> {
         return parser.value().map(Formula::Value);
     }
     parser.expect("f")?;
-    let (mut text, mut pieces) = (Parser::json(parser.string().filter(|text| !text.contains('\\'))?), Vec::new());
+    let mut text = Parser::json(parser.string().filter(|text| !text.contains('\\'))?);
+    let mut pieces = Vec::new();
     while !text.rest.is_empty() {
-        pieces.push(Piece::Fixed(text.until(|byte| byte == b'{' || byte == b'}')));
+        pieces.push(Piece::Fixed(text.take_until(|byte| byte == b'{' || byte == b'}')));
         if let Some(doubled) = ["{{", "}}"].into_iter().find(|doubled| text.eat(doubled)) {
             pieces.push(Piece::Fixed(&doubled[..1]));
         } else if text.eat("{}") {
@@ -168,25 +155,23 @@ type Cell<'a> = Option<(Json<'a>, Option<&'a str>)>;
 
 fn row<'a>(parser: &mut Parser<'a>, columns: &[Column<'a>], places: &HashMap<&[&str], usize>) -> Option<Vec<Cell<'a>>> {
     let (mut cells, mut derived, mut separator) = (Vec::new(), Vec::new(), "");
-    parser.spend(columns.len())?;
+    parser.spend_budget(columns.len())?;
     for (index, column) in columns.iter().enumerate() {
         if !column.is_implied {
             parser.expect(std::mem::replace(&mut separator, ","))?;
         }
-        let gap = if column.is_implied {
-            Some("")
+        if column.is_implied || parser.eat("=") {
+            let gap = if column.is_implied { "" } else { parser.take_until(ends_cell) };
+            derived.push((index, (gap.is_empty() || needs_no_escapes(gap)).then_some(gap)?));
+            cells.push(None);
         } else {
-            parser.eat("=").then(|| parser.until(|byte| byte == b',' || byte == b'\n'))
-        };
-        gap.is_none_or(|gap| gap.is_empty() || is_bare(gap)).then_some(())?;
-        derived.extend(gap.map(|gap| (index, gap)));
-        cells.push(if gap.is_some() { None } else { cell(parser, column)? });
+            cells.push(cell(parser, column)?);
+        }
     }
     parser.expect("\n")?;
-    let source =
-        |path: &Path<'a>| cells[*places.get(path.as_slice())?].as_ref().map(|(value, _): &(Json<'a>, _)| value);
+    let source = |path: &Path<'a>| Some(&cells[*places.get(path.as_slice())?].as_ref()?.0);
     let mut values = Vec::new();
-    for &(index, gap) in &derived {
+    for (index, gap) in derived {
         let value = match columns[index].formula.as_ref()? {
             Formula::Value(value) => value.clone(),
             Formula::Copy(path) => source(path)?.clone(),
@@ -198,40 +183,41 @@ fn row<'a>(parser: &mut Parser<'a>, columns: &[Column<'a>], places: &HashMap<&[&
                         Piece::From(path) => source(path)?.scalar()?,
                         Piece::Gap => gap,
                     };
-                    parser.spend(part.len() + 1)?;
+                    parser.spend_budget(part.len() + 1)?;
                     text.push_str(part);
                 }
                 Json::String(text.into())
             }
         };
-        parser.spend(value.weight())?;
-        values.push(value);
+        parser.spend_budget(value.estimated_bytes())?;
+        values.push((index, value));
     }
-    derived.into_iter().zip(values).for_each(|((index, _), value)| cells[index] = Some((value, None)));
+    values.into_iter().for_each(|(index, value)| cells[index] = Some((value, None)));
     Some(cells)
 }
 
-/// The outer `None` is an error, and the inner one a missing key.
+/// Reads one cell. The outer `None` is an error, and the inner one a missing key.
 fn cell<'a>(parser: &mut Parser<'a>, column: &Column<'a>) -> Option<Cell<'a>> {
     let value = match parser.rest.starts_with(['"', '[', '{']) || parser.rest.starts_with(EMBEDDED) {
         true => parser.value()?,
-        false => match parser.until(|byte| byte == b',' || byte == b'\n') {
+        false => match parser.take_until(ends_cell) {
             "" => return Some(None),
             bare if is_literal(bare) => Json::Literal(bare),
-            bare => is_bare(bare).then_some(Json::String(bare.into()))?,
+            bare => needs_no_escapes(bare).then_some(Json::String(bare.into()))?,
         },
     };
     let written = if let Json::String(std::borrow::Cow::Borrowed(text)) = value { Some(text) } else { None };
     let mut look_up = |name: &Json<'a>| {
-        column.lookup.as_ref()?.get(name).filter(|object| parser.spend(object.weight()).is_some()).cloned()
+        let object = column.lookup.as_ref()?.get(name)?;
+        parser.spend_budget(object.estimated_bytes()).map(|()| object.clone())
     };
     let value = match value {
         Json::Literal("null") => value,
         Json::Array(names) if column.lookup.is_some() => Json::Array(names.iter().map(look_up).collect::<Option<_>>()?),
         name if column.lookup.is_some() => look_up(&name)?,
-        Json::String(text) if !column.passages.is_empty() => {
-            let pieces = super::passages::put_back(&text, &column.passages)?;
-            parser.spend(pieces.iter().map(|piece| piece.len()).sum())?;
+        Json::String(text) if !column.repeated_lines.is_empty() => {
+            let pieces = super::repeated_lines::replace_numbers(&text, &column.repeated_lines)?;
+            parser.spend_budget(pieces.iter().map(|piece| piece.len()).sum())?;
             Json::String(pieces.concat().into())
         }
         other => other,
@@ -239,12 +225,17 @@ fn cell<'a>(parser: &mut Parser<'a>, column: &Column<'a>) -> Option<Cell<'a>> {
     Some(Some((value, written)))
 }
 
-/// Whether it could stand between quotes as it is.
-fn is_bare(text: &str) -> bool {
+fn ends_cell(byte: u8) -> bool {
+    byte == b',' || byte == b'\n'
+}
+
+/// Whether a text could stand between quotes as it is.
+fn needs_no_escapes(text: &str) -> bool {
     !text.is_empty() && !text.bytes().any(|byte| byte == b'"' || byte == b'\\' || byte < b' ')
 }
 
-/// The columns of one object stand together, so it is the last field if it is there at all.
+/// Puts a value into a record at `path`. The columns of a nested object stand together, so that object is the
+/// last field if it is there at all.
 fn insert<'a>(fields: &mut Vec<(&'a str, Json<'a>)>, path: &[&'a str], value: Json<'a>) -> Option<()> {
     let (key, inner) = path.split_first()?;
     if inner.is_empty() {

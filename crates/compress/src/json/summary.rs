@@ -1,34 +1,27 @@
-//! What can be said in a few words of the records that were left out.
+//! Sums up, in a few words, the records that were left out.
 
-use super::columns::Cell;
+use super::columns::Column;
 use super::tree::Json;
 
 const MAX_COLUMNS: usize = 8;
-const MAX_KINDS: usize = 5;
+const MAX_DISTINCT_VALUES: usize = 5;
 const MAX_VALUE_BYTES: usize = 32;
 
-/// For each column that has one: its range, such as `size 3 to 90`, or its few values with their counts.
+/// Describes these rows of each column by their range, such as `size 3 to 90`, or by their few values with counts.
 /// The number of `failures` among the rows follows.
-pub(super) fn of<'t, 'a: 't>(
-    columns: impl Iterator<Item = (String, &'t [Cell<'t, 'a>])>,
-    rows: &[usize],
-    failures: usize,
-) -> String {
-    let describe = |(name, cells): (String, &[Cell<'_, '_>])| {
-        let values: Vec<&Json<'_>> = rows.iter().filter_map(|&row| cells[row]).collect();
-        Some(format!("{name} {}", range(&values).or_else(|| counts(&values, rows.len()))?))
+pub(super) fn describe_rows(columns: &[&Column<'_>], rows: &[usize], failures: usize) -> String {
+    let describe = |column: &&Column<'_>| {
+        let values: Vec<&Json<'_>> = rows.iter().filter_map(|&row| column.cells[row]).collect();
+        Some(format!("{} {}", column.name(), range(&values).or_else(|| counts(&values, rows.len()))?))
     };
     let failures = (failures > 0).then(|| format!("{failures} more failures like those shown"));
-    columns.filter_map(describe).take(MAX_COLUMNS).chain(failures).collect::<Vec<_>>().join("; ")
+    columns.iter().filter_map(describe).take(MAX_COLUMNS).chain(failures).collect::<Vec<_>>().join("; ")
 }
 
-/// Of numbers, or of dates and times, which sort as text.
+/// Describes the range of numbers, or of dates and times, which sort as text.
 fn range(values: &[&Json<'_>]) -> Option<String> {
-    let is_date = |text: &str| {
-        text.len() <= MAX_VALUE_BYTES
-            && text.get(..4).is_some_and(|year| year.parse::<u16>().is_ok())
-            && text[4..].starts_with('-')
-    };
+    let starts_with_year = |text: &str| text.get(..4).is_some_and(|year| year.parse::<u16>().is_ok());
+    let is_date = |text: &str| text.len() <= MAX_VALUE_BYTES && starts_with_year(text) && text[4..].starts_with('-');
     let mut ends: Option<[(f64, &str); 2]> = None;
     for value in values.iter().filter(|value| ***value != Json::Literal("null")) {
         let point = match value {
@@ -42,24 +35,22 @@ fn range(values: &[&Json<'_>]) -> Option<String> {
     ends.filter(|[least, greatest]| least < greatest).map(|[least, greatest]| format!("{} to {}", least.1, greatest.1))
 }
 
+/// Lists the distinct values with their counts, if they are few and short.
 fn counts(values: &[&Json<'_>], rows: usize) -> Option<String> {
-    let mut kinds: Vec<(&Json<'_>, usize)> = Vec::new();
+    let mut distinct: Vec<(&Json<'_>, usize)> = Vec::new();
     for value in values {
-        let (known, has_room) = (kinds.iter().position(|(kind, _)| kind == value), kinds.len() < MAX_KINDS);
-        match known {
-            Some(at) => kinds[at].1 += 1,
-            None => kinds.push((
-                has_room
-                    .then_some(*value)
-                    .filter(|value| value.scalar().is_some_and(|text| text.len() <= MAX_VALUE_BYTES))?,
-                1,
-            )),
+        match distinct.iter().position(|(known, _)| known == value) {
+            Some(at) => distinct[at].1 += 1,
+            None if distinct.len() < MAX_DISTINCT_VALUES && value.scalar()?.len() <= MAX_VALUE_BYTES => {
+                distinct.push((value, 1))
+            }
+            None => return None,
         }
     }
-    let written = |(kind, count): &(&Json<'_>, usize)| match super::write::bare(kind) {
+    let written = |(value, count): &(&Json<'_>, usize)| match super::syntax::cell_text(value) {
         text if *count == rows => text,
         text => format!("{text} ×{count}"),
     };
-    (!kinds.is_empty() && 2 * kinds.len() <= values.len())
-        .then(|| kinds.iter().map(written).collect::<Vec<_>>().join(", "))
+    (!distinct.is_empty() && 2 * distinct.len() <= values.len())
+        .then(|| distinct.iter().map(written).collect::<Vec<_>>().join(", "))
 }

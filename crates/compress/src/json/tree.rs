@@ -1,9 +1,9 @@
-//! JSON as it was written: key order, repeated keys, escapes and number spellings all survive.
+//! Holds JSON as it was written: key order, repeated keys, escapes and number spellings all survive.
 
 use std::borrow::Cow;
 use std::fmt;
 
-/// Strings and keys are held without their quotes, with escapes as written.
+/// A JSON value. Strings and keys are held without their quotes, with escapes as written.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Json<'a> {
     /// A number, `true`, `false` or `null`.
@@ -17,13 +17,13 @@ pub(crate) enum Json<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Style {
     Minified,
-    /// On one line, with a space after each comma and colon.
+    /// All is on one line, with a space after each comma and colon.
     Spaced,
     Indented(u8),
 }
 
 impl<'a> Json<'a> {
-    /// A string's or a literal's text.
+    /// Returns the text of a string or a literal.
     pub(super) fn scalar(&self) -> Option<&str> {
         match self {
             Json::Literal(text) => Some(text),
@@ -32,7 +32,12 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// The fields of an object that has any.
+    /// Returns the text of a string, and `None` for any other value.
+    pub(super) fn string(&self) -> Option<&str> {
+        if let Json::String(text) = self { Some(text) } else { None }
+    }
+
+    /// Returns the fields of an object that has any.
     pub(crate) fn fields(&self) -> Option<&[(&'a str, Json<'a>)]> {
         if let Json::Object(fields) = self { Some(fields.as_slice()).filter(|fields| !fields.is_empty()) } else { None }
     }
@@ -41,16 +46,25 @@ impl<'a> Json<'a> {
         self.fields()?.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
-    /// About its length when minified.
-    pub(super) fn weight(&self) -> usize {
+    /// Calls `visit` with the text of each string and literal in the value, in order.
+    pub(super) fn for_each_scalar(&self, visit: &mut impl FnMut(&str)) {
+        match self {
+            Json::Array(items) => items.iter().for_each(|item| item.for_each_scalar(visit)),
+            Json::Object(fields) => fields.iter().for_each(|(_, value)| value.for_each_scalar(visit)),
+            scalar => visit(scalar.scalar().unwrap_or_default()),
+        }
+    }
+
+    /// Estimates the value's length in bytes when it is minified.
+    pub(super) fn estimated_bytes(&self) -> usize {
         2 + match self {
-            Json::Array(items) => items.iter().map(Json::weight).sum(),
-            Json::Object(fields) => fields.iter().map(|(key, value)| key.len() + 3 + value.weight()).sum(),
+            Json::Array(items) => items.iter().map(Json::estimated_bytes).sum(),
+            Json::Object(fields) => fields.iter().map(|(key, value)| key.len() + 3 + value.estimated_bytes()).sum(),
             scalar => scalar.scalar().map_or(0, str::len),
         }
     }
 
-    pub(crate) fn written(&self, style: Style) -> String {
+    pub(crate) fn to_text(&self, style: Style) -> String {
         let mut out = String::new();
         self.write(style, 0, &mut out);
         out
@@ -58,13 +72,8 @@ impl<'a> Json<'a> {
 
     pub(super) fn write(&self, style: Style, depth: usize, out: &mut String) {
         let separate = |index: usize, depth: usize, out: &mut String| {
-            out.push_str(if index == 0 {
-                ""
-            } else if style == Style::Spaced {
-                ", "
-            } else {
-                ","
-            });
+            let comma = if style == Style::Spaced { ", " } else { "," };
+            out.push_str(if index == 0 { "" } else { comma });
             if let Style::Indented(width) = style {
                 out.push('\n');
                 out.extend(std::iter::repeat_n(' ', depth * usize::from(width)));
@@ -99,15 +108,15 @@ impl<'a> Json<'a> {
 }
 
 impl Style {
-    /// The style in which `json` is exactly `text`.
+    /// Finds the style in which `json` is exactly `text`.
     pub(crate) fn of(json: &Json<'_>, text: &str) -> Option<Style> {
         let indent =
             text.split_once('\n').map(|(_, rest)| rest.bytes().take(9).take_while(|&byte| byte == b' ').count() as u8);
         let styles = indent.map_or(vec![Style::Minified, Style::Spaced], |width| vec![Style::Indented(width)]);
-        styles.into_iter().find(|&style| json.written(style) == text)
+        styles.into_iter().find(|&style| json.to_text(style) == text)
     }
 
-    pub(super) fn named(name: &str) -> Option<Style> {
+    pub(super) fn from_name(name: &str) -> Option<Style> {
         match name {
             "" => Some(Style::Minified),
             "spaced" => Some(Style::Spaced),
@@ -126,7 +135,7 @@ impl fmt::Display for Style {
     }
 }
 
-/// A text as the inside of a JSON string.
+/// Escapes a text for the inside of a JSON string.
 pub(super) fn escaped(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()

@@ -1,12 +1,12 @@
-//! Diffs: trims the context and the changes to generated files. Every other change stays.
+//! Shortens a diff by trimming its context and the changes to generated files. Every other change stays.
 
-use super::LOSSY_HEADING;
+use super::notices::LOSSY_HEADING;
 use crate::Level;
 
-/// What the tools that write files call them.
+/// The endings of the names of files that tools write.
 const GENERATED_ENDINGS: [&str; 8] =
     [".lock", "-lock.json", "-lock.yaml", ".sum", ".min.js", ".min.css", ".js.map", ".css.map"];
-/// A notice counts only in the first lines of a file.
+/// A notice that a file is generated counts only in the first lines of a file.
 const NOTICE_LINES: usize = 5;
 /// A smaller change to a generated file may be the very point.
 const MIN_GENERATED_LINES: usize = 20;
@@ -22,7 +22,7 @@ enum Line {
 pub(super) fn shorten(text: &str, level: Level) -> Option<String> {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let kinds = classify(&lines);
-    let reach = usize::from(level != Level::Strong);
+    let context_lines = usize::from(level != Level::Strong);
     let (mut out, mut start) = (String::new(), 0_usize);
     let (mut context_left_out, mut generated_left_out) = (0, 0);
     for part in kinds.chunk_by(|one, other| (*one == Line::Other) == (*other == Line::Other)) {
@@ -35,14 +35,14 @@ pub(super) fn shorten(text: &str, level: Level) -> Option<String> {
             continue;
         }
         for (at, line) in own.iter().enumerate() {
-            let near = &part[at.saturating_sub(reach)..(at + reach + 1).min(part.len())];
+            let near = &part[at.saturating_sub(context_lines)..(at + context_lines + 1).min(part.len())];
             if part[at] != Line::Context || near.contains(&Line::Change) {
                 out.push_str(line);
                 continue;
             }
             context_left_out += 1;
             // Only a gap between two changes needs a mark; a hunk's heading stands for those at its ends.
-            let is_last_of_gap = part.get(at + reach + 1) == Some(&Line::Change);
+            let is_last_of_gap = part.get(at + context_lines + 1) == Some(&Line::Change);
             if is_last_of_gap && part[..at].iter().rev().find(|kind| **kind != Line::Context) == Some(&Line::Change) {
                 out.push_str(" …\n");
             }
@@ -53,15 +53,14 @@ pub(super) fn shorten(text: &str, level: Level) -> Option<String> {
     Some(format!("{LOSSY_HEADING}{context_left_out} unchanged lines{generated}, so this diff does not apply]\n{out}"))
 }
 
-/// A hunk's heading says how many lines are its own.
+/// Tells the kind of each line. A hunk's heading says how many lines are its own.
 fn classify(lines: &[&str]) -> Vec<Line> {
     let (mut old, mut new) = (0_usize, 0_usize);
-    let count =
-        |range: Option<&str>| range.map(|range| range.split_once(',').map_or(Some(1), |(_, count)| count.parse().ok()));
+    let line_count = |range: &str| range.split_once(',').map_or(1, |(_, count)| count.parse().unwrap_or(0));
     let classify = |line: &&str| match line.as_bytes()[0] {
         b'@' if line.starts_with("@@ -") => {
-            let mut ranges = line.split(' ').skip(1);
-            (old, new) = (count(ranges.next()).flatten().unwrap_or(0), count(ranges.next()).flatten().unwrap_or(0));
+            let mut counts = line.split(' ').skip(1).map(line_count);
+            (old, new) = (counts.next().unwrap_or(0), counts.next().unwrap_or(0));
             Line::HunkHeading
         }
         b' ' | b'\r' | b'\n' if old > 0 && new > 0 => {
@@ -84,14 +83,14 @@ fn classify(lines: &[&str]) -> Vec<Line> {
 fn is_generated(name_line: &str, hunks: &[&str]) -> bool {
     let name = name_line.split('\t').next().unwrap_or_default().trim_end();
     let is_at_top = hunks[0].contains(" +1,");
-    let says_so = || hunks.iter().take(NOTICE_LINES).any(|line| is_notice(line));
+    let says_so = || hunks.iter().take(NOTICE_LINES).any(|line| is_generated_notice(line));
     let is_large =
         hunks.len() >= MIN_GENERATED_LINES || hunks.iter().any(|line| line.len() > 100 * MIN_GENERATED_LINES);
     is_large && (GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending)) || (is_at_top && says_so()))
 }
 
-/// A comment that says so of its own file, and does not just mention the words.
-fn is_notice(line: &str) -> bool {
+/// Whether a line is a comment that says that its own file is generated, and does not just mention the words.
+fn is_generated_notice(line: &str) -> bool {
     const OPENINGS: [&str; 7] =
         ["@generated", "auto", "code generated", "do not edit", "generated", "this file", "this is"];
     let line = line.to_lowercase();

@@ -12,26 +12,27 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
-use super::failure_reports::Report;
-use super::log::abridged;
+use super::failure_reports::FailureReport;
+use super::notices::abridged;
+use crate::collections::{count_each, get_or_grow};
 use crate::failures::{self, Failure, FailureKind};
 
 /// A line of the list.
 #[derive(Default)]
 struct Entry<'a> {
-    /// They all have the same number of words.
+    /// The failures that the line names. They all have the same number of words.
     listed: Vec<&'a Failure>,
-    /// How many more failures of these kinds are neither shown nor listed.
+    /// The number of further failures of these kinds that are neither shown nor listed.
     counted: usize,
 }
 
-/// The list, or nothing if every failure is shown. `kept` has the places that the method shows, in
-/// order. `are_places_lines` says whether they are lines of the original, which can be asked for.
-pub(super) fn write(reports: &[Report], kept: &[usize], are_places_lines: bool) -> String {
+/// Writes the list, which is empty if every failure is shown. `kept` has the places that the method shows, in
+/// order. `places_are_lines` says whether they are lines of the original, which can be asked for.
+pub(super) fn write(reports: &[FailureReport], kept: &[usize], places_are_lines: bool) -> String {
     let is_whole =
-        |report: &&Report| report.nearby.iter().chain([&report.place]).all(|at| kept.binary_search(at).is_ok());
+        |report: &&FailureReport| report.nearby.iter().chain([&report.place]).all(|at| kept.binary_search(at).is_ok());
     let shown: HashSet<usize> = reports.iter().filter(is_whole).map(|report| report.place).collect();
-    let mut kinds = failures::kinds(reports.iter().map(|report| (report.place, &report.text)));
+    let mut kinds = failures::group_by_kind(reports.iter().map(|report| (report.place, &report.text)));
     for kind in &mut kinds {
         // A very long line loses its middle, where the id may be that tells it from the others.
         let has_several = kind.failures.len() > 1;
@@ -47,11 +48,11 @@ pub(super) fn write(reports: &[Report], kept: &[usize], are_places_lines: bool) 
         (false, true) => "[failures in what was left out; each item after ← fills the § before it]\n".to_owned(),
     };
     for entry in entries {
-        if are_places_lines {
+        if places_are_lines {
             let later = if entry.listed.len() > 1 { " and later" } else { "" };
             let _ = write!(out, "line {}{later}: ", entry.listed[0].places[0] + 1);
         }
-        out += &entry.written();
+        out += &entry.to_line();
     }
     out
 }
@@ -59,19 +60,18 @@ pub(super) fn write(reports: &[Report], kept: &[usize], are_places_lines: bool) 
 /// Kinds that differ in one word, such as the name of a test, share an entry. Each name is listed
 /// however many there are, because nothing tells a name from a word that says what went wrong.
 fn entries(kinds: &[FailureKind]) -> Vec<Entry<'_>> {
-    let likenesses: Vec<Vec<u64>> = kinds.iter().map(|kind| hashes_without_each_word(&kind.template)).collect();
-    let mut counts: HashMap<u64, usize> = HashMap::default();
-    likenesses.iter().flatten().for_each(|hash| *counts.entry(*hash).or_default() += 1);
+    let hashes_by_kind: Vec<Vec<u64>> = kinds.iter().map(|kind| hashes_without_each_word(&kind.template)).collect();
+    let counts = count_each(hashes_by_kind.iter().flatten());
     let (mut entries, mut places) = (Vec::<Entry<'_>>::new(), HashMap::default());
-    for (kind, hashes) in kinds.iter().zip(&likenesses) {
+    for (kind, hashes) in kinds.iter().zip(&hashes_by_kind) {
         let commonest = hashes.iter().max_by_key(|hash| counts[*hash]);
         let place = *places.entry((commonest, hashes.len())).or_insert(entries.len());
-        entries.resize_with(entries.len().max(place + 1), Entry::default);
+        let entry = get_or_grow(&mut entries, place);
         // The first is listed in any case, so that a count has something to refer to.
         for (at, failure) in kind.failures.iter().enumerate() {
             match failure.must_be_shown || at == 0 {
-                true => entries[place].listed.push(failure),
-                false => entries[place].counted += 1,
+                true => entry.listed.push(failure),
+                false => entry.counted += 1,
             }
         }
     }
@@ -80,7 +80,7 @@ fn entries(kinds: &[FailureKind]) -> Vec<Entry<'_>> {
     entries
 }
 
-/// For each word, a hash of all the other words in their places.
+/// Returns, for each word, a hash of all the other words in their places.
 fn hashes_without_each_word(text: &str) -> Vec<u64> {
     let hashes: Vec<u64> = text.split(' ').enumerate().map(|word| FixedState::default().hash_one(word)).collect();
     let of_all = hashes.iter().fold(0, |sum: u64, hash| sum.wrapping_add(*hash));
@@ -88,7 +88,7 @@ fn hashes_without_each_word(text: &str) -> Vec<u64> {
 }
 
 impl Entry<'_> {
-    fn written(&self) -> String {
+    fn to_line(&self) -> String {
         let mut items: Vec<Vec<&str>> = vec![Vec::new(); self.listed.len()];
         let mut unread: Vec<_> = self.listed.iter().map(|failure| failure.text.split(' ')).collect();
         let mut shared = Vec::new();
@@ -117,7 +117,7 @@ impl Entry<'_> {
     }
 }
 
-/// The folder or module with which all the words open. A shared start is not cut anywhere else, so
+/// Finds the folder or module with which all the words open. A shared start is not cut anywhere else, so
 /// that each name stays whole.
 fn shared_folder<'a>(words: &[&'a str]) -> &'a str {
     let first = words[0];

@@ -1,20 +1,21 @@
 //! Finds the starts that runs of lines share.
 
-use super::search::Hit;
+use super::line_shapes::hit_path;
 use crate::estimate;
 
 const LINES_AHEAD: usize = 64;
 const MIN_BYTES: usize = 6;
 const MAX_BYTES: usize = 200;
-/// In tokens: a heading's mark and its line break, and those that end its run.
+/// A prefix costs this many tokens: its mark and its line break, and those that end its run.
 const HEADING_COST: f32 = 4.0;
 
-/// For each line, where its outer and its inner prefix end. `None` is a line that stands apart.
+/// The offsets at which each line's outer and inner prefix end, or `None` for a line that stands apart.
 pub(super) type Prefixes = Vec<Option<[usize; 2]>>;
 
-/// The inner prefix is the file's name, and the outer one a folder.
+/// Finds the prefixes of search results. The inner prefix is the file's name, and the outer one a folder.
 pub(super) fn of_search(lines: &[&str]) -> Prefixes {
-    let paths: Vec<Option<&str>> = lines.iter().map(|line| Hit::of(line).map(|hit| hit.path)).collect();
+    // The separator after a path is the same on each of a run of lines, so it is a part of their prefix.
+    let paths: Vec<Option<&str>> = lines.iter().map(|line| Some(&line[..=hit_path(line)?.len()])).collect();
     let mut files: Vec<&str> = paths.iter().flatten().copied().collect();
     files.dedup();
     let mut folders = files.iter().zip(shared_starts(&files, b"/\\")).peekable();
@@ -30,28 +31,29 @@ pub(super) fn of_log(lines: &[&str]) -> Prefixes {
     shared_starts(lines, b" \t/:").into_iter().map(|end| Some([end, end])).collect()
 }
 
-/// For each line, the length of the start that it shares with a run of neighbours. It ends with one of `ends`.
+/// Returns the length of the start that each line shares with a run of neighbours. A start ends with one of `ends`.
 fn shared_starts(lines: &[&str], ends: &[u8]) -> Vec<usize> {
     let mut lengths = Vec::with_capacity(lines.len());
     while let Some((first, later)) = lines[lengths.len()..].split_first() {
-        let (mut shared, mut worth) = (&first.as_bytes()[..first.len().min(MAX_BYTES)], None);
-        let mut best = (0.0, 0);
+        let mut shared = &first.as_bytes()[..first.len().min(MAX_BYTES)];
+        let mut shared_tokens = None;
+        let (mut best_saving, mut best_length) = (0.0, 0);
         for (others, line) in (1..=LINES_AHEAD).zip(later) {
             let same = shared.iter().zip(line.bytes()).take_while(|(one, other)| **one == *other).count();
-            let Some(last) =
-                shared[..same].iter().rposition(|byte| ends.contains(byte)).filter(|last| last + 1 >= MIN_BYTES)
-            else {
-                break;
-            };
-            worth = worth.filter(|_| last + 1 == shared.len());
-            shared = &shared[..=last];
-            let tokens = *worth.get_or_insert_with(|| estimate::tokens(&first[..=last]) as f32);
-            let saved_a_line = (others as f32 * tokens - HEADING_COST) / (others + 1) as f32;
-            best = if saved_a_line > best.0 { (saved_a_line, shared.len()) } else { best };
+            let last_end = shared[..same].iter().rposition(|byte| ends.contains(byte));
+            let Some(last) = last_end.filter(|last| last + 1 >= MIN_BYTES) else { break };
+            if last + 1 < shared.len() {
+                shared = &shared[..=last];
+                shared_tokens = None;
+            }
+            let tokens = *shared_tokens.get_or_insert_with(|| estimate::tokens(&first[..=last]) as f32);
+            let saving_per_line = (others as f32 * tokens - HEADING_COST) / (others + 1) as f32;
+            if saving_per_line > best_saving {
+                (best_saving, best_length) = (saving_per_line, shared.len());
+            }
         }
-        let run =
-            if best.1 == 0 { 0 } else { later.iter().take_while(|line| line.starts_with(&first[..best.1])).count() };
-        lengths.extend(std::iter::repeat_n(best.1, run + 1));
+        let run = later.iter().take_while(|line| best_length > 0 && line.starts_with(&first[..best_length])).count();
+        lengths.extend(std::iter::repeat_n(best_length, run + 1));
     }
     lengths
 }

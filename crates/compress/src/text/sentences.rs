@@ -6,7 +6,7 @@ const CLOSERS: [char; 6] = ['"', '\'', ')', ']', '”', '’'];
 /// A shorter line is a title or an item, and was not wrapped.
 const MIN_WRAPPED_BYTES: usize = 50;
 
-/// Each sentence with the space after it, so that together they are the text.
+/// Cuts a text into sentences. Each has the space after it, so that together they are the text.
 pub(crate) fn split(text: &str) -> Vec<&str> {
     let (mut sentences, mut start, mut line_start, mut at) = (Vec::new(), 0, 0, 0);
     while let Some((offset, first)) =
@@ -28,7 +28,7 @@ pub(crate) fn split(text: &str) -> Vec<&str> {
     sentences
 }
 
-/// The kept sentences in order, with `…` wherever others stood between them.
+/// Joins the kept sentences in order, with `…` wherever others stood between them.
 pub(crate) fn join(sentences: &[&str], kept: &[usize]) -> String {
     let mut out = String::new();
     for (place, &at) in kept.iter().enumerate() {

@@ -1,3 +1,5 @@
+//! Checks which bodies of functions are folded, in each language.
+
 use pressgauge_compress::{Level, compress, compress_for};
 
 /// A function in each language, with `N` for its number.

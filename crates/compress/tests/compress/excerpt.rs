@@ -1,3 +1,5 @@
+//! Checks the parts of an original that a range, a field or a query gives back.
+
 use pressgauge_compress::{Wanted, excerpt};
 use serde_json::{Value, json};
 

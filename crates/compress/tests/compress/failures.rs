@@ -1,3 +1,5 @@
+//! Checks that a lossy level shows or counts every distinct failure.
+
 use pressgauge_compress::{Level, compress, compress_for};
 use serde_json::json;
 

@@ -1,3 +1,5 @@
+//! Checks the tables that JSON becomes, the records that are kept, and the way back.
+
 use pressgauge_compress::{Goal, Level, compress, compress_for, compress_result, expand, is_beyond_expanding};
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -1,3 +1,5 @@
+//! Checks that every method keeps the line ends of its text.
+
 use std::collections::HashSet;
 
 use pressgauge_compress::{Goal, Level, Wanted, compress, compress_for, compress_message, excerpt, expand};

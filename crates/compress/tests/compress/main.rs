@@ -1,3 +1,5 @@
+//! Tests of the compressor through its public API.
+
 mod code;
 mod excerpt;
 mod failures;

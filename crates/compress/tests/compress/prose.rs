@@ -1,8 +1,10 @@
+//! Checks how prose, descriptions and messages are shortened.
+
 use pressgauge_compress::{
     Embedder, Goal, Level, compress, compress_description, compress_for, compress_message, compress_result,
 };
 
-/// Model-written.
+/// This text was written by a model.
 const PASSAGE: &str = "The harbour was dredged in 1904, when the town had 2.5 thousand people. Dr. A. Lind drew the plans, e.g. \
     for the long eastern pier. Fishing boats still leave it before dawn on most days of the year. A storm destroyed the \
     lighthouse in the winter of 1921. It was rebuilt in granite by the same masons who had raised the church. Ferries to the \
@@ -29,7 +31,7 @@ fn short_prose_stays_whole_when_there_is_nothing_to_choose_by() {
     );
 }
 
-/// It knows that ferries are a way to travel; or, without `works`, nothing at all.
+/// An embedder that knows that ferries are a way to travel. Without `works`, it gives no vectors at all.
 struct Travel {
     works: bool,
 }

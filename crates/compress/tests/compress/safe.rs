@@ -1,3 +1,5 @@
+//! Checks that the level `safe` changes no text.
+
 use pressgauge_compress::{Goal, Level, compress, compress_description, compress_message, compress_result};
 
 #[test]

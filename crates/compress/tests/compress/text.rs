@@ -1,3 +1,5 @@
+//! Checks how logs, search results and diffs are compressed and expanded.
+
 use pressgauge_compress::{Level, compress, compress_for, expand};
 use proptest::prelude::*;
 

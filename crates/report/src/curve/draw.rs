@@ -6,7 +6,7 @@ use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use super::{Plot, Point, Spot};
+use super::plot::{Plot, Point};
 
 pub(super) const FONT: &str = "sans-serif";
 /// Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -26,6 +26,14 @@ const MAX_NAME_CHARS: usize = 26;
 /// Rings nearer to no change than this lie on one another, and only the legend names them.
 const NAMED_RING_FROM: f64 = 0.02;
 
+/// Where a row's point is drawn.
+pub(crate) struct Spot {
+    /// The place of the row among all rows.
+    pub(crate) row: usize,
+    pub(crate) name: String,
+    pub(crate) pixel: (i32, i32),
+}
+
 type Chart<'a, B> = ChartContext<'a, B, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 pub(super) type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 
@@ -40,14 +48,14 @@ pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift
         .x_label_area_size(46)
         .y_label_area_size(62)
         .build_cartesian_2d(left..1.0, -0.03..1.03)?;
-    let as_percent = |share: &f64| crate::figures::whole_percent(*share);
+    let as_percent = |share: &f64| pressgauge_support::whole_percent(*share);
     chart
         .configure_mesh()
         .max_light_lines(0)
         .bold_line_style(BLACK.mix(0.08))
         .label_style((FONT, 15))
         .axis_desc_style((FONT, 17))
-        .x_desc("compression: input tokens removed")
+        .x_desc("saving: the share of input tokens removed")
         .y_desc(plot.y_label)
         .x_label_formatter(&as_percent)
         .y_label_formatter(&as_percent)
@@ -111,7 +119,7 @@ fn draw_labels<'a, B: DrawingBackend>(
 ) -> Drawn<B> {
     let style = (FONT, LABEL_SIZE).into_font().color(colour);
     let columns = chart.plotting_area().get_pixel_range().0;
-    for (pixel, mut labels) in crate::figures::grouped(
+    for (pixel, mut labels) in pressgauge_support::grouped(
         labelled.map(|(point, label)| (chart.backend_coord(&(point.compression, point.height)), label)),
     ) {
         labels.dedup();

@@ -5,25 +5,27 @@ use std::collections::BTreeSet;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-use pressgauge_run::{Analysis, CaseResult, Fate};
+use pressgauge_analysis::{Analysis, EpisodeResult, EvidenceFate};
+use pressgauge_record::Arm;
 
 use super::draw::{Drawn, FONT};
-use crate::figures::{count, grouped, whole_percent};
-use crate::render::one_line;
+use crate::case_table::CaseTable;
+use crate::plain_text::one_line;
+use pressgauge_support::{grouped, whole_percent, with_commas};
 
 const CELL: (i32, i32) = (68, 24);
 const LABELS_WIDTH: i32 = 96;
 const HEADING_HEIGHT: i32 = 44;
 /// The lines of a panel beside its cells: its title, the lengths, the saving and a gap.
 const FURTHER_LINES: i32 = 4;
-/// From none to all. It stays ordered in grey, and for every common colour blindness.
+/// The scale of colours runs from none to all. It stays ordered in grey, and for every common colour blindness.
 const SCALE: [[f64; 3]; 2] = [[255.0, 244.0, 224.0], [0.0, 90.0, 150.0]];
 
 pub(super) struct HeatMap {
     pub(super) title: String,
     lengths: Vec<u32>,
     depths: Vec<u8>,
-    /// A line to an arm.
+    /// Each arm has a line of panels.
     panels: Vec<Vec<Panel>>,
 }
 
@@ -32,34 +34,32 @@ struct Panel {
     columns: Vec<Column>,
 }
 
-/// One length. The saving is over the very cases that its cells count.
+/// A column stands for one length. The saving is over the very cases that its cells count.
 struct Column {
     saving: Option<f64>,
     /// For each depth: how many did well, and of how many.
     cells: Vec<(usize, usize)>,
 }
 
-type Mark = fn(&CaseResult) -> Option<bool>;
+type Mark = fn(&EpisodeResult) -> Option<bool>;
 
 const MARKS: [(&str, Mark); 2] = [
-    ("visible", |case| case.fate.map(|fate| fate == Fate::Visible)),
-    ("answered right", |case| case.correct.or(case.outcome.is_proxy_failure().then_some(false))),
+    ("visible", |case| case.findings.fate.map(|fate| fate == EvidenceFate::Visible)),
+    ("answered right", |case| case.findings.correct.or(case.findings.outcome.is_proxy_failure().then_some(false))),
 ];
 
 impl HeatMap {
-    /// `None` for a suite whose cases have no position.
-    pub(super) fn of(suite: &str, analysis: &Analysis) -> Option<HeatMap> {
-        let cases: Vec<_> = analysis
-            .cases
-            .iter()
-            .filter(|case| *case.suite == *suite)
-            .filter_map(|case| Some((case, case.position?)))
-            .collect();
-        let lengths = Vec::from_iter(cases.iter().map(|(_, position)| position.length).collect::<BTreeSet<_>>());
-        let depths = Vec::from_iter(cases.iter().map(|(_, position)| position.depth).collect::<BTreeSet<_>>());
+    /// A suite whose cases have no position has no heat map.
+    pub(super) fn of(suite: &str, analysis: &Analysis, cases: &CaseTable) -> Option<HeatMap> {
+        let results =
+            cases.results_with_position(analysis.manifest.suites.iter().position(|known| known.name == suite)?);
+        let cases: Vec<_> =
+            results.iter().filter_map(|(arm, result)| Some((*arm, (result, result.position?)))).collect();
+        let lengths = Vec::from_iter(cases.iter().map(|(_, (_, position))| position.length).collect::<BTreeSet<_>>());
+        let depths = Vec::from_iter(cases.iter().map(|(_, (_, position))| position.depth).collect::<BTreeSet<_>>());
         let marks = &MARKS[..if analysis.manifest.model.is_some() { 2 } else { 1 }];
         let mut panels = Vec::new();
-        for (arm, cases) in grouped(cases.iter().map(|(case, position)| (&case.arm, (*case, *position)))) {
+        for (arm, cases) in grouped(cases) {
             let column = |mark: Mark, length: u32| {
                 let marked: Vec<_> =
                     cases.iter().filter(|(case, position)| position.length == length && mark(case).is_some()).collect();
@@ -75,7 +75,7 @@ impl HeatMap {
                     cells: depths.iter().map(cell).collect(),
                 }
             };
-            let name = arm.as_ref().map_or("baseline".to_owned(), |arm| one_line(&arm.to_string()));
+            let name = one_line(&Arm::label(analysis.manifest.all_arms().nth(arm)?));
             let panel = |(what, mark): &(&str, Mark)| Panel {
                 title: format!("{name}: {what}"),
                 columns: lengths.iter().map(|&length| column(*mark, length)).collect(),
@@ -135,9 +135,9 @@ impl HeatMap {
         canvas.draw_text(&panel.title, &(FONT, 16).into_font().color(&BLACK), (left - CELL.0, top + 4))?;
         let last_line = 2 + self.depths.len() as i32;
         (2..).zip(&self.depths).try_for_each(|(line, depth)| write(&format!("{depth}%"), -1, line, &BLACK))?;
-        write("saved", -1, last_line, &BLACK)?;
+        write("saving", -1, last_line, &BLACK)?;
         for ((index, column), length) in (0..).zip(&panel.columns).zip(&self.lengths) {
-            write(&count(*length), index, 1, &BLACK)?;
+            write(&with_commas(*length), index, 1, &BLACK)?;
             write(&column.saving.map_or("-".to_owned(), whole_percent), index, last_line, &BLACK)?;
             for (line, &(good, all)) in (2..).zip(&column.cells).filter(|(_, (_, all))| *all > 0) {
                 let share = good as f64 / all as f64;

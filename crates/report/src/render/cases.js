@@ -5,9 +5,11 @@
 /** @typedef {{name: string, ids: string[], tokens: number[]}} Suite */
 /** @typedef {{suite: number, arm: string, agreement: boolean, pairs: string, changes: string, fates: string, saved: number[]}} Row */
 /** @typedef {[string, string | null]} Landmark */
-/** @typedef {{sent: number[], expected: string | null, landmarks: Landmark[], answer: string | null}} Case */
-/** @typedef {{arrived: number[][], answer: string | null}} Trial */
-/** @typedef {{blocks: [string, string][], cases: Record<string, Case>, trials: Record<string, Trial>}} Texts */
+/** A request is the index of its last link. A run that version 0.2 or earlier published has the list of its blocks.
+ * @typedef {number | null | number[]} Prompt */
+/** @typedef {{sent: Prompt, expected: string | null, landmarks: Landmark[], answer: string | null}} Case */
+/** @typedef {{arrived: Prompt[], answer: string | null}} Episode */
+/** @typedef {{blocks: [string, string][], links: [number | null, number][], cases: Record<string, Case>, trials: Record<string, Episode>}} Texts */
 /** @typedef {Record<string, string | number>} Place */
 
 const PAGE_SIZE = 50;
@@ -112,6 +114,14 @@ function marked(text, landmarks) {
   return [...pieces, text.slice(done)];
 }
 
+/** @param {Texts} texts @param {Prompt} prompt @returns {number[]} The indices of the prompt's blocks, in order. */
+function blocksOf(texts, prompt) {
+  if (Array.isArray(prompt)) return prompt;
+  const blocks = [];
+  for (let link = prompt; link !== null; link = texts.links[link][0]) blocks.push(texts.links[link][1]);
+  return blocks.reverse();
+}
+
 /** @param {Suite} suite @param {Row} row @param {number} at @param {Place} place @returns {Node[]} */
 function detail(suite, row, at, place) {
   const facts = `: ${CHANGES[row.changes[at]]}, ${tokens(suite, row, at)} tokens` +
@@ -119,27 +129,27 @@ function detail(suite, row, at, place) {
   const opening = [element("h3", "", suite.ids[at]), element("p", "", result(row, at), facts)];
   /** @type {Texts | null} */
   const texts = data("texts");
-  const [asked, trial] = [texts?.cases[`${row.suite}/${at}`], texts?.trials[`${place.row}/${at}`]];
-  if (!texts || !asked || !trial) {
+  const [asked, episode] = [texts?.cases[`${row.suite}/${at}`], texts?.trials[`${place.row}/${at}`]];
+  if (!texts || !asked || !episode) {
     const why = texts ? "This page has no room for its text." : "This run was published without its text.";
     const command = element("pre", "", `pressgauge show RUN '${suite.name}/${suite.ids[at]}'`);
     return [...opening, element("p", "", `${why} In the run's own folder, this prints it:`), command];
   }
-  /** @type {(title: string, blocks: number[]) => Node[]} */
-  const request = (title, blocks) => [
+  /** @type {(title: string, prompt: Prompt) => Node[]} */
+  const request = (title, prompt) => [
     element("h3", "", title),
-    ...blocks.map((block) => texts.blocks[block]).flatMap(([role, text]) => [
+    ...blocksOf(texts, prompt).map((block) => texts.blocks[block]).flatMap(([role, text]) => [
       element("small", "", role),
       element("pre", "", ...marked(text, asked.landmarks)),
     ]),
   ];
   /** @type {(title: string, text: string | null) => HTMLElement} */
   const answer = (title, text) => element("div", "", element("h3", "", title), element("pre", "", text ?? "No model was asked."));
-  const arrived = trial.arrived.flatMap((blocks, exchange) => request(exchange ? `Exchange ${exchange + 1}` : "What arrived", blocks));
+  const arrived = episode.arrived.flatMap((prompt, exchange) => request(exchange ? `Exchange ${exchange + 1}` : "What arrived", prompt));
   return [
     ...opening,
     element("p", "", asked.expected === null ? "" : `Expected: ${asked.expected}`),
-    element("div", "sides", answer("Answer without the proxy", asked.answer), answer("Answer with it", trial.answer)),
+    element("div", "sides", answer("Answer without the proxy", asked.answer), answer("Answer with it", episode.answer)),
     element(
       "div",
       "sides",

@@ -1,13 +1,15 @@
+//! Writes a document as an HTML page that needs no other file.
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use pressgauge_wire::Digest;
+use pressgauge_protocol::Digest;
 
-use super::{is_left_aligned, link, one_line};
+use super::layout::{is_left_aligned, link};
 use crate::curve::{Curve, Spot};
-use crate::document::Part;
-use crate::tables::Table;
+use crate::part::{Part, Table};
+use crate::plain_text::one_line;
 
-/// Marks a page as ours to replace.
+/// This marks a page as ours to replace.
 pub(crate) const GENERATOR: &str = r#"<meta name="generator" content="pressgauge">"#;
 const STYLE: &str = include_str!("page.css");
 const HINT: &str = "<p>Choose a point or a row to see its cases.</p>\n";
@@ -17,7 +19,7 @@ pub(crate) fn html(parts: &[Part<'_>]) -> String {
     page(parts, false)
 }
 
-/// A page whose points and rows lead to their cases. `table` and `texts` are JSON.
+/// Writes a page whose points and rows lead to their cases. `table` and `texts` are JSON.
 pub(crate) fn html_with_cases(parts: &[Part<'_>], table: &str, texts: Option<&str>) -> String {
     // With no `<` in it, no text can end its element.
     let data = |id: &str, json: &str| {
@@ -85,6 +87,10 @@ fn render_table(Table(lines): &Table, rows: &[usize]) -> String {
             let text = match (row, column, heading.as_str()) {
                 (Some(row), 0, _) => format!("<a href=\"#row={row}\">{text}</a>"),
                 (_, _, "verdict") if index > 0 => format!("<b class=\"{text}\">{text}</b>"),
+                (_, _, "share") => match cell.trim_end_matches('%').parse::<f64>() {
+                    Ok(share) => format!("{text} <meter max=\"100\" value=\"{share}\" aria-hidden=\"true\"></meter>"),
+                    Err(_) => text,
+                },
                 _ => text,
             };
             format!("<{tag}{}>{text}</{tag}>", if is_left_aligned(heading) { " class=\"name\"" } else { "" })
@@ -92,13 +98,11 @@ fn render_table(Table(lines): &Table, rows: &[usize]) -> String {
         format!("<tr>{}</tr>\n", cells.iter().zip(&lines[0]).enumerate().map(cell).collect::<String>())
     };
     let class = if rows.is_empty() { "table" } else { "table paired" };
-    format!(
-        "<div class=\"{class}\"><table>\n{}</table></div>\n",
-        lines.iter().enumerate().map(line).collect::<String>()
-    )
+    let lines: String = lines.iter().enumerate().map(line).collect();
+    format!("<div class=\"{class}\"><table>\n{lines}</table></div>\n")
 }
 
-/// For HTML, SVG and XML.
+/// Escapes text for HTML, SVG and XML.
 pub(crate) fn escape(text: &str) -> String {
     one_line(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -1,6 +1,8 @@
-use super::{is_left_aligned, one_line};
-use crate::document::Part;
-use crate::tables::Table;
+//! Writes a document as Markdown.
+
+use super::layout::is_left_aligned;
+use crate::part::{Part, Table};
+use crate::plain_text::one_line;
 
 pub(crate) fn markdown(parts: &[Part<'_>]) -> String {
     let render = |part: &Part<'_>| match part {
@@ -13,7 +15,7 @@ pub(crate) fn markdown(parts: &[Part<'_>]) -> String {
         Part::Command(line) if line.contains('<') => format!("{}\n", escape(line)),
         // Unlike a fence, an indent cannot be closed by the text.
         Part::Command(line) => format!("    {}\n", one_line(line)),
-        Part::Link(text, path) => format!("[{}]({})\n", escape(text), super::link(path)),
+        Part::Link(text, path) => format!("[{}]({})\n", escape(text), super::layout::link(path)),
         Part::List(items) => items.iter().map(|item| format!("- {}\n", escape(item))).collect(),
         Part::Curve(curve) => format!("![{}]({}.svg)\n", escape(&curve.title), curve.stem),
     };
@@ -24,10 +26,8 @@ fn render_table(Table(lines): &Table) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let mut lines_of_text: Vec<String> =
         lines.iter().map(|cells| line(cells.iter().map(|cell| escape(cell)).collect())).collect();
-    lines_of_text.insert(
-        1,
-        line(lines[0].iter().map(|heading| if is_left_aligned(heading) { "---" } else { "--:" }.to_owned()).collect()),
-    );
+    let rule = lines[0].iter().map(|heading| if is_left_aligned(heading) { "---" } else { "--:" }.to_owned());
+    lines_of_text.insert(1, line(rule.collect()));
     lines_of_text.concat()
 }
 

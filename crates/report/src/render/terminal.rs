@@ -1,8 +1,10 @@
+//! Writes a document for a terminal, 100 columns wide.
+
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{is_left_aligned, one_line};
-use crate::document::Part;
-use crate::tables::Table;
+use super::layout::is_left_aligned;
+use crate::part::{Part, Table};
+use crate::plain_text::one_line;
 
 const WIDTH: usize = 100;
 const GAP: &str = "  ";
@@ -20,7 +22,12 @@ pub(crate) fn terminal(parts: &[Part<'_>]) -> String {
 
 /// The first column, which holds the names, gives way if the table is too wide.
 fn align(Table(lines): &Table) -> String {
-    let lines: Vec<Vec<String>> = lines.iter().map(|line| line.iter().map(|cell| one_line(cell)).collect()).collect();
+    let headings = &lines[0];
+    let (upper, lower): (Vec<&str>, Vec<&str>) =
+        headings.iter().map(|heading| heading.split_once('\n').unwrap_or(("", heading))).unzip();
+    let heading_lines = [upper, lower].into_iter().filter(|line| line.iter().any(|cell| !cell.is_empty()));
+    let lines = heading_lines.chain(lines[1..].iter().map(|line| line.iter().map(String::as_str).collect()));
+    let lines: Vec<Vec<String>> = lines.map(|line| line.into_iter().map(one_line).collect()).collect();
     let mut widths: Vec<usize> =
         (0..lines[0].len()).map(|column| lines.iter().map(|line| line[column].width()).max().unwrap_or(0)).collect();
     let others: usize = widths[1..].iter().map(|width| width + GAP.len()).sum();
@@ -31,7 +38,7 @@ fn align(Table(lines): &Table) -> String {
         if is_left_aligned(heading) { cell + &padding } else { padding + &cell }
     };
     let render = |line: &Vec<String>| {
-        line.iter().zip(&widths).zip(&lines[0]).map(pad).collect::<Vec<_>>().join(GAP).trim_end().to_owned() + "\n"
+        line.iter().zip(&widths).zip(headings).map(pad).collect::<Vec<_>>().join(GAP).trim_end().to_owned() + "\n"
     };
     lines.iter().map(render).collect()
 }

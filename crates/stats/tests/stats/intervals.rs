@@ -1,8 +1,10 @@
-use pressgauge_stats::{Discrimination, Interval, Paired, percentile, wilson};
+//! Checks the intervals against published values and at their edges.
+
+use pressgauge_stats::{Interval, JudgeCounts, Paired, percentile, wilson_interval};
 
 use crate::{independent, tally};
 
-/// To as many decimals as the source gives.
+/// Compares an interval with its expected ends, to as many decimals as they have.
 #[track_caller]
 fn check(interval: Interval, low: &str, high: &str) {
     let like = |number: f64, model: &str| format!("{number:.0$}", model.split_once('.').unwrap().1.len());
@@ -44,13 +46,13 @@ fn losing_every_pair_counts_each_cluster_once() {
 
 #[test]
 fn wilson_gives_the_published_interval() {
-    check(wilson(81.0, 263.0).unwrap(), "0.2553", "0.3662"); // Newcombe 1998
-    assert_eq!(wilson(0.0, 0.0), None);
+    check(wilson_interval(81.0, 263.0).unwrap(), "0.2553", "0.3662"); // Newcombe 1998
+    assert_eq!(wilson_interval(0.0, 0.0), None);
 }
 
 #[test]
 fn a_judge_passes_on_its_lower_bound_and_on_enough_balanced_answers() {
-    let judge = |true_accepted, true_rejected, false_accepted, false_rejected| Discrimination {
+    let judge = |true_accepted, true_rejected, false_accepted, false_rejected| JudgeCounts {
         true_accepted,
         true_rejected,
         false_accepted,

@@ -1,14 +1,17 @@
+//! Tests of the intervals and the verdicts, with the builders that they share.
+
 mod intervals;
+mod ratios;
 mod simulation;
 mod verdicts;
 
-use pressgauge_stats::{Paired, Tally};
+use pressgauge_stats::{ClusterTally, Paired};
 
-fn tally(both: u64, only_arm: u64, only_baseline: u64, neither: u64) -> Tally {
-    Tally { both, only_arm, only_baseline, neither }
+fn tally(both: u64, only_arm: u64, only_baseline: u64, neither: u64) -> ClusterTally {
+    ClusterTally { both, only_arm, only_baseline, neither }
 }
 
-/// Each pair is a cluster of its own.
+/// Builds a comparison in which each pair is a cluster of its own.
 fn independent(both: usize, only_arm: usize, only_baseline: usize, neither: usize) -> Paired {
     let kinds = [
         (tally(1, 0, 0, 0), both),

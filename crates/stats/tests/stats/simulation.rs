@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use pressgauge_stats::{Grounds, Paired, Tally, Verdict};
+use pressgauge_stats::{ClusterTally, Paired, Verdict, VerdictInputs};
 use rand_mt::Mt64;
 
 use crate::independent;
@@ -14,7 +14,7 @@ const MARGIN: f64 = 0.05;
 #[derive(Debug, Clone, Copy)]
 struct Setting {
     clusters: usize,
-    /// Taken in turn.
+    /// The sizes of the clusters, which are taken in turn.
     sizes: &'static [u64],
     loss: f64,
     /// The part of the loss that comes from wholly ruined payloads.
@@ -56,7 +56,7 @@ fn sample(setting: Setting, random: &mut Mt64) -> Paired {
     let ruined_share = setting.loss * setting.ruin;
     let scattered_loss = (setting.loss - ruined_share) / (1.0 - ruined_share);
     let clusters = setting.sizes.iter().cycle().take(setting.clusters).map(|&size| {
-        let mut tally = Tally::default();
+        let mut tally = ClusterTally::default();
         let is_ruined = uniform() < ruined_share;
         for _ in 0..size {
             let draw = uniform();
@@ -83,8 +83,13 @@ fn intervals_cover_and_preserved_is_rarely_false() {
             let paired = sample(setting, &mut random);
             covered += usize::from(paired.interval.low <= -setting.loss && -setting.loss <= paired.interval.high);
             if paired.is_within(MARGIN) {
-                let grounds =
-                    Grounds { touched: true, all: Some(paired), tested: Some(paired), damage_control, margin: MARGIN };
+                let grounds = VerdictInputs {
+                    exercised: true,
+                    all: Some(paired),
+                    tested: Some(paired),
+                    damage_control,
+                    margin: MARGIN,
+                };
                 preserved += usize::from(grounds.finding().verdict() == Verdict::Preserved);
             }
         }

@@ -1,10 +1,12 @@
-use pressgauge_stats::{Finding, Grounds, Paired, margin};
+//! Checks what each verdict needs.
+
+use pressgauge_stats::{Finding, Paired, VerdictInputs, margin};
 
 use crate::{independent, tally};
 
-fn grounds(tested: Paired) -> Grounds {
-    Grounds {
-        touched: true,
+fn grounds(tested: Paired) -> VerdictInputs {
+    VerdictInputs {
+        exercised: true,
         all: Some(tested),
         tested: Some(tested),
         damage_control: Some(independent(10, 0, 60, 0)),
@@ -14,12 +16,15 @@ fn grounds(tested: Paired) -> Grounds {
 
 #[test]
 fn an_untouched_row_says_nothing_however_good_it_looks() {
-    assert_eq!(Grounds { touched: false, ..grounds(independent(1000, 0, 0, 0)) }.finding(), Finding::NotExercised);
+    assert_eq!(
+        VerdictInputs { exercised: false, ..grounds(independent(1000, 0, 0, 0)) }.finding(),
+        Finding::NotExercised
+    );
 }
 
 #[test]
 fn without_a_tested_pair_nothing_is_measured() {
-    assert_eq!(Grounds { tested: None, ..grounds(independent(1000, 0, 0, 0)) }.finding(), Finding::NoTestedPair);
+    assert_eq!(VerdictInputs { tested: None, ..grounds(independent(1000, 0, 0, 0)) }.finding(), Finding::NoTestedPair);
 }
 
 #[test]
@@ -32,20 +37,21 @@ fn preserved_needs_73_agreeing_clusters() {
 #[test]
 fn preserved_needs_a_damage_control_that_was_detected() {
     let flawless = grounds(independent(1000, 0, 0, 0));
-    assert_eq!(Grounds { damage_control: None, ..flawless }.finding(), Finding::ModelCannotTell);
-    assert_eq!(Grounds { damage_control: flawless.tested, ..flawless }.finding(), Finding::ModelCannotTell);
+    assert_eq!(VerdictInputs { damage_control: None, ..flawless }.finding(), Finding::ModelCannotTell);
+    assert_eq!(VerdictInputs { damage_control: flawless.tested, ..flawless }.finding(), Finding::ModelCannotTell);
 }
 
 #[test]
 fn preserved_needs_all_pairs_too() {
-    let finding = Grounds { all: Some(independent(400, 0, 100, 0)), ..grounds(independent(100, 0, 0, 0)) }.finding();
+    let finding =
+        VerdictInputs { all: Some(independent(400, 0, 100, 0)), ..grounds(independent(100, 0, 0, 0)) }.finding();
     assert!(matches!(finding, Finding::TooFewPairs { .. }), "{finding:?}");
 }
 
 #[test]
 fn untouched_cases_cannot_hide_damage() {
     assert_eq!(
-        Grounds { all: Some(independent(10_000, 0, 20, 0)), ..grounds(independent(0, 0, 20, 0)) }.finding(),
+        VerdictInputs { all: Some(independent(10_000, 0, 20, 0)), ..grounds(independent(0, 0, 20, 0)) }.finding(),
         Finding::Degraded
     );
 }

@@ -1,7 +1,8 @@
 use std::sync::mpsc::{Receiver, channel};
 
-use pressgauge_stub::{Exchange, Fetching, Retrieval, Script, Served, Stub};
-use pressgauge_wire::{Block, Dialect, Part, Reply, Request, Tokenizer};
+use pressgauge_protocol::{Block, Dialect, Part, Reply, Request, Tokenizer};
+use pressgauge_record::{ServedBy, whole_line};
+use pressgauge_stub::{Exchange, Script, Stub};
 use serde_json::json;
 
 async fn start(script: Script) -> (Stub, Receiver<Exchange>) {
@@ -46,7 +47,7 @@ async fn it_records_raw_bytes_and_no_credential() {
     let exchange = recorded.try_recv().unwrap();
     assert!(exchange.body == body);
     assert_eq!(exchange.headers.get("authorization"), Some("[redacted]"));
-    assert!(!exchange.to_json_line().contains("hunter2"));
+    assert!(!whole_line(exchange.into_recorded()).contains("hunter2"));
 }
 
 #[tokio::test]
@@ -55,8 +56,8 @@ async fn it_records_what_it_cannot_read() {
     assert_eq!(post(&stub, "/v1/messages", vec![0xff, 0]).await.status(), 400);
     assert_eq!(post(&stub, "/v1/embeddings", "{}").await.status(), 404);
     let exchanges: Vec<Exchange> = recorded.try_iter().collect();
-    assert!(matches!((&exchanges[0].served, &exchanges[1].served), (Served::Unreadable(_), Served::Other)));
-    assert!(exchanges[0].to_json_line().contains(r#""body":[255,0]"#));
+    assert!(matches!((&exchanges[0].served, &exchanges[1].served), (ServedBy::Unreadable(_), ServedBy::Other)));
+    assert!(whole_line(exchanges[0].clone().into_recorded()).contains(r#""body":[255,0]"#));
 }
 
 #[tokio::test]
@@ -70,23 +71,6 @@ async fn it_follows_its_script_in_every_dialect_plain_and_streamed() {
             assert_eq!(ask(&stub, dialect, &request).await, Reply::text(expected));
         }
     }
-}
-
-#[tokio::test]
-async fn it_fetches_each_marker_once_and_only_with_a_tool() {
-    let marker = regex::Regex::new(r"<<(\w+)>>").unwrap();
-    let retrieval =
-        Retrieval { marker, tool: "get".into(), must_be_offered: true, argument: None, query_argument: None };
-    let (stub, _recorded) = start(Script::saying(Reply::text("OK")).fetching(retrieval, Fetching::Always)).await;
-    let mut request = saying("<<a>> <<b>> <<a>>");
-    assert_eq!(ask(&stub, Dialect::Chat, &request).await, Reply::text("OK"));
-    request.blocks.push(Block::definition("get", "Redeems <<example>>.", &json!({"required": ["hash"]})));
-    let calls = ask(&stub, Dialect::Chat, &request).await.calls;
-    assert_eq!(
-        calls.iter().map(|call| call.arguments.as_str()).collect::<Vec<_>>(),
-        [r#"{"hash":"a"}"#, r#"{"hash":"b"}"#]
-    );
-    assert_eq!(ask(&stub, Dialect::Chat, &request).await, Reply::text("OK"));
 }
 
 #[tokio::test]

@@ -1,0 +1,300 @@
+//! Measures and grades the episodes of one case.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use pressgauge_grade::graders::agreement::normal_form;
+use pressgauge_grade::{ExpectedEvidence, JudgeTask, Mark, NoAnswer, records_left_out};
+use pressgauge_pricing::{ArrivedStep, SentCall, input_cost_in_a_row};
+use pressgauge_protocol::{Digest, Reply, Request};
+use pressgauge_record::{CaseRecord, Cause, EntryPlace, Episode, JudgeRecord, Outcome, Purpose, RunReader, ServedBy};
+
+use super::inspection::Inspection;
+use super::traffic::{Arrival, Bodies, Prompt, StepTraffic};
+use crate::result::{Findings, ProxyBehaviour};
+use crate::tokens::{self, SourceTotals};
+use crate::{EpisodeResult, EvidenceFate, FactCounts};
+
+/// No request holds this many tokens, and the sum of a run's claims must not overflow.
+const LARGEST_CLAIM: f64 = 1e12;
+
+/// Holds what the episodes of one case share. The baseline must be measured first.
+pub(super) struct CaseMeter<'a> {
+    pub(super) case: CaseRecord,
+    place: EntryPlace,
+    bodies: Bodies<'a>,
+    request: Rc<Prompt>,
+    evidence: Option<ExpectedEvidence>,
+    /// Evidence that cannot be found in the original request says nothing about a proxy.
+    is_evidence_in_original: bool,
+    judge: Option<&'a JudgeRecord>,
+    /// Looks up whether the judge accepted an answer to this case.
+    judged: &'a dyn Fn(Digest) -> Option<bool>,
+    baseline_answer: Option<Reply>,
+    /// Without a model, the stub gives the baseline the reply that the log has.
+    scripted_reply_tokens: u64,
+}
+
+impl<'a> CaseMeter<'a> {
+    pub(super) fn new(
+        run: &'a RunReader,
+        place: EntryPlace,
+        judge: Option<&'a JudgeRecord>,
+        judged: &'a dyn Fn(Digest) -> Option<bool>,
+    ) -> Result<CaseMeter<'a>> {
+        let (case, bodies) = (run.case_at(place)?, Bodies::new(run));
+        let request = bodies.prompt(case.dialect, case.request)?;
+        let request = request.with_context(|| format!("the request of the case {} cannot be read", case.id))?;
+        let evidence = case.evidence.as_ref().map(|evidence| evidence.in_request(&request.request));
+        let is_evidence_in_original = evidence.as_ref().is_some_and(|evidence| evidence.is_in(&request.request));
+        Ok(CaseMeter {
+            case,
+            place,
+            bodies,
+            request,
+            evidence,
+            is_evidence_in_original,
+            judge,
+            judged,
+            baseline_answer: None,
+            scripted_reply_tokens: 0,
+        })
+    }
+
+    /// Gives the case as a call of a conversation, if it is traffic. Such a case is priced together with its cluster.
+    pub(super) fn as_traffic(&self) -> Option<SentCall> {
+        let tokenizer = self.bodies.run.manifest().settings.tokenizer;
+        self.lacks_key().then(|| SentCall {
+            recorded: self.case.recorded.clone().unwrap_or_default(),
+            prompt: Some(self.request.shape(tokenizer)),
+            reply_tokens: self.scripted_reply_tokens,
+        })
+    }
+
+    fn lacks_key(&self) -> bool {
+        self.case.key.as_ref().is_some_and(|key| key.compares_with_baseline())
+    }
+
+    /// Measures the episode at `place`. For traffic it also gives what arrived, and leaves the cost to be filled in.
+    pub(super) fn measure(&mut self, place: EntryPlace) -> Result<(EpisodeResult, ArrivedStep)> {
+        let (episode, settings) = (self.bodies.run.episode_at(place)?, &self.bodies.run.manifest().settings);
+        let inspection = Inspection::with_bodies(&self.bodies, self.case.dialect, &episode)?;
+        let outcome = match inspection.broken_rule {
+            Some(rule) if !episode.outcome.is_proxy_failure() => Outcome::InvalidRequest(rule.to_owned()),
+            _ => episode.outcome.clone(),
+        };
+        let steps = self.steps_of(&episode, outcome.is_proxy_failure())?;
+        let last = &steps[steps.len() - 1];
+        let arrivals = || steps.iter().flat_map(|step| &step.arrivals);
+        let changes = || steps.iter().filter_map(|step| Some((&step.sent.request, step.changed()?)));
+
+        let lacks_key = self.lacks_key();
+        if let [Arrival { exchange, .. }] = last.arrivals[..]
+            && lacks_key
+            && episode.arm.is_none()
+            && exchange.served == ServedBy::Script
+        {
+            let reply = self.bodies.reply(exchange.dialect, exchange.reply)?;
+            self.scripted_reply_tokens = reply.map_or(0, |reply| settings.tokenizer.count_reply(&reply));
+        }
+        let (arrived, cost) = if lacks_key {
+            (last.for_pricing(&self.bodies, settings.tokenizer)?, 0.0)
+        } else {
+            // The turn before a conversation's next one is a case of its own, and is paid for there.
+            let lead_in = if self.case.follows { Vec::new() } else { self.bodies.arrivals(episode.lead_in())? };
+            let shape = |arrival: &Arrival<'_>| arrival.prompt.shape(settings.tokenizer);
+            let paid = lead_in.iter().map(shape).chain(arrivals().map(shape));
+            (ArrivedStep::default(), input_cost_in_a_row(paid, settings.prices))
+        };
+
+        let mut result = EpisodeResult {
+            places: [self.place, place],
+            exchanges: episode.exchanges().count() as u64,
+            tokens: steps.iter().map(|step| step.tokens(settings.tokenizer)).sum(),
+            sources: SourceTotals::of(
+                changes().flat_map(|(sent, arrived)| tokens::by_source(settings.tokenizer, sent, arrived)),
+            )
+            .changed(),
+            cost,
+            traffic_pricing: None,
+            fetch_tokens: steps
+                .iter()
+                .flat_map(StepTraffic::fetched)
+                .map(|prompt| prompt.tokens)
+                .reduce(u64::saturating_add),
+            claimed_saved: self.claimed_saving(&episode),
+            facts: self.fact_counts(last),
+            position: self.case.position,
+            output_tokens: None,
+            score: None,
+            normal_answer: None,
+            answer: None,
+            findings: Findings {
+                layer: steps.iter().filter_map(StepTraffic::layer).max(),
+                fate: self.evidence_fate(last),
+                lacks_key,
+                parameter_changes: (steps.iter().filter_map(|step| step.comparisons.first()))
+                    .flat_map(|first| first.parameters.iter().map(ToString::to_string))
+                    .collect(),
+                unshown_changes: inspection.unshown_changes.into_iter().collect(),
+                records_left_out: changes().filter_map(|(sent, arrived)| records_left_out(sent, arrived)).max(),
+                behaviour: self.behaviour(&episode, &steps)?,
+                incidents: episode.incidents.clone(),
+                outcome,
+                judged: None,
+                correct: None,
+                is_grade_certain: false,
+                no_answer: None,
+                agrees: None,
+            },
+        };
+        if let Some(response) = episode.answer()
+            && !result.findings.outcome.is_proxy_failure()
+            && let Some(answer) = self.bodies.reply(self.case.dialect, response.body)?
+        {
+            let mut output_tokens = 0;
+            for exchange in arrivals().map(|arrival| arrival.exchange) {
+                let reply = self.bodies.reply(exchange.dialect, exchange.reply)?;
+                output_tokens += reply.map_or(0, |reply| settings.tokenizer.count_reply(&reply));
+            }
+            result.output_tokens = Some(output_tokens);
+            if episode.arm.is_none() && episode.purpose == Purpose::Measure && NoAnswer::of(&answer).is_none() {
+                self.baseline_answer = Some(answer.clone());
+            }
+            self.grade(&answer, &mut result);
+        }
+        Ok((result, arrived))
+    }
+
+    /// Cuts an episode into the steps of its task. There is at least one, even if its request was never sent.
+    fn steps_of<'e>(&self, episode: &'e Episode, has_failed: bool) -> Result<Vec<StepTraffic<'e>>> {
+        let mut groups = episode.steps_after_lead_in().chunk_by(|_, next| next.cause == Cause::Fetch);
+        let first = self.bodies.arrivals(groups.next().unwrap_or_default())?;
+        let mut steps = vec![StepTraffic::new(self.request.clone(), first, has_failed)];
+        for group in groups {
+            let sent = self.bodies.sent(self.case.dialect, group[0].sent)?;
+            steps.push(StepTraffic::new(sent, self.bodies.arrivals(group)?, has_failed));
+        }
+        Ok(steps)
+    }
+
+    /// Asks the case's grader. A judge overrules it only if the judge was calibrated for that kind of answer.
+    fn grade(&self, answer: &Reply, result: &mut EpisodeResult) {
+        let findings = &mut result.findings;
+        result.answer = Some(answer.digest());
+        findings.judged = (self.judged)(answer.digest());
+        findings.no_answer = NoAnswer::of(answer);
+        let Some(key) = &self.case.key else { return };
+        let is_judge_trusted = self.judge.is_some_and(|judge| {
+            let task = if judge.compares { JudgeTask::Agreement } else { JudgeTask::Truth };
+            judge.trusted_j().is_some() && key.judge_task() == Some(task)
+        });
+        let score = key.score(answer, self.baseline_answer.as_ref());
+        if key.compares_with_baseline() {
+            let is_accepted = score.mark == Mark::Wrong && is_judge_trusted && findings.judged == Some(true);
+            findings.agrees = self.baseline_answer.as_ref().map(|_| score.mark == Mark::Right || is_accepted);
+            result.normal_answer = Some(Digest::of(normal_form(answer)));
+            return;
+        }
+        if score.mark != Mark::NoAnswer {
+            findings.no_answer = None;
+        }
+        findings.correct = if is_judge_trusted { findings.judged } else { score.mark.is_right() };
+        findings.is_grade_certain = is_judge_trusted || score.mark.is_certain();
+        result.score = Some(score);
+    }
+
+    fn claimed_saving(&self, episode: &Episode) -> Option<i64> {
+        let arm = self.bodies.run.manifest().arms.iter().find(|info| Some(&info.arm) == episode.arm.as_ref())?;
+        let header = arm.claimed_saved_header.as_ref()?;
+        let own_steps = episode.steps.iter().filter(|step| step.cause == Cause::Step);
+        let claims =
+            own_steps.filter_map(|step| step.response.as_ref()?.headers.get(header)?.trim().parse::<f64>().ok());
+        let claims = claims.filter(|claim| claim.is_finite()).map(|claim| claim.clamp(-LARGEST_CLAIM, LARGEST_CLAIM));
+        claims.map(|claim| claim.round() as i64).reduce(i64::saturating_add)
+    }
+
+    fn evidence_fate(&self, step: &StepTraffic<'_>) -> Option<EvidenceFate> {
+        let evidence = self.evidence.as_ref().filter(|_| self.is_evidence_in_original)?;
+        let holds_it = |request: &Request| request.blocks == self.request.request.blocks || evidence.is_in(request);
+        let [stated, computed] = if step.main().is_some_and(|main| holds_it(&main.request)) {
+            [EvidenceFate::Visible, EvidenceFate::ComputedWhole]
+        } else if step.fetched().any(|prompt| holds_it(&prompt.request)) {
+            [EvidenceFate::Retrievable, EvidenceFate::ComputedRetrievable]
+        } else {
+            [EvidenceFate::Lost, EvidenceFate::ComputedPartial]
+        };
+        Some(if self.case.evidence.as_ref()?.is_computed() { computed } else { stated })
+    }
+
+    fn fact_counts(&self, step: &StepTraffic<'_>) -> Option<FactCounts> {
+        let evidence = self.evidence.as_ref()?;
+        let stated = evidence.facts_in(&self.request.request);
+        let visible = step.main().map(|main| evidence.facts_in(&main.request)).unwrap_or_default();
+        let fetched: Vec<Vec<bool>> = step.fetched().map(|prompt| evidence.facts_in(&prompt.request)).collect();
+        let mut counts = FactCounts::default();
+        for at in (0..stated.len()).filter(|&at| stated[at]) {
+            let is_visible = visible.get(at) == Some(&true);
+            counts.total += 1;
+            counts.visible += u64::from(is_visible);
+            counts.retrievable += u64::from(!is_visible && fetched.iter().any(|found| found[at]));
+        }
+        (counts.total > 0).then_some(counts)
+    }
+
+    fn behaviour(&self, episode: &Episode, steps: &[StepTraffic<'_>]) -> Result<ProxyBehaviour> {
+        let mut behaviour = ProxyBehaviour {
+            changed_reply: self.has_changed_reply(episode)?,
+            skipped_lead_in: episode.lead_in().is_some_and(|step| {
+                step.exchanges.is_empty() && step.response.as_ref().is_some_and(|response| response.status < 300)
+            }),
+            marker_without_tool: episode.markers > 0 && !episode.can_fetch,
+            keeps_settings: true,
+            ..ProxyBehaviour::default()
+        };
+        for step in steps {
+            for arrival in &step.arrivals {
+                let (asked, arrived) = (&step.sent.request.settings, &arrival.prompt.request.settings);
+                behaviour.added_attachment |= arrival.prompt.request.has_more_attachments_than(&step.sent.request);
+                behaviour.called_again_unasked |= arrival.exchange.cause == Cause::Unasked;
+                behaviour.changed_temperature |= arrived.temperature != asked.temperature;
+                behaviour.keeps_settings &= (arrived.max_tokens, &arrived.stop) == (asked.max_tokens, &asked.stop);
+                if arrived.model != asked.model {
+                    behaviour.other_model.get_or_insert_with(|| arrived.model.clone());
+                }
+            }
+        }
+        Ok(behaviour)
+    }
+
+    /// Compares the client's last reply with the last one that the stub gave.
+    fn has_changed_reply(&self, episode: &Episode) -> Result<bool> {
+        let Some(response) = episode.steps_after_lead_in().last().and_then(|step| step.response.as_ref()) else {
+            return Ok(false);
+        };
+        for exchange in Vec::from_iter(episode.exchanges()).into_iter().rev() {
+            if exchange.reply == response.body {
+                break;
+            }
+            if let Some(said) = self.bodies.reply(exchange.dialect, exchange.reply)? {
+                let received = self.bodies.reply(self.case.dialect, response.body)?;
+                return Ok(received.is_some_and(|got| got.text != said.text || got.calls.len() != said.calls.len()));
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Adds to a result what another episode showed, in which every marker was fetched.
+pub(super) fn add_retrieval(result: &mut EpisodeResult, retrieved: &EpisodeResult) {
+    result.fetch_tokens = retrieved.fetch_tokens.or(result.fetch_tokens);
+    if let (Some(own), Some(later)) = (&mut result.facts, retrieved.facts) {
+        own.retrievable = own.retrievable.max((later.visible + later.retrievable).saturating_sub(own.visible));
+    }
+    let was_found = !matches!(retrieved.findings.fate, Some(EvidenceFate::Lost | EvidenceFate::ComputedPartial));
+    result.findings.fate = match result.findings.fate {
+        Some(EvidenceFate::Lost) if was_found => Some(EvidenceFate::Retrievable),
+        Some(EvidenceFate::ComputedPartial) if was_found => Some(EvidenceFate::ComputedRetrievable),
+        fate => fate,
+    };
+}

@@ -1,0 +1,158 @@
+//! Whether to turn a proxy on, and at which level.
+
+use pressgauge_record::{Arm, Manifest, Role};
+use pressgauge_stats::Verdict;
+use pressgauge_support::{grouped, whole_percent};
+use serde::Serialize;
+
+use crate::tokens::SourceTotals;
+use crate::{Need, Row, Sides, TokensBySource, without_control_suite};
+
+/// If more of the saving than this comes from cases in no pair, large requests supply the saving while small ones supply the verdict.
+const MAX_SAVING_WITHOUT_PAIR: f64 = 0.2;
+
+/// The advice on one proxy, which covers every suite but the control.
+#[derive(Debug, Clone, Serialize)]
+pub struct Recommendation {
+    pub proxy: String,
+    pub advice: Advice,
+    /// The strongest level that is `preserved` or `same` wherever it was exercised, as is every milder one.
+    pub level: Option<String>,
+    /// The first level that did not pass. The stronger ones decide nothing.
+    pub stop: Option<FailingLevel>,
+    /// The saving of each level, from the mildest up.
+    pub levels: Vec<LevelSaving>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Advice {
+    TurnOn,
+    /// No level that is still in question lowers both the tokens and the bill.
+    NoSaving,
+    /// Its mildest level degrades or changes the answers, or fails.
+    Harmful,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct FailingLevel {
+    pub level: String,
+    pub suite: String,
+    pub verdict: Verdict,
+    pub reason: String,
+    /// What it would take to know.
+    pub needs: Vec<Need>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct LevelSaving {
+    pub level: String,
+    pub requests: u64,
+    pub exercised: u64,
+    pub errors: u64,
+    /// The share of requests in which the model reads anything else than was sent.
+    #[serde(rename = "touched")]
+    pub share_changed: f64,
+    pub tokens_before: u64,
+    pub tokens_net: u64,
+    pub cost: Sides<f64>,
+    /// The answers that are neither visible nor retrievable, and the computed ones that lack some of their inputs.
+    pub answers_lost: u64,
+    pub sources: Vec<TokensBySource>,
+}
+
+pub(crate) fn for_each_proxy(manifest: &Manifest, rows: &[Row]) -> Vec<Recommendation> {
+    let mut rows = without_control_suite(rows);
+    rows.retain(|row| row.role == Role::UnderTest);
+    let rows_of = |arm: &Arm| rows.iter().copied().filter(|row| row.arm == *arm).collect::<Vec<&Row>>();
+    let levels =
+        manifest.arms.iter().map(|info| (&info.arm.proxy, rows_of(&info.arm))).filter(|(_, rows)| !rows.is_empty());
+    grouped(levels).into_iter().map(|(proxy, levels)| recommend(proxy, levels)).collect()
+}
+
+/// The levels are tested in a fixed order, up to the first that fails, so trying several costs no
+/// more false passes than trying one. The order comes from the tokens, which know no answer.
+fn recommend(proxy: &str, mut levels: Vec<Vec<&Row>>) -> Recommendation {
+    // A failed case saves nothing, which must not make its level look mild.
+    levels.sort_by_key(|rows| {
+        let saved: i64 = rows.iter().filter_map(|row| row.figures.tokens()).map(|tokens| tokens.saved()).sum();
+        saved.checked_div(rows.iter().map(|row| (row.cases - row.errors).cast_signed()).sum()).unwrap_or(i64::MAX)
+    });
+    let savings: Vec<LevelSaving> = levels.iter().map(|rows| LevelSaving::of(rows)).collect();
+    let worst = |rows: &[&Row]| {
+        let open = rows.iter().rev().filter_map(|row| FailingLevel::at(row));
+        open.max_by_key(|stop| stop.verdict.is_harm())
+    };
+    let stop = levels.iter().enumerate().find_map(|(index, rows)| Some((index, worst(rows)?)));
+    let (passed, open) = savings.split_at(stop.as_ref().map_or(levels.len(), |(index, _)| *index));
+    let strongest = passed
+        .iter()
+        .rfind(|saving| saving.exercised > 0 && saving.pays())
+        .or(passed.iter().rfind(|saving| saving.exercised > 0));
+    let advice = match &stop {
+        _ if strongest.is_some_and(LevelSaving::pays) => Advice::TurnOn,
+        Some((index, stop)) if stop.verdict.is_harm() || savings[*index].errors == savings[*index].requests => {
+            Advice::Harmful
+        }
+        _ if open.iter().any(LevelSaving::pays) => Advice::Unknown,
+        _ => Advice::NoSaving,
+    };
+    let level = strongest.map(|saving| saving.level.clone());
+    Recommendation { proxy: proxy.to_owned(), advice, level, stop: stop.map(|(_, stop)| stop), levels: savings }
+}
+
+impl FailingLevel {
+    fn at(row: &Row) -> Option<FailingLevel> {
+        let (verdict, reason) = match row.saving_without_pair.filter(|&share| share > MAX_SAVING_WITHOUT_PAIR) {
+            Some(share) if row.verdict.is_safe() => {
+                let (verdict, share) = (row.verdict, whole_percent(share));
+                (
+                    Verdict::Inconclusive,
+                    format!("its pairs are {verdict}, but {share} of its saving comes from requests in no pair"),
+                )
+            }
+            _ if row.verdict.is_safe() => return None,
+            // A level can do harm where it compresses nothing: with what it adds, or with a parameter.
+            _ if row.verdict == Verdict::NotExercised => match additions_did_harm(row) {
+                Some(verdict) => (verdict, "it compresses nothing there, and what it adds costs answers".to_owned()),
+                None if row.unshown_changes.is_empty() => return None,
+                None => (Verdict::Inconclusive, row.reason.clone()),
+            },
+            _ => (row.verdict, row.reason.clone()),
+        };
+        let needs = if verdict.is_harm() || !row.unshown_changes.is_empty() { Vec::new() } else { row.needs.clone() };
+        Some(FailingLevel { level: row.arm.level.clone(), suite: row.suite.clone(), verdict, reason, needs })
+    }
+}
+
+fn additions_did_harm(row: &Row) -> Option<Verdict> {
+    let ((all, _), margin) = row.figures.compared().zip(row.margin)?;
+    let verdict = if row.figures.agreement().is_some() { Verdict::Differs } else { Verdict::Degraded };
+    all.paired.is_degraded(margin).then_some(verdict)
+}
+
+impl LevelSaving {
+    fn of(rows: &[&Row]) -> LevelSaving {
+        let sum = |figure: &dyn Fn(&Row) -> u64| rows.iter().map(|row| figure(row)).sum::<u64>();
+        let cost = |side: fn(Sides<f64>) -> f64| rows.iter().filter_map(|row| row.cost).map(side).sum();
+        let requests = sum(&|row| row.cases);
+        LevelSaving {
+            level: rows[0].arm.level.clone(),
+            requests,
+            exercised: sum(&|row| row.exercised),
+            errors: sum(&|row| row.errors),
+            share_changed: rows.iter().map(|row| row.share_changed * row.cases as f64).sum::<f64>() / requests as f64,
+            tokens_before: sum(&|row| row.figures.tokens().map_or(0, |tokens| tokens.before)),
+            tokens_net: sum(&|row| row.figures.tokens().map_or(0, |tokens| tokens.net)),
+            cost: Sides { baseline: cost(|cost| cost.baseline), proxy: cost(|cost| cost.proxy) },
+            answers_lost: sum(&|row| row.fates.lost + row.fates.computed_partial),
+            sources: SourceTotals::of(rows.iter().flat_map(|row| row.sources.clone())).changed(),
+        }
+    }
+
+    /// Whether it lowers both the tokens and the bill.
+    pub fn pays(&self) -> bool {
+        self.tokens_net < self.tokens_before && self.cost.proxy <= self.cost.baseline
+    }
+}

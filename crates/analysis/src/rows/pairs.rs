@@ -1,0 +1,127 @@
+//! A case on an arm beside the same case on the baseline, and how such a pair counts.
+
+use pressgauge_protocol::Layer;
+use pressgauge_record::Outcome;
+
+use crate::result::Findings;
+use crate::{EpisodeResult, MeasuredCase, Sides};
+
+/// Says of each side of a pair whether it was right or, without an answer key, whether it gave the baseline's answer.
+pub(crate) type Marks = Sides<bool>;
+
+/// What a row's verdict rests on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Measure {
+    /// The share of right answers, over the cases with an answer key.
+    Accuracy,
+    /// The share of answers that are the baseline's, over the cases without one.
+    Agreement,
+}
+
+/// All that decides how a case counts in a row. A row handles the cases of one kind together.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct PairKind {
+    pub(crate) baseline: Findings,
+    pub(crate) proxy: Findings,
+    pub(crate) is_put_to_model: bool,
+    pub(crate) has_baseline_answer: bool,
+    pub(crate) is_scored: Sides<bool>,
+    pub(crate) has_claim: bool,
+    is_same_reply: bool,
+    /// Whether a harmless change left the baseline's answer alone. Where that is not known, it is taken to have, which
+    /// makes `same` harder to earn.
+    survives_harmless_change: bool,
+}
+
+impl MeasuredCase {
+    /// The marks of the baseline and of one of this case's results, if the two make a pair.
+    pub fn marks(&self, result: &EpisodeResult) -> Option<Sides<bool>> {
+        PairKind::of(self, result)?.own_marks()
+    }
+}
+
+impl PairKind {
+    /// Gives `None` if the case has not been played on the baseline.
+    pub(crate) fn of(case: &MeasuredCase, proxy: &EpisodeResult) -> Option<PairKind> {
+        let baseline = case.baseline()?;
+        Some(PairKind {
+            baseline: baseline.findings.clone(),
+            proxy: proxy.findings.clone(),
+            is_put_to_model: case.facts.question.is_some(),
+            has_baseline_answer: baseline.answer.is_some(),
+            is_scored: Sides { baseline: baseline.score.is_some(), proxy: proxy.score.is_some() },
+            has_claim: proxy.claimed_saved.is_some(),
+            is_same_reply: baseline.answer.is_some() && baseline.answer == proxy.answer,
+            survives_harmless_change: case.harmless.as_ref().and_then(|result| result.findings.agrees).unwrap_or(true),
+        })
+    }
+
+    /// Whether the proxy is to blame for there being no answer.
+    pub(crate) fn failed(&self) -> bool {
+        self.proxy.outcome.is_proxy_failure() || (self.proxy.outcome == Outcome::ContextOverflow && !self.overflowed())
+    }
+
+    /// Whether the case is too large for the model even without the proxy.
+    pub(crate) fn overflowed(&self) -> bool {
+        self.baseline.outcome == Outcome::ContextOverflow
+    }
+
+    pub(crate) fn has_model_error(&self) -> bool {
+        self.baseline.outcome.is_model_error() || self.proxy.outcome.is_model_error()
+    }
+
+    /// Whether the case says anything about the proxy, which it does if the proxy exercised or failed it.
+    pub(crate) fn is_tested(&self) -> bool {
+        self.proxy.is_exercised() || self.failed()
+    }
+
+    /// Whether the proxy added to what the model reads, and removed nothing.
+    pub(crate) fn has_only_additions(&self) -> bool {
+        self.proxy.layer == Some(Layer::ContentAdded)
+    }
+
+    pub(crate) fn own_measure(&self) -> Measure {
+        if self.baseline.lacks_key { Measure::Agreement } else { Measure::Accuracy }
+    }
+
+    /// Gives the marks if this is a pair in a row that rests on `measure`.
+    pub(crate) fn marks(&self, measure: Measure) -> Option<Marks> {
+        if measure == self.own_measure() { self.own_marks() } else { None }
+    }
+
+    /// A failure of the proxy is neither right nor the baseline's answer.
+    fn own_marks(&self) -> Option<Marks> {
+        let (baseline, proxy) = match self.own_measure() {
+            Measure::Accuracy => (self.baseline.correct?, self.proxy.correct),
+            Measure::Agreement => (self.baseline.agrees.and(Some(self.survives_harmless_change))?, self.proxy.agrees),
+        };
+        Some(Marks { baseline, proxy: !self.failed() && proxy? })
+    }
+
+    /// Gives the marks as they would be if all that is not known went against the proxy. A pass must hold on these too.
+    ///
+    /// A case has none if it says nothing either way: both replies say nothing, or they are one reply that cannot be graded.
+    pub(crate) fn least_favourable_marks(&self) -> Option<Marks> {
+        const LOST: Option<Marks> = Some(Marks { baseline: true, proxy: false });
+        let (baseline, proxy) = (&self.baseline, &self.proxy);
+        let is_one_whole_reply = self.is_same_reply && baseline.outcome == Outcome::Answered;
+        let neither_answers = baseline.no_answer.is_some() && proxy.no_answer.is_some();
+        if self.failed() {
+            LOST
+        } else if neither_answers && (is_one_whole_reply || !baseline.lacks_key) {
+            None
+        } else if is_one_whole_reply {
+            self.own_marks()
+        } else if baseline.lacks_key {
+            self.own_marks().or(LOST)
+        } else {
+            let is_surely = |side: &Findings, is_right: bool| side.is_grade_certain && side.correct == Some(is_right);
+            Some(Marks { baseline: !is_surely(baseline, false), proxy: is_surely(proxy, true) })
+        }
+    }
+
+    /// Whether its marks, or its lack of them, may make the proxy look better than it is.
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        self.least_favourable_marks() != self.own_marks()
+    }
+}

@@ -1,0 +1,49 @@
+//! The back ends, which answer a request that has reached the stub. Also the model files and the answer cache.
+//!
+//! Start at [`Backend`]. Its implementations are in `backends/`.
+//!
+//! Invariants:
+//! - It knows nothing of arms or suites.
+//! - A model is asked at temperature 0.
+//! - No prompt is ever cut. One that does not fit is an [`Answer::Overflow`].
+//! - A model is used only after its prompt was seen to hold a tool result, where the server can show that.
+//! - An error is retried, and never cached. An answer is never thrown away.
+//! - A key goes to its own server, and into no message.
+
+mod answer_cache;
+mod backend;
+mod backends;
+mod completion;
+mod connection;
+mod endpoint;
+mod forecast;
+mod identity;
+mod model;
+mod model_server;
+mod ollama;
+mod pace;
+mod prompt;
+mod question;
+mod retrieval;
+mod retry;
+mod server_kind;
+mod template_check;
+mod written_calls;
+mod xml_calls;
+
+pub use backend::Backend;
+pub use backends::canned::Canned;
+pub use backends::fetching::{FetchPolicy, Fetching};
+pub use backends::ollama::Ollama;
+pub use backends::scripted::Scripted;
+pub use endpoint::Endpoint;
+pub use forecast::Forecast;
+pub use identity::{ModelIdentity, ToolTemplate};
+pub use model::{Abilities, Model};
+pub use model_server::ModelServer;
+pub use ollama::embeddings::{DEFAULT_EMBEDDING_MODEL, EmbeddingModel};
+pub use ollama::library::{Availability, DEFAULT_MODEL};
+pub use ollama::server::{OllamaLocation, OllamaServer};
+pub use question::{Answer, Freshness, Question, Wanted};
+pub use retrieval::Retrieval;
+pub use server_kind::{ModelChoice, NotDownloaded};

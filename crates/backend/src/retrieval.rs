@@ -1,0 +1,76 @@
+//! The markers that a proxy leaves in a request, and the calls that redeem them.
+
+use std::collections::HashSet;
+
+use pressgauge_protocol::{Block, Digest, Part, Request, ToolCall};
+use regex::Regex;
+use serde_json::{Map, Value};
+
+/// How a proxy marks what it left out, and how a model gets it back.
+#[derive(Debug, Clone)]
+pub struct Retrieval {
+    /// The first group that matches, or else the whole match, is the marker's id.
+    pub marker: Regex,
+    pub tool: String,
+    /// Whether the proxy must have offered the tool. If not, the client is taken to provide it.
+    pub must_be_offered: bool,
+    /// The name of the tool's argument for the id. By default it is the first that the tool's definition requires.
+    pub argument: Option<String>,
+    /// The tool's argument for the user's question, if it takes one.
+    pub query_argument: Option<String>,
+}
+
+impl Retrieval {
+    /// The different marker ids in a request, in order.
+    pub fn markers(&self, request: &Request) -> Vec<String> {
+        let read =
+            request.blocks.iter().filter(|block| !matches!(block.part, Part::Definition { .. } | Part::Call { .. }));
+        let found = read.flat_map(|block| self.marker.captures_iter(&block.text));
+        let ids = found.filter_map(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)));
+        let mut seen = HashSet::new();
+        ids.map(|id| id.as_str()).filter(|id| seen.insert(*id)).map(str::to_owned).collect()
+    }
+
+    pub fn can_be_called_in(&self, request: &Request) -> bool {
+        !self.must_be_offered || request.offers_tool(&self.tool)
+    }
+
+    /// The id that a call to the tool asks for.
+    pub fn marker_of(&self, call: &ToolCall) -> Option<String> {
+        let arguments: Value = serde_json::from_str(&call.arguments).ok().filter(|_| call.name == self.tool)?;
+        let named = self.argument.as_ref().map(|argument| &arguments[argument]);
+        named.or_else(|| arguments.as_object()?.values().next())?.as_str().map(str::to_owned)
+    }
+
+    /// The call with which a model that reads `request` would ask for a marker.
+    pub fn call_for(&self, request: &Request, marker: &str) -> ToolCall {
+        let argument =
+            self.argument.clone().or_else(|| self.first_argument(request)).unwrap_or_else(|| "id".to_owned());
+        let mut arguments = Map::from_iter([(argument, marker.into())]);
+        if let Some((argument, question)) = self.query_argument.clone().zip(request.question()) {
+            arguments.insert(argument, question.text.as_str().into());
+        }
+        let id = format!("call_{}", Digest::of(marker).short());
+        ToolCall { id, name: self.tool.clone(), arguments: Value::Object(arguments).to_string() }
+    }
+
+    /// The call that asks for all that a marker stands for. It has no query, unless the tool requires one.
+    pub fn call_for_all(&self, request: &Request, marker: &str) -> ToolCall {
+        let required =
+            self.schema(request).and_then(|schema| schema["required"].as_array().cloned()).unwrap_or_default();
+        let query_argument =
+            self.query_argument.clone().filter(|argument| required.iter().any(|name| name == argument));
+        Retrieval { query_argument, ..self.clone() }.call_for(request, marker)
+    }
+
+    fn first_argument(&self, request: &Request) -> Option<String> {
+        let schema = self.schema(request)?;
+        let required = schema["required"][0].as_str().map(str::to_owned);
+        required.or_else(|| schema["properties"].as_object()?.keys().next().cloned())
+    }
+
+    fn schema(&self, request: &Request) -> Option<Value> {
+        let is_its_own = |block: &&Block| matches!(&block.part, Part::Definition { tool } if *tool == self.tool);
+        serde_json::from_str::<Value>(&request.blocks.iter().find(is_its_own)?.text).ok()?.get("parameters").cloned()
+    }
+}

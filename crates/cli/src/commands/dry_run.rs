@@ -1,0 +1,54 @@
+//! What `eval --dry-run` prints.
+
+use indicatif::{HumanCount, HumanDuration};
+use pressgauge_harness::{RunEstimate, SuiteEstimate};
+use pressgauge_report::Page;
+
+/// `margin` is the configured one, in points.
+pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
+    let line = |suite: &SuiteEstimate| {
+        let counts = [suite.cases, suite.clusters].map(|count| HumanCount(count as u64).to_string());
+        let margins = suite.margins.filter(|_| estimate.model_calls.is_some());
+        let margins = [0, 1].map(|at| margins.map_or("-".to_owned(), |margins| format!("{:.1}", 100.0 * margins[at])));
+        [suite.name.clone()].into_iter().chain(counts).chain(margins).collect()
+    };
+    let mut page = Page::titled("Dry run".to_owned());
+    page.table(
+        &["suite", "cases", "clusters", "least margin", "if a tenth disagree"],
+        estimate.suites.iter().map(line),
+    );
+    let mut facts = vec![format!("Arms: {}, the baseline included. Lanes: {}.", estimate.arms, estimate.lanes)];
+    let Some(calls) = estimate.model_calls else {
+        facts.extend(["Model calls: 0.".to_owned(), format!("Expected time: about {}.", HumanDuration(estimate.time))]);
+        page.list(facts);
+        return page;
+    };
+    facts.push(format!(
+        "Model calls left: {}, after {} in the cache.",
+        HumanCount(calls),
+        HumanCount(estimate.cached_answers)
+    ));
+    if !estimate.not_installed.is_empty() {
+        facts.push(format!(
+            "Not installed yet, so each of their prompts counts as new: {}.",
+            estimate.not_installed.join(", ")
+        ));
+    }
+    if estimate.judge_calls > 0 {
+        facts.push(format!(
+            "The judge takes up to {} more calls, which the time leaves out.",
+            HumanCount(estimate.judge_calls)
+        ));
+    }
+    let pace = match estimate.knows_pace {
+        true => "at this model's pace in its last run",
+        false => "at the pace of the default model on two cores. Any short run measures this model's own",
+    };
+    facts.push(format!("Expected time: about {}, {pace}.", HumanDuration(estimate.time)));
+    page.list(facts);
+    page.paragraph(format!(
+        "The least margin, in points, is the smallest that a suite of this size can resolve, when no pair disagrees. A harmless \
+         proxy is found preserved only if the margin is larger. It is set to {margin}, or a tenth of the baseline's accuracy if that is less."
+    ));
+    page
+}

@@ -1,0 +1,4 @@
+mod filters;
+mod passthrough;
+mod rig;
+mod truncate;

@@ -1,0 +1,154 @@
+//! What a run would take, found by sending its cases through the proxies with no model behind them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use pressgauge_backend::{Backend, Forecast, ModelChoice, NotDownloaded, OllamaLocation, Question};
+use pressgauge_grade::graders::agreement::harmlessly_changed;
+use pressgauge_record::{Entry, Purpose, RunReader, Settings, by_cluster};
+use pressgauge_stats::{ClusterTally, Paired};
+use pressgauge_support::private_temporary_folder;
+use pressgauge_tasks::Suite;
+
+use crate::backends::{self, model_of};
+use crate::evaluate::prepare_arms;
+use crate::jobs::{self, Job};
+use crate::journal::Journal;
+use crate::judging::judge_task;
+use crate::schedule::Schedule;
+use crate::{Host, Plan};
+
+#[derive(Debug, Clone)]
+pub struct RunEstimate {
+    pub suites: Vec<SuiteEstimate>,
+    /// The number of arms, with the baseline counted as one.
+    pub arms: usize,
+    pub lanes: usize,
+    /// The calls that the answer cache cannot serve, if a model is to be asked.
+    pub model_calls: Option<u64>,
+    pub cached_answers: u64,
+    /// The most calls that the judge can take, which is one for each answer.
+    pub judge_calls: u64,
+    /// The time that the run would take, without the judge, downloads and installs.
+    pub time: Duration,
+    /// Whether the time rests on this model's pace in an earlier run.
+    pub knows_pace: bool,
+    /// The arms whose prompts could not be seen, and were taken to be new.
+    pub not_installed: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct SuiteEstimate {
+    pub name: String,
+    /// The number of cases in this shard.
+    pub cases: usize,
+    pub clusters: usize,
+    /// The least margin within which the whole suite could show a harmless proxy to be: if no pair
+    /// disagrees, and if a tenth do. A suite that is not scored has none.
+    pub margins: Option<[f64; 2]>,
+}
+
+/// Estimates a run. This asks the model nothing, downloads neither it nor a proxy, and leaves no run folder.
+pub async fn estimate_run(mut plan: Plan, host: &Host) -> Result<RunEstimate> {
+    let suites = plan.add_controls_and_load_suites(host).await?;
+    let backends = open_without_download(&plan, host).await?;
+    let (arms, lanes) = (plan.arms.len() + 1, plan.lanes());
+    let not_installed: Vec<_> = plan.arms.extract_if(.., |arm| !arm.is_installed(host)).collect();
+    let jobs = jobs::list(&suites, plan.shard);
+
+    let folder =
+        private_temporary_folder(&host.cache.path("")).or_else(|_| private_temporary_folder(&std::env::temp_dir()))?;
+    let started = Instant::now();
+    let mut journal = Journal::open(folder.path(), &prepare_arms(&plan, &suites, host).await?, &jobs)?;
+    Schedule::new(host, &plan, &suites, &jobs, &[], &mut journal).run().await?;
+    let time_without_model = started.elapsed();
+
+    let mut forecast = Forecast::new(model_of(&backends));
+    let asked: Vec<&Job<'_>> = jobs.iter().filter(|job| plan.model.is_some() && job.is_put_to_model()).collect();
+    add_what_arrived(journal.writer.reader(), &asked, &plan.settings, &mut forecast)?;
+    for job in asked.iter().filter(|job| job.lacks_key()) {
+        let case = job.load()?;
+        if let Some(changed) = harmlessly_changed(case.dialect, &case.request) {
+            forecast.add(Question::new(&case.dialect.read_request(changed.as_bytes())?));
+        }
+    }
+    let noise = jobs::draw_for_noise(&jobs, &suites, &plan, |_| plan.model.is_some());
+    for job in not_installed.iter().flat_map(|_| &asked).chain(&noise) {
+        forecast.add_uncached(&job.load()?.read()?);
+    }
+    let by_suite = asked.chunk_by(|a, b| a.suite.name == b.suite.name);
+    let judged_cases: usize = by_suite.filter(|jobs| judge_task(jobs[0].suite, &plan).is_some()).map(<[_]>::len).sum();
+    let (model_time, knows_pace) = forecast.time();
+    // One server shares its processor among its lanes, which a pace that was learnt with them includes.
+    let parallel = if knows_pace { lanes } else { lanes.min(plan.servers()) };
+    Ok(RunEstimate {
+        suites: suites.iter().map(|suite| SuiteEstimate::of(suite, &jobs)).collect(),
+        arms,
+        lanes,
+        model_calls: plan.model.as_ref().map(|_| forecast.calls()),
+        cached_answers: forecast.cached_answers,
+        judge_calls: (judged_cases * arms) as u64,
+        time: time_without_model + model_time.div_f64(parallel as f64),
+        knows_pace,
+        not_installed: not_installed.iter().map(|arm| arm.arm().to_string()).collect(),
+    })
+}
+
+/// Opens the run's back ends. There are none if the model or its server would have to be downloaded.
+async fn open_without_download(plan: &Plan, host: &Host) -> Result<Vec<Arc<dyn Backend>>> {
+    let Some(model) = &plan.model else { return Ok(Vec::new()) };
+    if model.endpoints.is_empty() && matches!(host.find_ollama()?, OllamaLocation::Pinned { missing_bytes: 1.., .. }) {
+        return Ok(Vec::new());
+    }
+    let choice = ModelChoice { may_download: false, ..backends::model_choice(model, host) };
+    let opened = backends::open_on_each(&backends::servers(model, 1, host).await?, choice, model).await;
+    opened.or_else(|error| if error.is::<NotDownloaded>() { Ok(Vec::new()) } else { Err(error) })
+}
+
+/// Adds the last exchange of each episode, which is the one that the model would be asked.
+fn add_what_arrived(
+    run: &RunReader,
+    asked: &[&Job<'_>],
+    settings: &Settings,
+    forecast: &mut Forecast<'_>,
+) -> Result<()> {
+    let asked: HashMap<_, _> =
+        asked.iter().map(|job| ((&*job.suite.name, &*job.case().id), job.wanted(settings))).collect();
+    run.for_each_entry(|entry| {
+        if let Entry::Episode(episode) = entry
+            && episode.purpose == Purpose::Measure
+            && let Some(&wanted) = asked.get(&(&*episode.suite, &*episode.case))
+            && let Some(exchange) = episode.exchanges().last()
+            && let Ok(request) = exchange.dialect.read_request(&run.body(exchange.body)?)
+        {
+            forecast.add(Question { wanted, ..Question::new(&request) });
+        }
+        Ok(())
+    })
+}
+
+impl SuiteEstimate {
+    fn of(suite: &Suite, jobs: &[Job<'_>]) -> SuiteEstimate {
+        let own: Vec<&Job<'_>> = jobs.iter().filter(|job| job.suite.name == suite.name).collect();
+        let clusters = by_cluster(suite.cases.iter().filter(|case| case.grading.is_some()).map(|case| &*case.cluster));
+        let margin = |marks: fn(usize) -> (bool, bool)| {
+            let tally = |members: &Vec<usize>| {
+                let mut tally = ClusterTally::default();
+                members.iter().map(|&position| marks(position)).for_each(|(baseline, arm)| tally.record(baseline, arm));
+                tally
+            };
+            Paired::of(clusters.iter().map(tally)).map(|paired| paired.delta - paired.interval.low)
+        };
+        let a_tenth_disagrees = |position: usize| (position % 20 != 4, position % 20 != 14);
+        SuiteEstimate {
+            name: suite.name.clone(),
+            cases: own.len(),
+            clusters: own.chunk_by(|a, b| a.cluster == b.cluster).count(),
+            margins: margin(|_| (true, true))
+                .zip(margin(a_tenth_disagrees))
+                .map(|(least, likely)| [least, likely.max(least)]),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! A whole run, from its plan to its record.
+
+use anyhow::Result;
+use pressgauge_record::Manifest;
+use pressgauge_tasks::Suite;
+
+use crate::backends::{RunBackends, model_of};
+use crate::journal::Journal;
+use crate::lane::Lane;
+use crate::schedule::Schedule;
+use crate::{Host, Plan, jobs, judging};
+
+/// Carries out a plan, or the rest of it if its folder holds the start.
+pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
+    let suites = plan.add_controls_and_load_suites(host).await?;
+    let mut manifest = prepare_arms(&plan, &suites, host).await?;
+    let backends = RunBackends::open(&plan, &suites, host).await?;
+    if let Some(model) = model_of(&backends.answerers) {
+        manifest.model = Some(model.identity.clone());
+        manifest.model_sample = model.sample.clone();
+    }
+    manifest.judge = model_of(&backends.judges).map(|judge| judge.identity.clone());
+
+    let jobs = jobs::list(&suites, plan.shard);
+    let mut journal = Journal::open(&plan.out, &manifest, &jobs)?;
+    host.cache.progress().note(&journal.describe_start());
+    tracing::info!(cases = jobs.len(), arms = plan.arms.len(), lanes = plan.lanes(), "replaying");
+    Schedule::new(host, &plan, &suites, &jobs, &backends.answerers, &mut journal).run().await?;
+    if !backends.judges.is_empty() {
+        judging::judge_answers(&backends.judges, &plan, &suites, &mut journal, host).await?;
+    }
+    journal.finish()
+}
+
+/// Installs each proxy and sees that it starts. The manifest that this returns names no model yet.
+pub(crate) async fn prepare_arms(plan: &Plan, suites: &[Suite], host: &Host) -> Result<Manifest> {
+    let mut arms = Vec::new();
+    for arm in &plan.arms {
+        arms.push(arm.prepare(host).await?);
+    }
+    for arm in &plan.arms {
+        let log = tempfile::NamedTempFile::new()?;
+        Lane::through(arm, host, &plan.settings, log.path()).await?.close().await;
+    }
+    let models = Vec::from_iter(suites.iter().flat_map(|suite| &suite.models));
+    let suites = suites.iter().map(Suite::describe).collect::<Result<_>>()?;
+    let mut manifest = Manifest::new(plan.settings.clone(), suites, arms);
+    manifest.price_list = (!models.is_empty()).then(|| plan.prices.narrowed_to(models));
+    manifest.shard = plan.shard;
+    manifest.command = plan.command.clone();
+    Ok(manifest)
+}

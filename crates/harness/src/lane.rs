@@ -1,0 +1,241 @@
+//! A client, a stub and perhaps a proxy between them, with one request in flight.
+
+use std::collections::HashSet;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use futures_util::future::join_all;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pressgauge_backend::Retrieval;
+use pressgauge_protocol::{Dialect, Digest, Headers, MAX_BODY_BYTES, Reply, Request};
+use pressgauge_record::{Incident, Settings};
+use pressgauge_stub::{Exchange, Script, Stub};
+
+use crate::proxy::running::RunningProxy;
+use crate::step_trace::{ClientResponse, StepTrace};
+use crate::{ArmPlan, Host};
+
+/// The dummy key is shaped like a provider's, because some proxies choose their behaviour by it.
+const API_KEY: &str = "sk-pressgauge-not-a-real-key";
+const DIRECT_TIMEOUT: Duration = Duration::from_secs(60);
+/// A proxy gets a further second for each so many bytes of a request.
+const BYTES_PER_SECOND: usize = 20_000;
+const MAX_EXCHANGES: usize = 100;
+const TICK: Duration = Duration::from_millis(100);
+/// This is less time than any server keeps a connection open, so that a closed one is never taken for a crash.
+const IDLE_CONNECTION: Duration = Duration::from_millis(500);
+
+pub(crate) struct Lane<'a> {
+    pub(crate) proxy: Option<RunningProxy<'a>>,
+    pub(crate) retrieval: Option<Retrieval>,
+    pub(crate) stub: Stub,
+    pub(crate) api_key: String,
+    /// Whether a reply that breaks off is kept as far as it came. Otherwise it is a crash.
+    pub(crate) keeps_broken_replies: bool,
+    /// The number of steps that ended badly. The proxy may still send each of them upstream, during a later step.
+    pub(crate) abandoned_steps: usize,
+    /// This is cleared once waiting has not helped, and set again when an episode gets through.
+    pub(crate) waits_out_rate_limits: bool,
+    /// The start of the digest of each question that this lane has asked.
+    asked: HashSet<u64>,
+    recorded: Receiver<Exchange>,
+    client: reqwest::Client,
+}
+
+impl<'a> Lane<'a> {
+    pub(crate) async fn direct(settings: &Settings) -> Result<Lane<'a>> {
+        Lane::with_stub_on(None, settings).await
+    }
+
+    pub(crate) async fn through(arm: &'a ArmPlan, host: &'a Host, settings: &Settings, log: &Path) -> Result<Lane<'a>> {
+        Ok(Lane::several_through(arm, host, settings, &[log.to_owned()]).await?.remove(0))
+    }
+
+    /// Starts one lane for each log, each with a proxy of its own.
+    pub(crate) async fn several_through(
+        arm: &'a ArmPlan,
+        host: &'a Host,
+        settings: &Settings,
+        logs: &[PathBuf],
+    ) -> Result<Vec<Lane<'a>>> {
+        // The stubs come first, so that none takes the port that a starting proxy was given.
+        let mut lanes = Vec::new();
+        for _ in logs {
+            lanes.push(Lane::with_stub_on(arm.spec.stub_port, settings).await?);
+        }
+        let start = async |(mut lane, log): (Lane<'a>, &PathBuf)| {
+            lane.retrieval = arm.spec.retrieval()?;
+            lane.proxy = Some(RunningProxy::start(arm, host, lane.stub.url(), log, &lane.client).await?);
+            Ok(lane)
+        };
+        join_all(lanes.into_iter().zip(logs).map(start)).await.into_iter().collect()
+    }
+
+    /// Only a proxy that runs already has a fixed port for its stub, and only such a proxy may have to be reached by TLS.
+    async fn with_stub_on(port: Option<u16>, settings: &Settings) -> Result<Lane<'a>> {
+        let (sender, recorded) = channel();
+        let record = move |exchange: Exchange| {
+            if exchange.dialect.is_some() {
+                // The lane is gone, and with it any use for the exchange.
+                let _ = sender.send(exchange);
+            }
+        };
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port.unwrap_or(0)));
+        let stub = Stub::start(address, Script::saying(Reply::default()), settings.tokenizer, record).await?;
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .tls_built_in_root_certs(port.is_some())
+            .pool_idle_timeout(IDLE_CONNECTION)
+            .build()?;
+        let api_key = API_KEY.to_owned();
+        Ok(Lane {
+            proxy: None,
+            retrieval: None,
+            stub,
+            api_key,
+            keeps_broken_replies: false,
+            abandoned_steps: 0,
+            waits_out_rate_limits: true,
+            asked: HashSet::new(),
+            recorded,
+            client,
+        })
+    }
+
+    /// Stops the proxy and the stub, and waits until the stub's port is free again.
+    pub(crate) async fn close(self) {
+        drop(self.proxy);
+        self.stub.stop().await;
+    }
+
+    /// Restarts the proxy if a failure stopped it.
+    pub(crate) async fn ensure_running(&mut self) -> Result<()> {
+        match &mut self.proxy {
+            Some(proxy) => proxy.ensure_running(&self.client).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Sends a request, and leaves out any further exchange that asks an earlier case's question and not this one's.
+    pub(crate) async fn send_for_episode(&mut self, dialect: Dialect, body: &str) -> StepTrace {
+        let question = |request: Option<Request>| Some(Digest::of(&request?.question()?.text).first_bits());
+        let mut step = self.send(dialect, body).await;
+        let own = self.proxy.as_ref().and_then(|_| question(dialect.read_request(body.as_bytes()).ok()));
+        let Some(own) = own else { return step };
+        let asks = |exchange: &Exchange| question(exchange.request());
+        if step.exchanges.len() > 1 && step.exchanges.iter().any(|exchange| asks(exchange) == Some(own)) {
+            step.exchanges
+                .retain(|exchange| asks(exchange).is_none_or(|found| found == own || !self.asked.contains(&found)));
+        }
+        self.asked.insert(own);
+        step
+    }
+
+    /// Sends a request, which the stub answers with `reply`.
+    pub(crate) async fn send_scripted(&mut self, dialect: Dialect, body: &str, reply: &Reply) -> StepTrace {
+        self.stub.follow(Script::saying(reply.clone()));
+        self.send(dialect, body).await
+    }
+
+    /// Sends a request, which the stub answers from the script that it follows. After a crash or a
+    /// hang the proxy is stopped.
+    pub(crate) async fn send(&mut self, dialect: Dialect, body: &str) -> StepTrace {
+        self.send_watching(dialect, body, |_| ()).await
+    }
+
+    /// Sends a request as [`Lane::send`] does, and shows `watcher` the reply so far each time more of it comes.
+    pub(crate) async fn send_watching(
+        &mut self,
+        dialect: Dialect,
+        body: &str,
+        watcher: impl FnMut(&[u8]),
+    ) -> StepTrace {
+        // What came in since the last reply belongs to no case.
+        self.stub.settle().await;
+        self.recorded.try_iter().for_each(drop);
+
+        let mut exchanges = Vec::new();
+        let started = Instant::now();
+        let mut received = tokio::select! {
+            received = self.post(dialect, body, watcher) => received.map_err(|error| Incident::Crash(format!("the connection failed ({}).", error.root_cause()))),
+            hang = self.wait_for_hang(body.len(), &mut exchanges) => Err(hang),
+        };
+        let elapsed = started.elapsed();
+        if let (Err(incident), Some(proxy)) = (&mut received, &mut self.proxy)
+            && let Some(ending) = proxy.stop().await
+        {
+            *incident = Incident::Crash(ending);
+        }
+        self.stub.settle().await;
+        exchanges.extend(self.recorded.try_iter());
+        if let (Ok(received), Some(proxy)) = (&mut received, &self.proxy) {
+            proxy.secrets.not_said_in(&exchanges).scrub_bytes(&mut received.body);
+        }
+        StepTrace { sent: body.to_owned(), exchanges, received, elapsed }
+    }
+
+    /// Redeems a marker at the proxy's retrieval URL, if it has one.
+    pub(crate) async fn redeem(&self, marker: &str) -> Option<String> {
+        let proxy = self.proxy.as_ref()?;
+        let spec = proxy.arm.spec.retrieval.as_ref()?;
+        // A model may write any text as the marker, and it must stay one segment of the path.
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+        let path = spec.url.as_ref()?.replace("{marker}", &utf8_percent_encode(marker, ESCAPED).to_string());
+        let request = self.client.get(format!("{}{path}", proxy.url())).timeout(self.time_limit(0));
+        let text = match self.receive(request, |_| ()).await {
+            Ok(received) => String::from_utf8_lossy(&received.body).into_owned(),
+            Err(error) => format!("The retrieval failed: {}", error.root_cause()),
+        };
+        let content_of =
+            |field| Some(serde_json::from_str::<serde_json::Value>(&text).ok()?[field].as_str()?.to_owned());
+        Some(spec.url_field.as_ref().and_then(content_of).unwrap_or(text))
+    }
+
+    async fn post(&self, dialect: Dialect, body: &str, watcher: impl FnMut(&[u8])) -> Result<ClientResponse> {
+        let base = self.proxy.as_ref().map_or_else(|| self.stub.url(), |proxy| proxy.url().to_owned());
+        let request = self.client.post(format!("{base}{}", dialect.path())).body(body.to_owned());
+        let headers = dialect.client_headers(&self.api_key).into_iter();
+        self.receive(headers.fold(request, |request, (name, value)| request.header(name, value)), watcher).await
+    }
+
+    async fn receive(
+        &self,
+        request: reqwest::RequestBuilder,
+        mut watcher: impl FnMut(&[u8]),
+    ) -> Result<ClientResponse> {
+        let mut response = request.send().await?;
+        let mut body = Vec::new();
+        while let Some(chunk) =
+            response.chunk().await.or_else(|error| if self.keeps_broken_replies { Ok(None) } else { Err(error) })?
+        {
+            body.extend_from_slice(&chunk);
+            ensure!(body.len() <= MAX_BODY_BYTES, "its reply passed {} MiB", MAX_BODY_BYTES >> 20);
+            watcher(&body);
+        }
+        Ok(ClientResponse { status: response.status().as_u16(), headers: Headers::redacted(response.headers()), body })
+    }
+
+    /// Returns when the proxy has had its time. The clock stands still while the model works.
+    async fn wait_for_hang(&self, bytes: usize, exchanges: &mut Vec<Exchange>) -> Incident {
+        let limit = self.time_limit(bytes);
+        let mut waited = Duration::ZERO;
+        while waited < limit {
+            tokio::time::sleep(TICK).await;
+            waited += if self.stub.is_busy() { Duration::ZERO } else { TICK };
+            exchanges.extend(self.recorded.try_iter());
+            if exchanges.len() > MAX_EXCHANGES {
+                return Incident::Hang(format!("it called the upstream over {MAX_EXCHANGES} times without replying."));
+            }
+        }
+        Incident::Hang(format!("it gave no whole reply within {} s (`timeout_seconds` in its spec).", limit.as_secs()))
+    }
+
+    fn time_limit(&self, bytes: usize) -> Duration {
+        let base = self.proxy.as_ref().map_or(DIRECT_TIMEOUT, |proxy| proxy.arm.spec.timeout());
+        base.saturating_add(Duration::from_secs((bytes / BYTES_PER_SECOND) as u64))
+    }
+}

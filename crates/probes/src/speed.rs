@@ -1,0 +1,81 @@
+//! Times several compressors on the same unique tool results, one after another.
+
+use std::num::NonZeroUsize;
+
+use anyhow::{Context, Result};
+use pressgauge_harness::{ArmPlan, Host, Timing};
+use pressgauge_protocol::Dialect;
+use pressgauge_record::Arm;
+use pressgauge_report::Page;
+use pressgauge_stats::percentile;
+use pressgauge_tasks::{ScriptedStep, unique_request_of};
+use serde::Serialize;
+
+const SEED: u64 = 1;
+const WARM_UPS: usize = 3;
+const KEY: &str = "Times are medians in milliseconds, on JSON results that the compressor has not seen: in process, by the spec's \
+    `bench_command`, and added to a request through the proxy. Memory is the proxy's peak. Each × is a multiple of the first row. \
+    A filter's added time includes starting it, and its memory is left out.";
+
+/// The speed of one level of one proxy, on results of one size.
+#[derive(Debug, Clone, Serialize)]
+pub struct Speed {
+    #[serde(flatten)]
+    pub arm: Arm,
+    pub tokens: usize,
+    pub in_process_ms: Option<f64>,
+    pub added_ms: Option<f64>,
+    pub peak_memory_bytes: Option<u64>,
+}
+
+/// Times each arm at each size. The proxies must be installed.
+pub async fn measure_speed(
+    arms: &[ArmPlan],
+    sizes: &[NonZeroUsize],
+    runs: NonZeroUsize,
+    host: &Host,
+) -> Result<Vec<Speed>> {
+    let (progress, mut speeds) = (host.cache.progress(), Vec::new());
+    let median = |timing: &Timing| percentile(&timing.milliseconds[WARM_UPS..], 0.5);
+    progress.begin("Timing", (arms.len() * sizes.len()) as u64);
+    for tokens in sizes.iter().map(|size| size.get()) {
+        let request = |index: usize| unique_request_of(tokens, SEED, index, Dialect::Chat, false);
+        let turns: Vec<ScriptedStep> = (0..WARM_UPS + runs.get()).map(request).collect::<Result<_>>()?;
+        for plan in arms {
+            let (arm, failed) = (plan.arm(), || format!("cannot time {}", plan.arm()));
+            progress.detail(&arm.to_string());
+            let in_process_ms = match plan.has_bench_command() {
+                true => median(&pressgauge_harness::time(plan, host, &turns).await.with_context(failed)?),
+                false => None,
+            };
+            let wire = pressgauge_harness::time_on_the_wire(plan, host, &turns).await.with_context(failed)?;
+            let peak_memory_bytes = wire.peak_memory_bytes.filter(|_| !plan.is_filter());
+            speeds.push(Speed { arm, tokens, in_process_ms, added_ms: median(&wire), peak_memory_bytes });
+            progress.advance(1);
+        }
+    }
+    progress.end();
+    Ok(speeds)
+}
+
+pub fn speed_page(speeds: &[Speed]) -> Page {
+    let figures =
+        |speed: &Speed| [speed.in_process_ms, speed.added_ms, speed.peak_memory_bytes.map(|bytes| bytes as f64 / 1e6)];
+    let mut page = Page::titled("Speed".to_owned());
+    for size in speeds.chunk_by(|one, other| one.tokens == other.tokens) {
+        let cells = |((figure, first), decimals): ((Option<f64>, Option<f64>), usize)| {
+            let multiple =
+                figure.zip(first.filter(|first| *first > 0.0)).map(|(figure, first)| format!("{:.1}", figure / first));
+            [figure.map(|figure| format!("{figure:.decimals$}")), multiple]
+                .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
+        };
+        let row = |speed: &Speed| {
+            let figures = figures(speed).into_iter().zip(figures(&size[0])).zip([2, 2, 0]);
+            [format!("{}:{}", speed.arm.proxy, speed.arm.level)].into_iter().chain(figures.flat_map(cells)).collect()
+        };
+        page.heading(format!("About {} tokens", size[0].tokens));
+        page.table(&["proxy", "in process", "×", "added", "×", "MB", "×"], size.iter().map(row));
+    }
+    page.paragraph(KEY.to_owned());
+    page
+}

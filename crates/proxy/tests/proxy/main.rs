@@ -1,8 +1,0 @@
-mod connections;
-mod counters;
-mod failures;
-mod retrieval;
-mod rewrites;
-mod rig;
-mod safe;
-mod thinking;

@@ -1,0 +1,8 @@
+//! The run folder.
+
+mod checksums;
+pub(crate) mod files;
+pub(crate) mod merge;
+pub(crate) mod reader;
+pub(crate) mod rescore;
+pub(crate) mod writer;

@@ -1,0 +1,10 @@
+mod connections;
+mod counters;
+mod failures;
+mod mcp;
+mod retrieval;
+mod rewrites;
+mod rig;
+mod safe;
+mod store;
+mod thinking;

@@ -1,0 +1,43 @@
+use std::path::Path;
+
+use pressgauge_report::{Page, brief, report, verify};
+use tempfile::TempDir;
+
+fn copy_of_a_run() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/fixtures/run-v1").read_dir().unwrap().flatten()
+    {
+        std::fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn the_summary_for_a_terminal_says_which_cases_each_figure_covers() {
+    insta::assert_snapshot!(brief(&report(copy_of_a_run().path()).unwrap()));
+}
+
+#[test]
+fn what_a_report_writes_is_verified_until_it_is_edited() {
+    let run = copy_of_a_run();
+    report(run.path()).unwrap();
+    assert_eq!(verify(run.path()).unwrap().difference, None);
+    let page = run.path().join("report.md");
+    std::fs::write(&page, std::fs::read_to_string(&page).unwrap().replacen("pressgauge report", "Our report", 1))
+        .unwrap();
+    assert_eq!(
+        verify(run.path()).unwrap().difference.unwrap(),
+        "report.md, line 1 is not what follows from the record"
+    );
+}
+
+#[test]
+fn the_text_of_a_page_stays_text() {
+    let mut page = Page::titled("<b>".to_owned());
+    page.table(&["proxy", "saving\n(all)"], [vec!["a|b\u{1b}[2J".to_owned(), "5%".to_owned()]]);
+    assert_eq!(
+        page.markdown(),
+        "# &lt;b&gt;\n\n| proxy | saving (all) |\n| --- | --: |\n| a\\|b\\\\u{1b}\\[2J | 5% |\n"
+    );
+    assert_eq!(page.terminal(), "== <b>\n\n              saving\nproxy          (all)\na|b\\u{1b}[2J      5%\n");
+}

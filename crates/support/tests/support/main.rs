@@ -1,0 +1,3 @@
+mod downloads;
+mod processes;
+mod text_files;
