@@ -5,10 +5,12 @@ use pressgauge_protocol::Digest;
 use pressgauge_record::{JudgeRecord, Manifest, RunReader};
 use serde::Serialize;
 
-use crate::measure::run::{RunFacts, measure_run};
+use crate::measure::run::IndexedRun;
+use crate::measured_run::MeasuredRun;
 use crate::rows::build;
 use crate::rows::inputs::RowInputs;
 use crate::rows::totals::SuiteTotals;
+use crate::sample::{Sample, leave_out_answers_beyond};
 use crate::{EpisodeResult, MeasuredCase, Measurements, Recommendation, Row, recommendation};
 
 /// All that a report shows of a run, apart from its single cases.
@@ -40,70 +42,50 @@ pub struct Noise {
 /// A function that is shown each case as it passes by, since an [`Analysis`] does not keep them.
 pub type CaseObserver<'a> = &'a mut dyn FnMut(&MeasuredCase) -> Result<()>;
 
-struct Totals<'a> {
-    manifest: &'a Manifest,
-    suites: Vec<SuiteTotals>,
-    noise: Option<Noise>,
-    observe: CaseObserver<'a>,
-}
-
 impl Analysis {
     pub fn of_run(run: &RunReader, observe: CaseObserver<'_>) -> Result<Analysis> {
-        let mut totals = Totals::new(run.manifest(), observe);
-        let facts = measure_run(run, |case| totals.add(&case))?;
-        Ok(totals.into_analysis(facts))
+        Analysis::of(&IndexedRun::of(run)?, observe)
     }
 
     pub fn of_measurements(measurements: &Measurements, observe: CaseObserver<'_>) -> Result<Analysis> {
-        let mut totals = Totals::new(&measurements.manifest, observe);
-        let facts = measurements.for_each_case(|case| totals.add(&case))?;
-        Ok(totals.into_analysis(facts))
+        Analysis::of(measurements, observe)
+    }
+
+    fn of(run: &dyn MeasuredRun, observe: CaseObserver<'_>) -> Result<Analysis> {
+        let (facts, mut rows, mut noise) = (run.facts(), Vec::new(), Noise::default());
+        for suite in 0..facts.manifest.suites.len() {
+            let (samples, mut totals) = (Sample::of_each_arm(run, &facts, suite)?, SuiteTotals::default());
+            run.for_each_case(suite, None, &mut |mut case| {
+                leave_out_answers_beyond(&samples, &mut case);
+                totals.add(&case, &samples, &facts.manifest.settings.prices);
+                noise.add(&case);
+                observe(&case)
+            })?;
+            let inputs =
+                (0..).zip(&samples).filter_map(|(arm, sample)| RowInputs::new(&facts, suite, arm, &totals, sample));
+            rows.extend(inputs.map(|inputs| build::row(&inputs)));
+        }
+        Ok(Analysis {
+            recommendations: recommendation::for_each_proxy(&facts.manifest, &rows),
+            manifest: facts.manifest,
+            record: facts.record,
+            method: facts.method,
+            rows,
+            noise: (noise.asked > 0).then_some(noise),
+            judges: facts.judges.into_iter().flatten().collect(),
+        })
     }
 }
 
-impl<'a> Totals<'a> {
-    fn new(manifest: &'a Manifest, observe: CaseObserver<'a>) -> Totals<'a> {
-        Totals {
-            manifest,
-            suites: manifest.suites.iter().map(|_| SuiteTotals::default()).collect(),
-            noise: None,
-            observe,
-        }
-    }
-
-    fn add(&mut self, case: &MeasuredCase) -> Result<()> {
-        self.suites[case.suite].add(case, &self.manifest.settings.prices);
-        if let Some((first, again)) = case.baseline().zip(case.repeated.as_ref())
-            && again.answer.is_some()
-        {
-            let grade = |result: &EpisodeResult| {
-                (result.score.as_ref().map(|score| score.mark.is_right()), result.normal_answer)
-            };
-            let noise = self.noise.get_or_insert_default();
-            noise.asked += 1;
-            noise.answers_changed += u64::from(again.answer != first.answer);
-            noise.scores_changed += u64::from(grade(again) != grade(first));
-            noise.share = noise.answers_changed as f64 / noise.asked as f64;
-        }
-        (self.observe)(case)
-    }
-
-    fn into_analysis(self, run: RunFacts) -> Analysis {
-        let mut rows = Vec::new();
-        for (suite, totals) in self.suites.iter().enumerate() {
-            let inputs = (0..run.manifest.arms.len()).filter_map(|arm| RowInputs::new(&run, suite, arm, totals));
-            rows.extend(inputs.map(|inputs| build::row(&inputs)));
-        }
-        let recommendations = recommendation::for_each_proxy(&run.manifest, &rows);
-        let judges = run.judges.into_iter().flatten().collect();
-        Analysis {
-            manifest: run.manifest,
-            record: run.record,
-            method: run.method,
-            rows,
-            noise: self.noise,
-            judges,
-            recommendations,
-        }
+impl Noise {
+    fn add(&mut self, case: &MeasuredCase) {
+        let again = case.repeated.as_ref().filter(|again| again.answer.is_some());
+        let Some((first, again)) = case.baseline().zip(again) else { return };
+        let grade =
+            |result: &EpisodeResult| (result.score.as_ref().map(|score| score.mark.is_right()), result.normal_answer);
+        self.asked += 1;
+        self.answers_changed += u64::from(again.answer != first.answer);
+        self.scores_changed += u64::from(grade(again) != grade(first));
+        self.share = self.answers_changed as f64 / self.asked as f64;
     }
 }

@@ -43,6 +43,8 @@ pub struct ArmComparison {
 /// `chosen` names a proxy, a level or `baseline` in each run. Without it, each arm meets its like
 /// in the other run, and those under test that have none meet each other.
 pub fn compare(runs: [&Measurements; 2], chosen: Option<[&str; 2]>) -> Result<Comparison> {
+    let sampled = [runs[0].within_samples()?, runs[1].within_samples()?];
+    let runs = sampled.each_ref();
     let [first, second] = runs.map(|run| &run.manifest);
     let [one, other] = [first, second].map(|manifest| manifest.settings.tokenizer);
     ensure!(
@@ -77,10 +79,18 @@ pub fn compare(runs: [&Measurements; 2], chosen: Option<[&str; 2]>) -> Result<Co
     left_out.extend(only_second.map(|suite| format!("the first run has no suite named {}", suite.name)));
     for (run, name) in runs.iter().zip(["first", "second"]) {
         let is_whole = |(suite, ours): (&SuiteInfo, &SuiteResults)| {
-            run.manifest.all_arms().all(|arm| ours.results(arm).count() == suite.cases)
+            let mut arms = run.manifest.arms.iter().filter(|info| info.plays(&suite.name));
+            arms.all(|info| ours.results(Some(&info.arm)).count() == suite.cases)
         };
         let is_unfinished = !run.manifest.suites.iter().zip(&run.suites).all(is_whole);
         left_out.extend(is_unfinished.then(|| format!("the cases that the {name} run lacks, since it is unfinished")));
+        let has_unasked = |suite: &SuiteResults| {
+            run.manifest.all_arms().any(|arm| suite.results(arm).any(|(_, result)| result.findings.is_unasked))
+        };
+        let unasked = format!(
+            "the cases that the {name} run did not put to the model once a row was settled, as --all-cases would"
+        );
+        left_out.extend(run.suites.iter().any(has_unasked).then_some(unasked));
     }
     let mut differences = first.differences(second);
     let methods = runs.map(|run| run.method.min(crate::SCORING_METHOD));
@@ -191,7 +201,7 @@ struct SharedCase<'a> {
 
 /// Says whether a case was answered right. As in a row, a proxy's failure counts as wrong where the baseline has an answer.
 fn mark(baseline: &EpisodeResult, result: &EpisodeResult) -> Option<bool> {
-    let findings = &result.findings;
+    let findings = Some(&result.findings).filter(|findings| !findings.is_unasked)?;
     match findings.outcome.is_proxy_failure() || findings.outcome == Outcome::ContextOverflow {
         true => baseline.answer.and(Some(false)),
         false => findings.correct.or(findings.agrees),

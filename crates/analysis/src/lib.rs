@@ -1,7 +1,7 @@
 //! From the record of a run to its rows, with their verdicts, and to a recommendation.
 //!
 //! `measure/` turns the recorded bytes of each episode into a result. `rows/` pairs those results with the baseline's
-//! and sums them. `tokens.rs` says which tokens count. The crate `pricing` says what they cost.
+//! and sums them. `sample.rs` says when a row stops, and `tokens.rs` which tokens count. The crate `pricing` says what they cost.
 //!
 //! Invariants:
 //! - It opens no connection. Every figure can be derived again from the run folder alone.
@@ -13,12 +13,14 @@ mod analysis;
 mod comparison;
 mod figures;
 mod measure;
+mod measured_run;
 mod measurements;
 mod recommendation;
 mod redact;
 mod result;
 mod row;
 mod rows;
+mod sample;
 mod tokens;
 mod warning;
 
@@ -32,5 +34,6 @@ pub use redact::{Disclosure, public_name, without_paths};
 pub use result::{CaseFacts, EpisodeResult, EvidenceFate, FactCounts, Findings, METHOD, MeasuredCase, SCORING_METHOD};
 pub use row::{ConversationOverhead, FateCounts, JudgeFigures, Need, Overhead, Row, without_control_suite};
 pub use rows::verdict::PASS_WITHHELD;
+pub use sample::{Demand, Sample};
 pub use tokens::{Tokens, TokensBySource};
 pub use warning::{Warning, WarningKind};

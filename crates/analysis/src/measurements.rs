@@ -13,8 +13,10 @@ use pressgauge_record::{Arm, JudgeRecord, MEASUREMENTS, Manifest, RunReader, by_
 use serde::{Deserialize, Serialize};
 
 use crate::measure::overhead::MeasuredOverhead;
-use crate::measure::run::{RunFacts, measure_run};
+use crate::measure::run::IndexedRun;
+use crate::measured_run::{CaseVisitor, MeasuredRun, RunFacts, are_uneven};
 use crate::result::CaseFacts;
+use crate::sample::{Sample, leave_out_answers_beyond};
 use crate::{EpisodeResult, MeasuredCase};
 
 const PUBLISHED_FORMAT: u32 = 1;
@@ -52,11 +54,14 @@ fn first_method() -> u32 {
 
 impl Measurements {
     pub fn of(run: &RunReader) -> Result<Measurements> {
-        let mut cases = Vec::new();
-        let RunFacts { manifest, method, record, judges, overheads } = measure_run(run, |case| {
-            cases.push(case);
-            Ok(())
-        })?;
+        let (run, mut cases) = (IndexedRun::of(run)?, Vec::new());
+        let RunFacts { manifest, method, record, judges, overheads, .. } = run.facts();
+        for suite in 0..manifest.suites.len() {
+            run.for_each_case(suite, None, &mut |case| {
+                cases.push(case);
+                Ok(())
+            })?;
+        }
         let no_results = || manifest.all_arms().map(|arm| (arm.cloned(), Vec::new())).collect();
         let mut suites: Vec<SuiteResults> = judges
             .into_iter()
@@ -95,6 +100,31 @@ impl Measurements {
         read().with_context(|| format!("cannot read {}; restore it, or publish the run again", path.display()))
     }
 
+    /// Takes out the answers that no row rests on, which a run that asked more than it needed has.
+    pub(crate) fn within_samples(&self) -> Result<Measurements> {
+        let (mut kept, facts) = (self.clone(), self.facts());
+        for (suite, kept) in kept.suites.iter_mut().enumerate() {
+            let samples = Sample::of_each_arm(self, &facts, suite)?;
+            self.for_each_case(suite, None, &mut |mut case| {
+                let is_needed = samples
+                    .iter()
+                    .zip(&case.results[1..])
+                    .any(|(sample, result)| result.is_some() && sample.wants(&case, result.as_ref()));
+                leave_out_answers_beyond(&samples, &mut case);
+                case.results[0]
+                    .iter_mut()
+                    .filter(|_| !is_needed && facts.manifest.suites[suite].rounds > 1)
+                    .for_each(EpisodeResult::forget_answer);
+                kept.measured
+                    .iter_mut()
+                    .zip(case.results)
+                    .for_each(|((_, results), result)| results[case.index] = result);
+                Ok(())
+            })?;
+        }
+        Ok(kept)
+    }
+
     /// The content of the file [`MEASUREMENTS`].
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut packed = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
@@ -102,24 +132,31 @@ impl Measurements {
         packed.flush()?;
         Ok(packed.into_inner().map_err(|error| error.into_error())?.finish()?)
     }
+}
 
-    /// Hands each case to `visit`, in the order in which [`measure_run`] does.
-    pub(crate) fn for_each_case(&self, mut visit: impl FnMut(MeasuredCase) -> Result<()>) -> Result<RunFacts> {
-        for (suite, stored) in self.suites.iter().enumerate() {
-            for index in by_cluster(stored.cases.iter().map(|case| &case.cluster)).concat() {
-                visit(MeasuredCase {
-                    suite,
-                    index,
-                    facts: stored.cases[index].clone(),
-                    results: self.manifest.all_arms().map(|arm| stored.result(arm, index).cloned()).collect(),
-                    repeated: stored.repeated.get(&index).cloned(),
-                    harmless: stored.harmless.get(&index).cloned(),
-                })?;
-            }
-        }
+impl MeasuredRun for Measurements {
+    fn facts(&self) -> RunFacts {
         let judges = self.suites.iter().map(|suite| suite.judge.clone()).collect();
         let (manifest, overheads) = (self.manifest.clone(), self.overheads.clone());
-        Ok(RunFacts { manifest, method: self.method, record: self.record, judges, overheads })
+        let is_uneven = |suite: &SuiteResults| are_uneven(&by_cluster(suite.cases.iter().map(|case| &case.cluster)));
+        let has_uneven_clusters = self.suites.iter().map(is_uneven).collect();
+        RunFacts { manifest, method: self.method, record: self.record, judges, overheads, has_uneven_clusters }
+    }
+
+    fn for_each_case(&self, suite: usize, round: Option<u32>, visit: CaseVisitor<'_>) -> Result<()> {
+        let stored = &self.suites[suite];
+        let order = by_cluster(stored.cases.iter().map(|case| &case.cluster)).into_iter().flatten();
+        for index in order.filter(|&index| round.is_none_or(|round| stored.cases[index].round == round)) {
+            visit(MeasuredCase {
+                suite,
+                index,
+                facts: stored.cases[index].clone(),
+                results: self.manifest.all_arms().map(|arm| stored.result(arm, index).cloned()).collect(),
+                repeated: stored.repeated.get(&index).cloned(),
+                harmless: stored.harmless.get(&index).cloned(),
+            })?;
+        }
+        Ok(())
     }
 }
 

@@ -37,6 +37,9 @@ pub struct CaseFacts {
     pub(crate) request: Digest,
     /// The digest of the request and the answer key together. A case that is not put to a model has none.
     pub(crate) question: Option<Digest>,
+    /// The round in which its cluster is put to the model.
+    #[serde(default, skip_serializing_if = "pressgauge_record::is_zero")]
+    pub(crate) round: u32,
 }
 
 /// One case on one arm. A published run stores it in this form.
@@ -88,6 +91,9 @@ pub struct Findings {
     pub fate: Option<EvidenceFate>,
     /// Whether the judge accepted the answer, be it calibrated or not.
     pub judged: Option<bool>,
+    /// Whether the judge's measured errors apply to that grade.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) may_be_misjudged: bool,
     /// Whether the answer is right. A calibrated judge decides that where there is one, and otherwise the grader does.
     pub correct: Option<bool>,
     /// Whether that grade is sure enough to rest a pass on.
@@ -99,6 +105,9 @@ pub struct Findings {
     /// Whether the answer is the baseline's, for a case without an answer key.
     pub agrees: Option<bool>,
     pub lacks_key: bool,
+    /// Whether the case is outside the sample of its row, so that it has token counts and no answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unasked: bool,
     pub(crate) parameter_changes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) unshown_changes: Vec<String>,
@@ -153,6 +162,33 @@ impl Findings {
     /// Whether the proxy removed or rewrote anything that the model reads.
     pub fn is_exercised(&self) -> bool {
         self.layer == Some(Layer::ContentChanged)
+    }
+
+    /// Whether the model can have answered otherwise than on the baseline, or not at all.
+    pub(crate) fn has_change(&self) -> bool {
+        self.layer >= Some(Layer::ContentAdded) || self.outcome.is_proxy_failure()
+    }
+
+    /// Gives the findings as they would be if the model had not been asked.
+    pub(crate) fn unasked(&self) -> Findings {
+        Findings {
+            outcome: if self.outcome.is_proxy_failure() { self.outcome.clone() } else { Outcome::Answered },
+            judged: None,
+            may_be_misjudged: false,
+            correct: None,
+            is_grade_certain: false,
+            no_answer: None,
+            agrees: None,
+            is_unasked: true,
+            ..self.clone()
+        }
+    }
+}
+
+impl EpisodeResult {
+    pub(crate) fn forget_answer(&mut self) {
+        self.findings = self.findings.unasked();
+        (self.output_tokens, self.score, self.normal_answer, self.answer) = (None, None, None, None);
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Row {
     pub exercised: u64,
     /// The cases that failed on this arm, for any cause.
     pub errors: u64,
+    /// The cases that went through the proxy and were not put to the model, because the row had stopped.
+    pub unasked: u64,
     /// The cases that the baseline could not fit into the model's window.
     pub overflowed: u64,
     /// The replies that were cut off, empty or refused before they gave an answer.
@@ -91,6 +93,9 @@ pub struct JudgeFigures {
     pub calibrated: bool,
     pub j: Option<f64>,
     pub j_low: Option<f64>,
+    /// The J by which the row's accuracy is corrected, if it is.
+    pub j_of_correction: Option<f64>,
+    /// The accuracy as the judge graded it, without any correction.
     pub accuracy: Option<Sides<f64>>,
 }
 

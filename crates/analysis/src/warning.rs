@@ -45,6 +45,7 @@ pub enum WarningKind {
     JudgeUncalibrated,
     ModelErrors,
     BestCase,
+    StoppedUnsettled,
     Unfinished,
     Rescored,
     EarlierMethod,

@@ -25,7 +25,7 @@ pub enum Wanted {
 pub enum Freshness {
     #[default]
     Cached,
-    /// The answer is neither read from the cache nor written to it.
+    /// The answer is neither read from the cache nor written to it. The server is asked to reuse no earlier prompt either.
     Uncached,
 }
 

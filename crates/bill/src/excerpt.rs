@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use pressgauge_protocol::REDACTED;
 use pressgauge_protocol::is_secret_name;
 use pressgauge_support::pattern;
 use regex::{Captures, Regex};
 
 const MAX_CHARS: usize = 200;
-const REDACTED: &str = "[redacted]";
 
 /// These are credentials by their shape or by what stands before them, which is in a group and stays.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {

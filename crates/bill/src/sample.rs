@@ -23,8 +23,7 @@ pub enum Sample {
 impl Sample {
     /// Deals the conversations at random into rounds of growing size. The first few rounds are always a fair sample.
     pub(crate) fn rounds(self, conversations: usize, seed: u64) -> Vec<Vec<usize>> {
-        let (mut order, mut random) = (Vec::from_iter(0..conversations), Random::stream(seed, RANDOM_STREAM, 0));
-        (1..conversations).rev().for_each(|last| order.swap(last, random.below(last + 1)));
+        let mut order = Random::stream(seed, RANDOM_STREAM, 0).distinct(conversations, conversations);
         if let Sample::Count(count) = self {
             order.truncate(count.get());
         }

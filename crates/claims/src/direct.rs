@@ -16,10 +16,19 @@ use crate::grading::{Assessment, Grade};
 use crate::plan::{Latency, ProbeClaim, Script};
 
 pub(super) async fn script(claim: &Script, subject: &Subject, arm: &ArmPlan, host: &Host) -> Result<Assessment> {
-    let Some(script) = &subject.script else {
-        return Ok(Assessment::unmeasured("It takes the vendor's own script; give its path with --script."));
+    let wanted = claim.file.as_ref().map(|file| format!(", {file}")).unwrap_or_default();
+    let Some(given) = subject.script.as_ref().map(std::path::absolute).transpose()? else {
+        let why = format!(
+            "It takes the vendor's own script{wanted}, which does not come with pressgauge. Give its path, or that of its folder, with --script."
+        );
+        return Ok(Assessment::unmeasured(why));
     };
-    let script = std::path::absolute(script)?;
+    let script = claim.file.as_ref().filter(|_| given.is_dir()).map_or(given.clone(), |file| given.join(file));
+    if !script.is_file() {
+        return Ok(Assessment::unmeasured(format!(
+            "The folder that --script names lacks the vendor's script{wanted}."
+        )));
+    }
     let words: Vec<String> =
         claim.command.iter().map(|word| word.replace("{script}", &script.to_string_lossy())).collect();
     let output = arm.run(&words, host).await.context("the script failed")?;
@@ -31,10 +40,16 @@ pub(super) async fn script(claim: &Script, subject: &Subject, arm: &ArmPlan, hos
         let why = format!("The script printed {found} figures that match the pattern, not {expected}.");
         return Ok(Assessment::unmeasured(why));
     }
-    let agrees = found.iter().zip(&claim.expected).all(|(found, expected)| (found - expected).abs() <= claim.tolerance);
-    let [found, expected] = [&found, &claim.expected].map(|figures| figures.iter().join(", "));
-    let finding = format!("The script gives {found}; claimed are {expected}, each within {}.", claim.tolerance);
-    Ok(Assessment(Grade::meeting(agrees, false), vec![finding]))
+    let grade = |(found, expected): (&f64, &f64)| Grade::meeting((found - expected).abs() <= claim.tolerance, false);
+    let figures = || found.iter().zip(&claim.expected);
+    let [all_found, all_expected] = [&found, &claim.expected].map(|figures| figures.iter().join(", "));
+    let summary = format!("The script gives {all_found}; claimed are {all_expected}, each within {}.", claim.tolerance);
+    let rows = claim
+        .rows
+        .iter()
+        .zip(figures())
+        .map(|(name, row)| format!("{name}: {}, with {} for a claimed {}.", grade(row), row.0, row.1));
+    Ok(Assessment(figures().map(grade).max().unwrap_or(Grade::Unmeasured), [summary].into_iter().chain(rows).collect()))
 }
 
 pub(super) async fn latency(claim: &Latency, seed: u64, arm: &ArmPlan, host: &Host) -> Result<Assessment> {

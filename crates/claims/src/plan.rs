@@ -59,6 +59,11 @@ pub(super) enum Measurement<'a> {
 #[serde(deny_unknown_fields)]
 pub(super) struct Script {
     pub(super) command: Vec<String>,
+    /// The name of the script in the vendor's folder.
+    pub(super) file: Option<String>,
+    /// What each of the expected figures is of.
+    #[serde(default)]
+    pub(super) rows: Vec<String>,
     pub(super) pattern: String,
     pub(super) expected: Vec<f64>,
     pub(super) tolerance: f64,
@@ -200,6 +205,10 @@ impl Claim {
                 ensure!(pattern.captures_len() == 2, "`pattern` needs one group, around the figure");
                 let is_whole = !script.command.is_empty() && !script.expected.is_empty();
                 ensure!(is_whole, "`command` and `expected` must not be empty");
+                ensure!(
+                    [0, script.expected.len()].contains(&script.rows.len()),
+                    "`rows` must name each figure in `expected`"
+                );
                 ensure!(script.tolerance >= 0.0, "`tolerance` must not be negative");
             }
             Measurement::Saving(saving) => ensure!(is_percent(saving.percent), "`percent` must be from 1 to 100"),

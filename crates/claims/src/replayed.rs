@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use itertools::izip;
 use pressgauge_analysis::{Analysis, CaseFacts, EpisodeResult, Measurements, Row};
-use pressgauge_record::{Arm, RetrievalMode, Role};
+use pressgauge_record::{Arm, ArmInfo, RetrievalMode, Role};
 use pressgauge_stats::wilson_interval;
 use pressgauge_support::grouped;
 
@@ -83,9 +83,10 @@ impl Replayed {
             marks.len(),
             row.verdict
         )];
-        let control = self.analysis.manifest.arms.iter().find(|info| info.role == Role::DamageControl);
-        let control_lost = control
-            .map_or(0, |control| self.marks(row, &control.arm).iter().filter(|marks| **marks == (true, false)).count());
+        let controls = self.analysis.manifest.arms.iter().filter(|info| info.role == Role::DamageControl);
+        let lost_by =
+            |control: &ArmInfo| self.marks(row, &control.arm).iter().filter(|marks| **marks == (true, false)).count();
+        let control_lost = controls.map(lost_by).max().unwrap_or(0);
         let mut grade = Grade::meeting(lost <= claim.verified.lost, lost <= claim.partial.lost);
         let results = || self.cases(row, None).chain(self.cases(row, Some(&row.arm))).map(|(_, result)| result);
         let doubt = if right <= claim.partial.lost {

@@ -26,7 +26,7 @@ pub async fn grade_claims(plan: &ClaimsPlan, subject: &Subject, host: &Host) -> 
     };
     let suites: Vec<_> = plan.file.suites()?.into_iter().map(find).collect::<Result<_>>()?;
     if let Some(script) = &subject.script {
-        ensure!(script.is_file(), "the script {} does not exist; correct --script", script.display());
+        ensure!(script.exists(), "the script {} does not exist; correct --script", script.display());
     }
     pin_plan(plan, &subject.out)?;
     host.cache.progress().note(&format!("The plan's SHA-256 is {}.", plan.hash()));

@@ -11,7 +11,7 @@ pub struct Subject {
     /// The plan's relative suites start at this folder.
     pub plan_folder: PathBuf,
     pub model: Option<String>,
-    /// The path of the vendor's own script, for a claim that runs one.
+    /// The path of the vendor's own script or of its folder, for a claim that runs one.
     pub script: Option<PathBuf>,
     pub out: PathBuf,
 }

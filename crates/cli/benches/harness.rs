@@ -174,7 +174,7 @@ fn main() {
         growth("--proxy reference:plain --no-model", &[10_000, 100_000, 1_000_000]);
     }
     if is_wanted("growth-with-answers") {
-        growth("--proxy reference:plain --model reader --lanes 4", &[10_000, 100_000]);
+        growth("--proxy reference:plain --model reader --lanes 4 --all-cases", &[10_000, 100_000]);
     }
     if is_wanted("conversation") {
         long_conversations();

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use pressgauge_backend::Endpoint;
@@ -38,6 +38,8 @@ struct Config {
     retrieval: Option<RetrievalMode>,
     noise: Option<usize>,
     margin: Option<f64>,
+    #[serde(default)]
+    all_cases: bool,
     tokenizer: Option<Tokenizer>,
     latency_runs: Option<usize>,
     #[serde(default)]
@@ -95,8 +97,25 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
     let out = args.out.clone().unwrap_or_else(|| new_folder(""));
     let prices = PriceList::with(&config.prices).context(origin.clone())?;
     let settings = Settings { prices: prices.assumed, ..settings(args, &config, &origin)? };
-    let model = (!args.no_model).then(|| model(args, config)).transpose()?;
-    Ok(Plan { settings, prices, suites, arms, model, out, lanes: args.lanes, shard: args.shard, command: command() })
+    let stops_settled_rows = !args.all_cases && !config.all_cases;
+    let can_stop = stops_settled_rows && settings.retrieval != RetrievalMode::Live;
+    ensure!(
+        can_stop || args.budget.is_none(),
+        "with `all_cases` or retrieval `live` every case is asked; drop that, or drop --budget"
+    );
+    Ok(Plan {
+        model: (!args.no_model).then(|| model(args, config)).transpose()?,
+        settings,
+        prices,
+        suites,
+        arms,
+        out,
+        lanes: args.lanes,
+        shard: args.shard,
+        stops_settled_rows,
+        deadline: args.budget.map(|budget| Instant::now() + budget),
+        command: command(),
+    })
 }
 
 /// Gives the listed prices, as the `[prices]` of a configuration change them.

@@ -14,7 +14,6 @@ use crate::console::Bar;
 
 static CONFIGS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/configs");
 static DATASETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/datasets");
-static CALIBRATIONS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/results/judge");
 
 /// The built-in configurations: each name with its TOML.
 pub(crate) fn configs() -> Vec<(&'static str, &'static str)> {
@@ -54,7 +53,6 @@ pub(crate) fn host(sources: &Sources) -> Result<Host> {
         cache,
         ollama_host: std::env::var("OLLAMA_HOST").ok(),
         specs: BuiltInSpecs(CONFIGS.get_dir("proxies").map(files_in).unwrap_or_default()),
-        calibrations: files_in(&CALIBRATIONS).into_iter().map(|(_, json)| json).collect(),
     })
 }
 

@@ -11,6 +11,8 @@ pub enum Rewrite {
     Passthrough,
     /// Blindly keeps this percentage of the context.
     Truncate(u8),
+    /// Keeps the first half of the question, and all else.
+    CutQuestion,
     Control(Control),
     /// Pipes each tool result through a program.
     Filter(Vec<String>),
@@ -26,6 +28,7 @@ impl Rewrite {
         Ok(match (self, request) {
             (Rewrite::Passthrough, _) | (_, None) => None,
             (Rewrite::Truncate(percent), Some(request)) => truncate::edits(&request, *percent).apply(body),
+            (Rewrite::CutQuestion, Some(request)) => truncate::half_of_question(&request).apply(body),
             (Rewrite::Control(control), Some(request)) => control.applied_to_body(&request, body),
             (Rewrite::Filter(program), Some(request)) => filter::edits(&request, program, dialect).await?.apply(body),
             (Rewrite::FilterRequest(program), Some(_)) => Some(filter::pipe(program, body, dialect).await?),

@@ -1,10 +1,10 @@
-//! Keeps the first part of the context, and never cuts the question. Any real compressor should do better.
+//! Keeps the first part of the context, or of the question. Any real compressor should do better.
 
 use pressgauge_protocol::{Block, Edits, Part, Request};
 
 const PARAGRAPH_BREAK: &str = "\n\n";
 
-/// The edits that keep `percent` of the context.
+/// The edits that keep `percent` of the context, and never cut the question.
 pub(crate) fn edits(request: &Request, percent: u8) -> Edits {
     let share = |whole: usize| whole * usize::from(percent) / 100;
     let mut edits = Edits::default();
@@ -32,6 +32,17 @@ pub(crate) fn edits(request: &Request, percent: u8) -> Edits {
         if turns.is_empty() {
             edits.replace(question, &cut_around_question(&question.text, share));
         }
+    }
+    edits
+}
+
+/// The edits that keep the first half of the question, which is the last paragraph that the user wrote.
+pub(crate) fn half_of_question(request: &Request) -> Edits {
+    let mut edits = Edits::default();
+    if let Some(question) = request.question() {
+        let text = question.text.trim_end();
+        let start = text.rfind(PARAGRAPH_BREAK).map_or(0, |at| at + PARAGRAPH_BREAK.len());
+        edits.replace(question, non_blank_prefix(text, start.midpoint(text.len())));
     }
     edits
 }

@@ -7,7 +7,7 @@ use crate::reading::words::only_number;
 use crate::{AnswerKey, References, phrase};
 
 /// An expected answer with more terms than this is prose, which a reply will not repeat word for word.
-const MAX_VALUE_TERMS: usize = 8;
+pub(crate) const MAX_VALUE_TERMS: usize = 8;
 
 /// `rivals` are the wrong answers that a reply might name instead.
 pub fn key_for_answer(answer: String, mut rivals: Vec<String>, question: &str) -> AnswerKey {

@@ -19,7 +19,7 @@ mod score;
 pub use evidence::expected::{Evidence, ExpectedEvidence};
 pub use evidence::records::{Record, records_in_payload, records_left_out, scalar};
 pub use grader::{Answer, AnswerKey, Grader};
-pub use judge::calibration::{Calibration, LabelledAnswer};
+pub use judge::calibration::{Calibration, JudgeIdentity, LabelledAnswer};
 pub use judge::prompts::{JudgeTask, References};
 pub use key_for_answer::key_for_answer;
 pub use no_answer::NoAnswer;

@@ -7,14 +7,14 @@ use pressgauge_backend::{Backend, Model, ModelChoice, ModelServer};
 use pressgauge_record::differences;
 use pressgauge_tasks::Suite;
 
-use crate::judging::judge_task;
+use crate::judging::task_of_named_judge;
 use crate::{Host, ModelPlan, Plan};
 
 /// Each list has one back end for each server, or is empty.
 #[derive(Default)]
 pub(crate) struct RunBackends {
     pub(crate) answerers: Vec<Arc<dyn Backend>>,
-    /// There are judges only if a suite needs them.
+    /// There are judges only if the user named a model to judge, and a suite needs it.
     pub(crate) judges: Vec<Arc<dyn Backend>>,
 }
 
@@ -24,10 +24,9 @@ impl RunBackends {
         let servers = servers(plan, run.lanes(), host).await?;
         let choice = model_choice(plan, host);
         let answerers = open_on_each(&servers, choice, plan).await?;
-        let judges = match &plan.judge {
-            _ if suites.iter().all(|suite| judge_task(suite, run).is_none()) => Vec::new(),
-            Some(name) => open_on_each(&servers, ModelChoice { name: Some(name), ..choice }, plan).await?,
-            None => answerers.clone(),
+        let judges = match suites.iter().any(|suite| task_of_named_judge(suite, run).is_some()) {
+            true => open_on_each(&servers, ModelChoice { name: plan.judge.as_deref(), ..choice }, plan).await?,
+            false => Vec::new(),
         };
         let progress = host.cache.progress();
         if run.lanes() > 1 && run.settings.noise == 0 {

@@ -1,5 +1,6 @@
 //! What a run would take, found by sending its cases through the proxies with no model behind them.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,7 +9,7 @@ use anyhow::Result;
 use pressgauge_backend::{Backend, Forecast, ModelChoice, NotDownloaded, OllamaLocation, Question};
 use pressgauge_grade::graders::agreement::harmlessly_changed;
 use pressgauge_record::{Entry, Purpose, RunReader, Settings, by_cluster};
-use pressgauge_stats::{ClusterTally, Paired};
+use pressgauge_stats::{ClusterTally, Look, Paired};
 use pressgauge_support::private_temporary_folder;
 use pressgauge_tasks::Suite;
 
@@ -16,7 +17,9 @@ use crate::backends::{self, model_of};
 use crate::evaluate::prepare_arms;
 use crate::jobs::{self, Job};
 use crate::journal::Journal;
-use crate::judging::judge_task;
+use crate::judging::{Judges, task_of_named_judge};
+use crate::player::Player;
+use crate::rounds::Rounds;
 use crate::schedule::Schedule;
 use crate::{Host, Plan};
 
@@ -29,6 +32,8 @@ pub struct RunEstimate {
     /// The calls that the answer cache cannot serve, if a model is to be asked.
     pub model_calls: Option<u64>,
     pub cached_answers: u64,
+    /// Whether the run stops a row that is settled, and so may take fewer calls and less time.
+    pub can_stop_early: bool,
     /// The most calls that the judge can take, which is one for each answer.
     pub judge_calls: u64,
     /// The time that the run would take, without the judge, downloads and installs.
@@ -56,35 +61,39 @@ pub async fn estimate_run(mut plan: Plan, host: &Host) -> Result<RunEstimate> {
     let backends = open_without_download(&plan, host).await?;
     let (arms, lanes) = (plan.arms.len() + 1, plan.lanes());
     let not_installed: Vec<_> = plan.arms.extract_if(.., |arm| !arm.is_installed(host)).collect();
-    let jobs = jobs::list(&suites, plan.shard);
+    // Nobody knows when a row will be settled, so the estimate is for a run in which none is.
+    let (stops, rounds) = (plan.rounds(&suites), Vec::from_iter(suites.iter().map(|_| Rounds::default())));
+    let jobs = jobs::list(&suites, &rounds, plan.shard);
 
     let folder =
         private_temporary_folder(&host.cache.path("")).or_else(|_| private_temporary_folder(&std::env::temp_dir()))?;
     let started = Instant::now();
-    let mut journal = Journal::open(folder.path(), &prepare_arms(&plan, &suites, host).await?, &jobs)?;
-    Schedule::new(host, &plan, &suites, &jobs, &[], &mut journal).run().await?;
+    let journal = RefCell::new(Journal::open(folder.path(), &prepare_arms(&plan, &suites, host).await?, &jobs)?);
+    Schedule::new(Player::new(host, &plan, &[], &journal), &suites, &rounds, &jobs).run(&Judges::default()).await?;
     let time_without_model = started.elapsed();
 
     let mut forecast = Forecast::new(model_of(&backends));
     let asked: Vec<&Job<'_>> = jobs.iter().filter(|job| plan.model.is_some() && job.is_put_to_model()).collect();
-    add_what_arrived(journal.writer.reader(), &asked, &plan.settings, &mut forecast)?;
+    add_what_arrived(journal.borrow().writer.reader(), &asked, &plan.settings, &mut forecast)?;
     for job in asked.iter().filter(|job| job.lacks_key()) {
         let case = job.load()?;
         if let Some(changed) = harmlessly_changed(case.dialect, &case.request) {
             forecast.add(Question::new(&case.dialect.read_request(changed.as_bytes())?));
         }
     }
-    let noise = jobs::draw_for_noise(&jobs, &suites, &plan, |_| plan.model.is_some());
+    let noise = jobs::draw_for_noise(&jobs, &suites, &stops, &plan, |_| plan.model.is_some());
     for job in not_installed.iter().flat_map(|_| &asked).chain(&noise) {
         forecast.add_uncached(&job.load()?.read()?);
     }
     let by_suite = asked.chunk_by(|a, b| a.suite.name == b.suite.name);
-    let judged_cases: usize = by_suite.filter(|jobs| judge_task(jobs[0].suite, &plan).is_some()).map(<[_]>::len).sum();
+    let judged_cases: usize =
+        by_suite.filter(|jobs| task_of_named_judge(jobs[0].suite, &plan).is_some()).map(<[_]>::len).sum();
     let (model_time, knows_pace) = forecast.time();
     // One server shares its processor among its lanes, which a pace that was learnt with them includes.
     let parallel = if knows_pace { lanes } else { lanes.min(plan.servers()) };
     Ok(RunEstimate {
-        suites: suites.iter().map(|suite| SuiteEstimate::of(suite, &jobs)).collect(),
+        suites: suites.iter().zip(&stops).map(|(suite, rounds)| SuiteEstimate::of(suite, rounds, &jobs)).collect(),
+        can_stop_early: stops.iter().any(|rounds| rounds.count > 1) && plan.shard.is_none(),
         arms,
         lanes,
         model_calls: plan.model.as_ref().map(|_| forecast.calls()),
@@ -130,7 +139,7 @@ fn add_what_arrived(
 }
 
 impl SuiteEstimate {
-    fn of(suite: &Suite, jobs: &[Job<'_>]) -> SuiteEstimate {
+    fn of(suite: &Suite, rounds: &Rounds, jobs: &[Job<'_>]) -> SuiteEstimate {
         let own: Vec<&Job<'_>> = jobs.iter().filter(|job| job.suite.name == suite.name).collect();
         let clusters = by_cluster(suite.cases.iter().filter(|case| case.grading.is_some()).map(|case| &*case.cluster));
         let margin = |marks: fn(usize) -> (bool, bool)| {
@@ -139,7 +148,8 @@ impl SuiteEstimate {
                 members.iter().map(|&position| marks(position)).for_each(|(baseline, arm)| tally.record(baseline, arm));
                 tally
             };
-            Paired::of(clusters.iter().map(tally)).map(|paired| paired.delta - paired.interval.low)
+            let paired = Paired::of(clusters.iter().map(tally))?.at(Look::after_round(rounds.count, rounds.count));
+            Some(paired.delta - paired.interval.low)
         };
         let a_tenth_disagrees = |position: usize| (position % 20 != 4, position % 20 != 14);
         SuiteEstimate {

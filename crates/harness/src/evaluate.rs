@@ -1,19 +1,24 @@
 //! A whole run, from its plan to its record.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 use pressgauge_record::Manifest;
 use pressgauge_tasks::Suite;
 
 use crate::backends::{RunBackends, model_of};
 use crate::journal::Journal;
+use crate::judging::Judges;
 use crate::lane::Lane;
+use crate::player::Player;
 use crate::schedule::Schedule;
-use crate::{Host, Plan, jobs, judging};
+use crate::{Host, Plan, jobs};
 
 /// Carries out a plan, or the rest of it if its folder holds the start.
 pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
     let suites = plan.add_controls_and_load_suites(host).await?;
-    let mut manifest = prepare_arms(&plan, &suites, host).await?;
+    let (mut manifest, rounds) = (prepare_arms(&plan, &suites, host).await?, plan.rounds(&suites));
+    manifest.suites.iter_mut().zip(&rounds).for_each(|(suite, rounds)| suite.rounds = rounds.count);
     let backends = RunBackends::open(&plan, &suites, host).await?;
     if let Some(model) = model_of(&backends.answerers) {
         manifest.model = Some(model.identity.clone());
@@ -21,15 +26,19 @@ pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
     }
     manifest.judge = model_of(&backends.judges).map(|judge| judge.identity.clone());
 
-    let jobs = jobs::list(&suites, plan.shard);
-    let mut journal = Journal::open(&plan.out, &manifest, &jobs)?;
-    host.cache.progress().note(&journal.describe_start());
+    let jobs = jobs::list(&suites, &rounds, plan.shard);
+    let journal = RefCell::new(Journal::open(&plan.out, &manifest, &jobs)?);
+    host.cache.progress().note(&journal.borrow().describe_start());
     tracing::info!(cases = jobs.len(), arms = plan.arms.len(), lanes = plan.lanes(), "replaying");
-    Schedule::new(host, &plan, &suites, &jobs, &backends.answerers, &mut journal).run().await?;
-    if !backends.judges.is_empty() {
-        judging::judge_answers(&backends.judges, &plan, &suites, &mut journal, host).await?;
+    let judges = Judges::open(&backends.judges, &plan, &suites, &journal, host).await?;
+    let player = Player::new(host, &plan, &backends.answerers, &journal);
+    if Schedule::new(player, &suites, &rounds, &jobs).run(&judges).await? {
+        return journal.into_inner().finish();
     }
-    journal.finish()
+    host.cache
+        .progress()
+        .note("The budget is used up. To give the undecided rows more time, run again with the same --out.");
+    Ok(())
 }
 
 /// Installs each proxy and sees that it starts. The manifest that this returns names no model yet.

@@ -17,8 +17,6 @@ pub struct Host {
     /// The address of an Ollama that runs already.
     pub ollama_host: Option<String>,
     pub specs: BuiltInSpecs,
-    /// The calibrations that come with the program, as JSON.
-    pub calibrations: Vec<&'static str>,
 }
 
 impl Host {

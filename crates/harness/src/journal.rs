@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use pressgauge_protocol::without_added_credentials;
 use pressgauge_record::{
-    Arm, Cause, Entry, Episode, Exchange, Manifest, Outcome, Purpose, Response, RunWriter, Step, explain_exchanges,
+    Arm, Cause, Entry, Episode, Exchange, JudgeRecord, Manifest, Outcome, Purpose, Response, RunWriter, Step,
+    explain_exchanges,
 };
 
 use crate::jobs::Job;
@@ -19,7 +20,11 @@ pub(crate) struct Journal {
     pub(crate) writer: RunWriter,
     recorded: RecordedEpisodes,
     arms_with_overhead: HashSet<Arm>,
+    /// The judges that were recorded when the journal was opened.
+    judges: Vec<JudgeRecord>,
     is_finished: bool,
+    /// The number of entries that this process has added.
+    pub(crate) entries_added: u64,
 }
 
 /// For each arm and purpose, this has what is known of each job's episode.
@@ -39,6 +44,7 @@ pub(crate) struct EpisodeSummary {
     pub(crate) overflowed: bool,
     pub(crate) has_answer: bool,
     pub(crate) can_fetch: bool,
+    pub(crate) is_unasked: bool,
 }
 
 impl Journal {
@@ -49,7 +55,9 @@ impl Journal {
             writer,
             recorded: RecordedEpisodes::default(),
             arms_with_overhead: HashSet::new(),
+            judges: Vec::new(),
             is_finished: false,
+            entries_added: 0,
         };
         let is_recorded = journal.read_what_is_done(jobs)?;
         for jobs in jobs.chunk_by(|a, b| a.suite.name == b.suite.name) {
@@ -59,6 +67,7 @@ impl Journal {
                 let case = job.load()?;
                 let mut record = case.to_record(&job.suite.name, journal.writer.store(case.request.as_bytes())?);
                 record.index = manifest.shard.and(Some(job.index));
+                record.round = job.round;
                 if !is_recorded[job.number] {
                     journal.add(&Entry::Case(record))?;
                 }
@@ -79,6 +88,7 @@ impl Journal {
                 Entry::Case(case) if let Some(&job) = numbers.get(&(&*case.suite, &*case.id)) => {
                     is_recorded[job] = true
                 }
+                Entry::Judge(judge) => self.judges.push(judge.clone()),
                 // After a power cut an entry may lack its bodies, and what it stands for must then be done again.
                 _ if !run.has_bodies_of(&entry) => {}
                 Entry::Overhead(overhead) => _ = self.arms_with_overhead.insert(overhead.arm.clone()),
@@ -108,6 +118,10 @@ impl Journal {
     pub(crate) fn add(&mut self, entry: &Entry) -> Result<()> {
         self.writer.append(entry)?;
         self.is_finished = *entry == Entry::Finished;
+        self.entries_added += 1;
+        if let Entry::Overhead(overhead) = entry {
+            self.arms_with_overhead.insert(overhead.arm.clone());
+        }
         Ok(())
     }
 
@@ -130,7 +144,10 @@ impl Journal {
         self.tried(job, arm, purpose).filter(|episode| !episode.has_model_error)
     }
 
-    /// Whether the arm's overhead had been measured when the journal was opened.
+    pub(crate) fn judge_of(&self, suite: &str) -> Option<&JudgeRecord> {
+        self.judges.iter().rfind(|judge| judge.suite == suite)
+    }
+
     pub(crate) fn has_overhead_of(&self, arm: &Arm) -> bool {
         self.arms_with_overhead.contains(arm)
     }
@@ -189,6 +206,7 @@ impl RecordedEpisodes {
             overflowed: episode.outcome == Outcome::ContextOverflow,
             has_answer: episode.answer().is_some(),
             can_fetch: episode.markers > 0 && episode.can_fetch,
+            is_unasked: episode.is_unasked,
         });
     }
 }

@@ -29,7 +29,7 @@ pub(crate) async fn record_overhead(
     arm: Arm,
     dialect: Dialect,
     settings: &Settings,
-    journal: &RefCell<&mut Journal>,
+    journal: &RefCell<Journal>,
 ) -> Result<OverheadRecord> {
     let task = growing_conversation(settings.seed, dialect, settings.stream)?;
     let plan = EpisodePlan { task: &task, new_script: &|| Script::saying(Reply::default()), is_history_new: false };

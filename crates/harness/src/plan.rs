@@ -2,16 +2,18 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use pressgauge_backend::Endpoint;
 use pressgauge_pricing::PriceList;
-use pressgauge_record::{CONTROL, RunWriter, Settings, Shard};
+use pressgauge_record::{CONTROL, Manifest, RetrievalMode, RunWriter, Settings, Shard, read_manifest};
 use pressgauge_support::Encoding;
 use pressgauge_tasks::{Options, Suite, SuiteSource};
 
 use crate::proxy::arm_plan::refuse_name_clashes;
+use crate::proxy::built_in::CUT_QUESTION;
+use crate::rounds::Rounds;
 use crate::{ArmPlan, Host};
 
 #[derive(Default)]
@@ -25,6 +27,10 @@ pub struct Plan {
     /// How many episodes are in flight at once. By default there is one for each model server.
     pub lanes: Option<NonZeroUsize>,
     pub shard: Option<Shard>,
+    /// Whether a row is no longer put to the model once its verdict is settled.
+    pub stops_settled_rows: bool,
+    /// The time by which the run is to end. The rows that are not settled by then stay so.
+    pub deadline: Option<Instant>,
     /// The arguments with which anyone can repeat it.
     pub command: Vec<String>,
 }
@@ -42,7 +48,7 @@ pub struct SuitePlan {
 pub struct ModelPlan {
     /// Without a name, the model is the only one that the endpoints serve or, on Ollama, our default.
     pub name: Option<String>,
-    /// By default the model judges its own answers. Only a named judge is asked whether two answers agree.
+    /// The model that judges, in place of the default judge. Only such a model is asked whether two answers agree.
     pub judge: Option<String>,
     /// The size of the model's window, in tokens.
     pub window: Option<u64>,
@@ -74,6 +80,8 @@ impl Plan {
         }
         refuse_name_clashes(&self.arms)?;
         RunWriter::check_folder(&self.out)?;
+        let begun = read_manifest(&self.out).ok();
+        begun.iter().for_each(|begun| self.keep_method_of(begun));
         let mut suites: Vec<Suite> = Vec::new();
         for plan in &self.suites {
             let suite = plan.load(&self.settings, host).await?;
@@ -82,7 +90,32 @@ impl Plan {
             }
             suites.push(suite);
         }
+        if self.model.is_some()
+            && begun.is_none_or(|begun| begun.arms.iter().any(|info| info.arm.proxy == CUT_QUESTION))
+        {
+            let without_payload = suites.iter().filter(|suite| suite.needs_only_its_questions);
+            host.specs
+                .add_question_control(&mut self.arms, without_payload.map(|suite| suite.name.clone()).collect())?;
+            refuse_name_clashes(&self.arms)?;
+        }
         Ok(suites)
+    }
+
+    /// A run that is resumed goes on as it began, also where the defaults have changed since.
+    fn keep_method_of(&mut self, begun: &Manifest) {
+        self.stops_settled_rows &= begun.suites.iter().any(|suite| suite.rounds > 0);
+        if let Some((plan, judge)) = self.model.as_mut().zip(begun.judge.as_ref()) {
+            plan.judge.get_or_insert_with(|| judge.name.clone());
+        }
+    }
+
+    /// Gives the rounds of each suite. With `live` retrieval the tokens depend on the model too, so every case is asked.
+    pub(crate) fn rounds(&self, suites: &[Suite]) -> Vec<Rounds> {
+        let stops = self.stops_settled_rows && self.model.is_some() && self.settings.retrieval != RetrievalMode::Live;
+        suites
+            .iter()
+            .map(|suite| if stops { Rounds::of(suite, self.settings.seed) } else { Rounds::default() })
+            .collect()
     }
 }
 

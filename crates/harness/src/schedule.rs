@@ -1,285 +1,323 @@
-//! The order of work: by arm, then by cluster, with each lane taking the next cluster of its server.
+//! The order of work: by round, then by arm. After each round the rows are looked at, and those that are settled stop.
+//!
+//! A run without a model, or one that asks every case, has a single round.
 
-use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use futures_util::future::join_all;
-use pressgauge_backend::{Backend, Canned, FetchPolicy, Fetching, Freshness};
-use pressgauge_grade::graders::agreement::harmlessly_changed;
-use pressgauge_protocol::Reply;
-use pressgauge_record::{Arm, Cause, Entry, Episode, Outcome, Purpose, RetrievalMode};
-use pressgauge_stub::Script;
-use pressgauge_tasks::{Case, Suite};
+use pressgauge_analysis::{Demand, Sample};
+use pressgauge_record::{Arm, Entry, Purpose, RetrievalMode, Role};
+use pressgauge_tasks::Suite;
 
-use crate::episode::{self, EpisodePlan};
 use crate::jobs::{self, Job};
-use crate::journal::{EpisodeSummary, Journal};
+use crate::judging::Judges;
 use crate::lane::Lane;
 use crate::overhead::record_overhead;
-use crate::{ArmPlan, Host, Plan};
+use crate::player::{BASELINE, Pass, Player};
+use crate::rounds::Rounds;
 
-/// The stub says this where no model is asked. It is never scored.
-const CANNED_REPLY: &str = "No model was asked.";
-/// After this many model errors in a row, the server is taken to be gone.
-const MAX_MODEL_ERRORS: u32 = 10;
-/// In the estimate of the time left, a case that asks the model counts as this many that do not. It counts as one more for
-/// each [`BYTES_PER_WEIGHT`] of its share of the payload.
-const MODEL_WEIGHT: usize = 20;
-const BYTES_PER_WEIGHT: usize = 16;
 /// Without a model the number of the baseline's lanes cannot affect a result, so there are enough to keep two cores busy.
 const LANES_WITHOUT_MODEL: usize = 4;
+/// Proxies keep running between rounds, so that each sees all its cases as it would in use. Those that would take the memory
+/// of all past this many bytes are started again for each round.
+const MAX_WAITING_PROXY_BYTES: u64 = 4 << 30;
 
-/// The lanes of a schedule take turns on one thread, and none holds the journal while it waits.
 pub(crate) struct Schedule<'a> {
-    host: &'a Host,
-    plan: &'a Plan,
+    player: Player<'a>,
     suites: &'a [Suite],
+    rounds: &'a [Rounds],
     jobs: &'a [Job<'a>],
-    /// There is one back end for each server, or none if no model is asked.
-    backends: &'a [Arc<dyn Backend>],
-    journal: RefCell<&'a mut Journal>,
-    /// For each server, the number of episodes in a row that ended in a model error.
-    model_errors: Vec<Cell<u32>>,
-    /// This is set when a lane fails. The others end the episode that they are in, so that its answer is kept.
-    is_stopping: Cell<bool>,
+    direct: Vec<Lane<'a>>,
+    /// The lanes of each arm whose proxy is running.
+    lanes_of_arms: Vec<Vec<Lane<'a>>>,
+    /// The sample of each row, by suite and then by arm, as of the latest look.
+    samples: Vec<Vec<Sample>>,
+    /// The places of the suites for which the budget does not hold a further round.
+    suites_out_of_time: HashSet<usize>,
 }
 
-/// One pass over some jobs. The baseline has no arm.
-#[derive(Clone, Copy)]
-struct Pass<'a> {
-    arm: Option<&'a Arm>,
-    purpose: Purpose,
-}
-
-const BASELINE: Pass<'_> = Pass { arm: None, purpose: Purpose::Measure };
+/// Says of each suite, and then of each arm, what is asked in one round.
+type Demands = Vec<Vec<Demand>>;
 
 impl<'a> Schedule<'a> {
     pub(crate) fn new(
-        host: &'a Host,
-        plan: &'a Plan,
+        player: Player<'a>,
         suites: &'a [Suite],
+        rounds: &'a [Rounds],
         jobs: &'a [Job<'a>],
-        backends: &'a [Arc<dyn Backend>],
-        journal: &'a mut Journal,
     ) -> Schedule<'a> {
-        let model_errors = vec![Cell::new(0); plan.servers()];
+        let arms = &player.plan.arms;
         Schedule {
-            host,
-            plan,
+            lanes_of_arms: arms.iter().map(|_| Vec::new()).collect(),
+            samples: vec![vec![Sample::default(); arms.len()]; suites.len()],
+            player,
             suites,
+            rounds,
             jobs,
-            backends,
-            journal: journal.into(),
-            model_errors,
-            is_stopping: false.into(),
+            direct: Vec::new(),
+            suites_out_of_time: HashSet::new(),
         }
     }
 
-    pub(crate) async fn run(&self) -> Result<()> {
-        let progress = self.host.cache.progress();
-        let work_on_arms =
-            self.plan.arms.iter().map(|plan| self.work_left(self.jobs, Pass { arm: Some(&plan.arm()), ..BASELINE }));
-        progress.begin("Replaying", self.work_left(self.jobs, BASELINE) + work_on_arms.sum::<u64>());
-
-        let mut direct = Vec::new();
-        for _ in 0..self.plan.lanes().max(if self.backends.is_empty() { LANES_WITHOUT_MODEL } else { 1 }) {
-            direct.push(Lane::direct(&self.plan.settings).await?);
+    /// Plays the run, and returns whether every row got the answers that it wanted.
+    pub(crate) async fn run(mut self, judges: &Judges<'_>) -> Result<bool> {
+        let (plan, has_model) = (self.player.plan, !self.player.backends.is_empty());
+        for _ in 0..plan.lanes().max(if has_model { 1 } else { LANES_WITHOUT_MODEL }) {
+            self.direct.push(Lane::direct(&plan.settings).await?);
         }
-        self.play_all(&mut direct, self.jobs, BASELINE).await?;
-        for plan in &self.plan.arms {
-            self.run_arm(plan, &mut direct[0]).await?;
-        }
-        let has_answer = |job: &&Job<'_>| self.done(job, BASELINE).is_some_and(|episode| episode.has_answer);
-        let fits = |job: &Job<'_>| self.done(job, BASELINE).is_none_or(|episode| !episode.overflowed);
-        let controls = [
-            ("Trying a harmless change", Purpose::Harmless, self.jobs.iter().filter(|job| job.lacks_key()).collect()),
-            ("Asking again", Purpose::Noise, jobs::draw_for_noise(self.jobs, self.suites, self.plan, fits)),
-        ];
-        for (activity, purpose, mut jobs) in controls {
-            jobs.retain(has_answer);
-            if !jobs.is_empty() {
-                progress.begin(activity, self.work_left(jobs.iter().copied(), Pass { arm: None, purpose }));
-                self.play_all(&mut direct, jobs, Pass { arm: None, purpose }).await?;
+        self.tell_budget_what_is_left();
+        // A shard cannot tell when a row is settled, and so asks all its cases at once.
+        let rounds = self.rounds.iter().map(|rounds| rounds.count).filter(|_| plan.shard.is_none()).max().unwrap_or(0);
+        if rounds <= 1 {
+            let demands = self.affordable_demands(0);
+            self.play_round(None, &demands).await?;
+            judges.judge_new_answers(self.player.journal).await?;
+        } else {
+            self.look()?;
+            for round in 0..rounds {
+                let (demands, entries) = (self.affordable_demands(round), self.player.journal.borrow().entries_added);
+                self.play_round(Some(round), &demands).await?;
+                judges.judge_new_answers(self.player.journal).await?;
+                if self.player.journal.borrow().entries_added > entries {
+                    self.look()?;
+                }
             }
         }
-        progress.end();
+        self.ask_again_for_noise().await?;
+        self.play_unasked_cases().await?;
+        self.player.host.cache.progress().end();
+        Ok(self.suites_out_of_time.is_empty() && !self.player.budget.has_refused())
+    }
+
+    /// Learns from the record which rows are settled, and tells the user of each new one.
+    fn look(&mut self) -> Result<()> {
+        let samples = Sample::of_each_row(self.player.journal.borrow().writer.reader())?;
+        for (suite, (before, now)) in self.suites.iter().zip(self.samples.iter().zip(&samples)) {
+            for (arm, (before, now)) in self.player.plan.arms.iter().zip(before.iter().zip(now)) {
+                if let (None, Some(verdict)) = (before.settled, now.settled) {
+                    self.player.host.cache.progress().note(&format!(
+                        "Settled: {} on {} is {verdict}.",
+                        arm.arm(),
+                        suite.name
+                    ));
+                }
+            }
+        }
+        self.samples = samples;
         Ok(())
     }
 
-    async fn run_arm(&self, plan: &'a ArmPlan, direct: &mut Lane<'a>) -> Result<()> {
-        let (arm, settings) = (plan.arm(), &self.plan.settings);
-        let measuring = Pass { arm: Some(&arm), purpose: Purpose::Measure };
-        let has_overhead = self.journal.borrow().has_overhead_of(&arm);
-        // The overhead is recorded last, so an arm that has it lacks only the episodes that the model failed on.
-        let clusters = self.pending(self.jobs, measuring).chunk_by(|a, b| a.cluster == b.cluster).count();
-        if has_overhead && clusters == 0 {
+    /// Gives what the rows want of a round, as far as the time that is left allows. The rows under test come first.
+    fn affordable_demands(&mut self, round: u32) -> Demands {
+        let (arms, budget) = (&self.player.plan.arms, &self.player.budget);
+        let mut by_priority = Vec::from_iter(0..arms.len());
+        by_priority.sort_by_key(|&arm| arms[arm].role == Role::Control);
+        let (mut demands, mut time_left) =
+            (vec![vec![Demand::Nothing; arms.len()]; self.suites.len()], budget.time_left());
+        for (place, suite) in self.suites.iter().enumerate() {
+            if self.suites_out_of_time.contains(&place) || round >= self.rounds[place].count.max(1) {
+                continue;
+            }
+            let in_round = Vec::from_iter(self.jobs_of(place).filter(|job| job.round == round));
+            let pending = |arm: Option<&Arm>| self.player.pending(in_round.iter().copied(), Pass { arm, ..BASELINE });
+            // A case without a key is asked once more, after a harmless change.
+            let baseline_calls = pending(None).iter().map(|job| 1 + usize::from(job.lacks_key())).sum();
+            let mut for_baseline = budget.time_for(&(place, None), baseline_calls);
+            for &arm in by_priority.iter().filter(|&&arm| arms[arm].plays(&suite.name)) {
+                let demand = self.samples[place][arm].demand(round);
+                if demand == Demand::Everything {
+                    let own = Some(arms[arm].arm());
+                    let needed = for_baseline + budget.time_for(&(place, own.clone()), pending(own.as_ref()).len());
+                    if needed >= time_left {
+                        self.suites_out_of_time.insert(place);
+                        continue;
+                    }
+                    (time_left, for_baseline) = (time_left - needed, Duration::ZERO);
+                }
+                demands[place][arm] = demand;
+            }
+        }
+        demands
+    }
+
+    /// Plays one round or, without a number, all the cases.
+    async fn play_round(&mut self, round: Option<u32>, demands: &Demands) -> Result<()> {
+        let is_wanted = |job: &&Job<'_>| {
+            round.is_none_or(|round| job.round == round)
+                && demands[job.suite_place].iter().any(|&demand| demand != Demand::Nothing)
+        };
+        let mut jobs = Vec::from_iter(self.jobs.iter().filter(is_wanted));
+        if jobs.is_empty() {
             return Ok(());
         }
-        let count = if plan.is_started_by_us() { self.plan.lanes().min(clusters.max(1)) } else { 1 };
-        let name = |lane: usize| if lane == 0 { arm.file_name() } else { format!("{}.{lane}", arm.file_name()) };
-        let logs: Vec<_> = (0..count).map(|lane| self.journal.borrow().writer.log_path(&name(lane))).collect();
-        let mut lanes = Lane::several_through(plan, self.host, settings, &logs).await?;
-        self.play_all(&mut lanes, self.jobs, measuring).await?;
+        if !self.player.backends.is_empty() {
+            jobs = jobs::group_by_shared_prefix(&jobs)?;
+        }
+        self.begin_progress(round, demands);
+        let is_asked_whole = |job: &Job<'_>| demands[job.suite_place].contains(&Demand::Everything);
+        self.play_baseline(jobs.iter().copied().filter(|job| is_asked_whole(job)).collect()).await?;
+        // The harmless change has shown a progress bar of its own.
+        if jobs.iter().any(|job| job.lacks_key()) {
+            self.begin_progress(round, demands);
+        }
+        for (arm, _) in self.player.plan.arms.iter().enumerate() {
+            for demand in [Demand::Everything, Demand::ChangedCases] {
+                // A round that was watched for changes is played again only if one of them lacks its answer.
+                let is_open = |job: &Job<'_>| {
+                    demand == Demand::Everything || self.samples[job.suite_place][arm].lacks_answers(job.round)
+                };
+                let own = jobs.iter().copied().filter(|job| demands[job.suite_place][arm] == demand && is_open(job));
+                self.play_on_arm(arm, own.collect(), Purpose::Measure, demand).await?;
+            }
+            match round {
+                Some(_) => self.close_if_it_cannot_wait(arm).await,
+                None => self.finish_arm(arm).await?,
+            }
+        }
+        let arms = Vec::from_iter(self.player.plan.arms.iter().map(|plan| plan.arm()));
+        let was_changed = |job: &&Job<'_>| {
+            let episodes = arms.iter().filter_map(|arm| self.player.done(job, Pass { arm: Some(arm), ..BASELINE }));
+            !is_asked_whole(job) && episodes.into_iter().any(|episode| !episode.is_unasked)
+        };
+        jobs.retain(was_changed);
+        self.play_baseline(jobs).await
+    }
 
+    async fn play_baseline(&mut self, mut jobs: Vec<&'a Job<'a>>) -> Result<()> {
+        self.player.play_all(&mut self.direct, jobs.iter().copied(), BASELINE).await?;
+        jobs.retain(|job| job.lacks_key());
+        self.play_control("Trying a harmless change", Purpose::Harmless, jobs).await
+    }
+
+    async fn ask_again_for_noise(&mut self) -> Result<()> {
+        self.player.budget.release_time_for_noise();
+        let fits = |job: &Job<'_>| self.player.done(job, BASELINE).is_none_or(|episode| !episode.overflowed);
+        let jobs = jobs::draw_for_noise(self.jobs, self.suites, self.rounds, self.player.plan, fits);
+        let is_new = |job: &&Job<'_>| {
+            self.player.journal.borrow().tried(job, None, Purpose::Measure).is_none_or(|tried| tried.is_unasked)
+        };
+        self.player.play_all(&mut self.direct, jobs.iter().copied().filter(is_new), BASELINE).await?;
+        self.play_control("Asking again", Purpose::Noise, jobs).await
+    }
+
+    /// Plays the baseline of those jobs again that have an answer.
+    async fn play_control(&mut self, activity: &str, purpose: Purpose, mut jobs: Vec<&'a Job<'a>>) -> Result<()> {
+        let pass = Pass { purpose, ..BASELINE };
+        jobs.retain(|job| self.player.done(job, BASELINE).is_some_and(|episode| episode.has_answer));
+        if !jobs.is_empty() {
+            self.player.host.cache.progress().begin(activity, self.player.work_left(jobs.iter().copied(), pass));
+        }
+        self.player.play_all(&mut self.direct, jobs, pass).await
+    }
+
+    /// Sends the cases that no row wanted answered through every arm, so that the bytes and tokens cover the whole suite.
+    async fn play_unasked_cases(&mut self) -> Result<()> {
+        let nothing = vec![vec![Demand::Nothing; self.lanes_of_arms.len()]; self.suites.len()];
+        self.begin_progress(None, &nothing);
+        self.player.play_all(&mut self.direct, self.jobs, Pass { demand: Demand::Nothing, ..BASELINE }).await?;
+        for arm in 0..self.lanes_of_arms.len() {
+            self.finish_arm(arm).await?;
+        }
+        Ok(())
+    }
+
+    /// Plays all that is left of an arm without the model, records its overhead, and stops its proxy.
+    async fn finish_arm(&mut self, place: usize) -> Result<()> {
+        let (plan, settings) = (&self.player.plan.arms[place], &self.player.plan.settings);
+        let (arm, mut jobs) = (plan.arm(), Vec::from_iter(self.jobs.iter().filter(|job| plan.plays(&job.suite.name))));
+        self.play_on_arm(place, jobs.clone(), Purpose::Measure, Demand::Nothing).await?;
         // Markers are fetched only after the measured episodes, because a proxy may learn from what is fetched.
         if settings.retrieval != RetrievalMode::Always {
-            let marked =
-                self.jobs.iter().filter(|job| self.done(job, measuring).is_some_and(|episode| episode.can_fetch));
-            self.play_all(&mut lanes, marked, Pass { purpose: Purpose::Retrieve, ..measuring }).await?;
+            let measuring = Pass { arm: Some(&arm), ..BASELINE };
+            jobs.retain(|job| self.player.done(job, measuring).is_some_and(|episode| episode.can_fetch));
+            self.play_on_arm(place, jobs, Purpose::Retrieve, Demand::Nothing).await?;
         }
-        if !has_overhead {
-            self.host.cache.progress().detail(&format!("{arm}, timing"));
+        if !self.player.journal.borrow().has_overhead_of(&arm) {
+            self.start_lanes(place, 1).await?;
+            self.player.host.cache.progress().detail(&format!("{arm}, timing"));
             let dialect = self.jobs.first().map(|job| job.case().dialect).unwrap_or_default();
-            let overhead = record_overhead(&mut lanes[0], direct, arm, dialect, settings, &self.journal).await?;
-            self.journal.borrow_mut().add(&Entry::Overhead(overhead))?;
+            let (lane, journal) = (&mut self.lanes_of_arms[place][0], self.player.journal);
+            let overhead = record_overhead(lane, &mut self.direct[0], arm, dialect, settings, journal).await?;
+            journal.borrow_mut().add(&Entry::Overhead(overhead))?;
         }
-        join_all(lanes.into_iter().map(Lane::close)).await;
+        self.close(place).await;
         Ok(())
     }
 
-    fn done(&self, job: &Job<'_>, pass: Pass<'_>) -> Option<EpisodeSummary> {
-        self.journal.borrow().done(job, pass.arm, pass.purpose)
-    }
-
-    fn pending(&self, jobs: impl IntoIterator<Item = &'a Job<'a>>, pass: Pass<'_>) -> Vec<&'a Job<'a>> {
-        jobs.into_iter().filter(|job| self.done(job, pass).is_none()).collect()
-    }
-
-    fn work_left(&self, jobs: impl IntoIterator<Item = &'a Job<'a>>, pass: Pass<'_>) -> u64 {
-        self.pending(jobs, pass).iter().map(|job| self.weight(job)).sum()
-    }
-
-    fn weight(&self, job: &Job<'_>) -> u64 {
-        let with_model = MODEL_WEIGHT + job.case().request_bytes as usize / job.cluster_size / BYTES_PER_WEIGHT;
-        if !self.backends.is_empty() && job.is_put_to_model() { with_model as u64 } else { 1 }
-    }
-
-    /// Clusters are dealt out to the servers in turn, and stay there on every arm.
-    fn server_of(&self, job: &Job<'_>) -> usize {
-        job.cluster % self.plan.servers()
-    }
-
-    async fn play_all(
-        &self,
-        lanes: &mut [Lane<'_>],
-        jobs: impl IntoIterator<Item = &'a Job<'a>>,
-        pass: Pass<'_>,
+    async fn play_on_arm(
+        &mut self,
+        place: usize,
+        jobs: Vec<&'a Job<'a>>,
+        purpose: Purpose,
+        demand: Demand,
     ) -> Result<()> {
-        let pending = self.pending(jobs, pass);
-        // Each server has a queue of clusters. With fewer lanes than servers, a queue serves several.
-        let count = lanes.len().min(self.plan.servers());
-        let mut queues = vec![VecDeque::new(); count];
-        for cluster in pending.chunk_by(|a, b| a.cluster == b.cluster) {
-            queues[self.server_of(cluster[0]) % count].push_back(cluster);
+        let arm = self.player.plan.arms[place].arm();
+        let pass = Pass { arm: Some(&arm), purpose, demand };
+        let pending = self.player.pending(jobs, pass);
+        if pending.is_empty() || (demand != Demand::Nothing && !self.player.budget.allows_more()) {
+            return Ok(());
         }
-        let queues = &RefCell::new(queues);
-        let work = async |(index, lane): (usize, &mut Lane<'_>)| {
-            let next = || queues.borrow_mut()[index % count].pop_front();
-            while let Some(cluster) = next() {
-                self.play_cluster(lane, cluster, pass).await.inspect_err(|_| self.is_stopping.set(true))?;
-            }
-            Ok(())
-        };
-        join_all(lanes.iter_mut().enumerate().map(work)).await.into_iter().collect()
+        self.start_lanes(place, pending.chunk_by(|a, b| a.cluster == b.cluster).count()).await?;
+        self.player.play_all(&mut self.lanes_of_arms[place], pending, pass).await
     }
 
-    async fn play_cluster(&self, lane: &mut Lane<'_>, jobs: &[&Job<'a>], pass: Pass<'_>) -> Result<()> {
-        let (progress, arm) = (self.host.cache.progress(), Arm::label(pass.arm));
-        progress.detail(&format!("{arm}, {}", jobs[0].suite.name));
-        for (at, job) in jobs.iter().enumerate().take_while(|_| !self.is_stopping.get()) {
-            // A live model did not give the reply that a later turn repeats, and after a resume no earlier turn was seen at
-            // all. A proxy may notice either.
-            let is_history_new = !self.backends.is_empty() || (at == 0 && pass.purpose == Purpose::Measure);
-            let episode = self.play(lane, job, pass, is_history_new).await?;
-            let Episode { suite, case, purpose, outcome, .. } = &episode;
-            tracing::debug!(suite, case, arm, ?purpose, outcome = outcome.name(), "played");
-            self.count_model_errors(job, pass, outcome)?;
-            self.journal.borrow_mut().add_episode(job, episode)?;
-            progress.advance(if pass.purpose == Purpose::Retrieve { 0 } else { self.weight(job) });
-        }
+    /// Sees that an arm has a lane for each of so many clusters, as far as the run has lanes.
+    async fn start_lanes(&mut self, place: usize, clusters: usize) -> Result<()> {
+        let (run, lanes) = (self.player.plan, &mut self.lanes_of_arms[place]);
+        let (plan, file_name) = (&run.arms[place], run.arms[place].arm().file_name());
+        let count = if plan.is_started_by_us() { run.lanes().min(clusters) } else { 1 };
+        let name = |lane: usize| if lane == 0 { file_name.clone() } else { format!("{file_name}.{lane}") };
+        let logs =
+            Vec::from_iter((lanes.len()..count).map(|lane| self.player.journal.borrow().writer.log_path(&name(lane))));
+        lanes.extend(Lane::several_through(plan, self.player.host, &run.settings, &logs).await?);
         Ok(())
     }
 
-    /// Stops the run when a server has failed too often in a row.
-    fn count_model_errors(&self, job: &Job<'_>, pass: Pass<'_>, outcome: &Outcome) -> Result<()> {
-        let errors = &self.model_errors[self.server_of(job)];
-        // On a resume, the cases that the model always refuses come one after another. So only a new case counts.
-        let is_new = self.journal.borrow().tried(job, pass.arm, pass.purpose).is_none();
-        errors.set(if outcome.is_model_error() { errors.get() + u32::from(is_new) } else { 0 });
-        let endpoint = self.plan.model.as_ref().and_then(|model| model.endpoints.get(self.server_of(job)));
-        ensure!(
-            errors.get() < MAX_MODEL_ERRORS,
-            "the model{} failed {MAX_MODEL_ERRORS} times in a row ({outcome}); mend that, then resume with the same --out",
-            endpoint.map(|endpoint| format!(" at {endpoint}")).unwrap_or_default()
-        );
-        Ok(())
-    }
-
-    async fn play(&self, lane: &mut Lane<'_>, job: &Job<'_>, pass: Pass<'_>, is_history_new: bool) -> Result<Episode> {
-        let mut case = job.load()?;
-        if pass.purpose == Purpose::Harmless {
-            case.request = harmlessly_changed(case.dialect, &case.request).unwrap_or(case.request);
-        }
-        let answerer = self.answerer(job, &case, pass.purpose);
-        let fetching = match &lane.retrieval {
-            Some(retrieval) => self.fetch_policy(&case, pass.purpose)?.map(|policy| (retrieval.clone(), policy)),
-            None => None,
-        };
-        let new_script = || {
-            let mut script = Script::new(match fetching.clone() {
-                Some((retrieval, policy)) => Arc::new(Fetching::new(retrieval, policy, answerer.clone())),
-                None => answerer.clone(),
-            });
-            script.wanted = job.wanted(&self.plan.settings);
-            script.freshness = if pass.purpose == Purpose::Noise { Freshness::Uncached } else { Freshness::Cached };
-            script
-        };
-        let played =
-            episode::play(lane, EpisodePlan { task: &*case.task(), new_script: &new_script, is_history_new }).await;
-
-        let first_step = played.steps.iter().find(|(cause, _)| *cause == Cause::Step);
-        let offered = lane.retrieval.as_ref().and_then(|retrieval| {
-            let exchange = first_step?.1.exchanges.first()?;
-            let arrived = exchange.request()?;
-            Some((retrieval.markers(&arrived).len(), retrieval.can_be_called_in(&arrived)))
-        });
-        let (markers, can_fetch) = offered.unwrap_or_default();
-        Ok(Episode {
-            suite: job.suite.name.clone(),
-            case: case.id,
-            arm: pass.arm.cloned(),
-            purpose: pass.purpose,
-            outcome: played.outcome,
-            incidents: played.incidents,
-            markers,
-            can_fetch,
-            steps: self.journal.borrow_mut().store_steps(played.steps)?,
-        })
-    }
-
-    /// The model is asked only where its answer can make a pair.
-    fn answerer(&self, job: &Job<'_>, case: &Case, purpose: Purpose) -> Arc<dyn Backend> {
-        let has_overflowed = self.done(job, BASELINE).is_some_and(|baseline| baseline.overflowed);
-        match self.backends.get(self.server_of(job)) {
-            Some(backend) if job.is_put_to_model() && !has_overflowed && purpose != Purpose::Retrieve => {
-                backend.clone()
-            }
-            _ => Arc::new(Canned(case.reply.clone().unwrap_or_else(|| Reply::text(CANNED_REPLY)))),
+    /// The stub of a proxy that runs already has a fixed port, which another arm may need too.
+    async fn close_if_it_cannot_wait(&mut self, place: usize) {
+        let proxies = self.lanes_of_arms.iter().flatten().filter_map(|lane| lane.proxy.as_ref());
+        let memory: u64 = proxies.filter_map(|proxy| proxy.peak_memory()).sum();
+        if memory > MAX_WAITING_PROXY_BYTES || self.player.plan.arms[place].spec.stub_port.is_some() {
+            self.close(place).await;
         }
     }
 
-    /// Says when the stub fetches in the model's place. There is no policy where the model decides for itself.
-    fn fetch_policy(&self, case: &Case, purpose: Purpose) -> Result<Option<FetchPolicy>> {
-        let mode = if purpose == Purpose::Retrieve { RetrievalMode::Always } else { self.plan.settings.retrieval };
-        Ok(match (mode, &case.evidence) {
-            (RetrievalMode::Live, _) => None,
-            (RetrievalMode::Needed, Some(evidence)) => {
-                let expected = evidence.in_request(&case.read()?);
-                Some(Arc::new(move |request| !expected.is_in(request)))
+    async fn close(&mut self, place: usize) {
+        join_all(self.lanes_of_arms[place].drain(..).map(Lane::close)).await;
+    }
+
+    fn jobs_of(&self, suite: usize) -> impl Iterator<Item = &'a Job<'a>> + use<'a> {
+        self.jobs.iter().filter(move |job| job.suite_place == suite)
+    }
+
+    fn tell_budget_what_is_left(&self) {
+        for (place, suite) in self.suites.iter().enumerate().filter(|_| self.player.plan.deadline.is_some()) {
+            let arms = self.player.plan.arms.iter().filter(|plan| plan.plays(&suite.name)).map(|plan| Some(plan.arm()));
+            for arm in arms.chain([None]) {
+                let pass = Pass { arm: arm.as_ref(), demand: Demand::Nothing, ..BASELINE };
+                let unplayed = self.player.pending(self.jobs_of(place), pass).len();
+                self.player.budget.expect((place, arm), unplayed);
             }
-            (mode, _) => Some(Arc::new(move |_| mode == RetrievalMode::Always)),
-        })
+        }
+    }
+
+    /// Shows the work that is left if no further row is settled.
+    fn begin_progress(&self, round: Option<u32>, demands: &Demands) {
+        let mut work = 0;
+        for (place, (suite, demands)) in self.suites.iter().zip(demands).enumerate() {
+            let asked = |is_asked: bool| if is_asked { Demand::Everything } else { Demand::Nothing };
+            let baseline = Pass { demand: asked(demands.contains(&Demand::Everything)), ..BASELINE };
+            work += self.player.work_left(self.jobs_of(place), baseline);
+            for (plan, &demand) in self.player.plan.arms.iter().zip(demands).filter(|(plan, _)| plan.plays(&suite.name))
+            {
+                work += self.player.work_left(self.jobs_of(place), Pass { arm: Some(&plan.arm()), demand, ..BASELINE });
+            }
+        }
+        let activity = round.map_or("Replaying".to_owned(), |round| format!("Replaying, round {}", round + 1));
+        if work > 0 {
+            self.player.host.cache.progress().begin(&activity, work);
+        }
     }
 }

@@ -35,7 +35,8 @@ pub use events::EventSplitter;
 pub use raw::minify;
 pub use recorded::RecordedExchange;
 pub use redact::{
-    Headers, RequestKeys, holds_secret, is_secret_name, redact_target, without_added_credentials, without_credentials,
+    Headers, REDACTED, RequestKeys, holds_secret, is_secret_name, redact_target, without_added_credentials,
+    without_credentials,
 };
 pub use reply::{Finish, Reply, Usage, without_thinking};
 pub use request::{Block, CacheLifetime, Part, Request, Settings, ToolCall};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::raw::{Node, Object};
 
-const REDACTED: &str = "[redacted]";
+pub const REDACTED: &str = "[redacted]";
 /// The deepest nesting that is searched. No provider nests a tool's settings deeper, and the limit keeps
 /// a body from overflowing the stack.
 const MAX_DEPTH: usize = 16;

@@ -25,6 +25,9 @@ pub struct ArmInfo {
     pub claimed_saved_header: Option<String>,
     /// What a reader of its rows must know.
     pub caveat: Option<String>,
+    /// The only suites that it plays. If none is listed, it plays all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suites: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +37,12 @@ pub enum Role {
     Control,
     /// The control that must be found degraded before anything is called preserved.
     DamageControl,
+}
+
+impl ArmInfo {
+    pub fn plays(&self, suite: &str) -> bool {
+        self.suites.is_empty() || self.suites.iter().any(|name| name == suite)
+    }
 }
 
 impl Arm {

@@ -45,6 +45,9 @@ pub struct CaseRecord {
     /// What is known of the call, if this case is one that an agent really made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorded: Option<RecordedCall>,
+    /// The round in which its cluster is put to the model, counted from 0.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub round: u32,
 }
 
 /// Where in its payload the answer to a case stands.
@@ -90,6 +93,9 @@ pub struct JudgeGrade {
     /// The digest of the answer. The judge never learns which arm gave it.
     pub answer: Digest,
     pub accepted: bool,
+    /// Whether the answer repeats a reference, so that the judge cannot have erred.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sure: bool,
 }
 
 impl CaseRecord {
@@ -103,8 +109,7 @@ impl CaseRecord {
 impl JudgeRecord {
     /// The judge's J, if it passed its calibration. Only then do its grades decide anything.
     pub fn trusted_j(&self) -> Option<f64> {
-        let counts = self.calibration.as_ref().ok()?.counts;
-        if counts.passes() { counts.j().map(|(j, _)| j) } else { None }
+        Some(self.calibration.as_ref().ok().filter(|calibration| calibration.passes())?.counts.j()?.0)
     }
 }
 
@@ -119,6 +124,11 @@ impl Entry {
             _ => Vec::new(),
         }
     }
+}
+
+/// Tells serde to leave out a round, or a count of rounds, that is zero.
+pub fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// Takes the cluster of each case, and gives the indices of the cases in each cluster. Cases run in this order.

@@ -44,7 +44,18 @@ pub(crate) fn read_entry(line: &[u8], read_body: impl Fn(Digest) -> Option<Vec<u
             let lead_in = lead_in.map(|step| Step { cause: Cause::LeadIn, ..step });
             let mut steps: Vec<Step> = lead_in.into_iter().chain(turns).collect();
             explain_exchanges(&mut steps, read_body);
-            Some(Entry::Episode(Episode { suite, case, arm, purpose, outcome, incidents, markers, can_fetch, steps }))
+            Some(Entry::Episode(Episode {
+                is_unasked: false,
+                suite,
+                case,
+                arm,
+                purpose,
+                outcome,
+                incidents,
+                markers,
+                can_fetch,
+                steps,
+            }))
         }
     }
 }

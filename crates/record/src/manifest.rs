@@ -60,6 +60,10 @@ pub struct SuiteInfo {
     pub data: Vec<DataFile>,
     /// What a reader of its rows must know.
     pub caveat: Option<String>,
+    /// The number of rounds in which its cases are put to the model, with a look at the rows after each. It is zero if the
+    /// run asks every case and does not stop.
+    #[serde(default, skip_serializing_if = "crate::is_zero")]
+    pub rounds: u32,
 }
 
 /// A public file that a suite was made from, with its credit.
@@ -122,6 +126,11 @@ impl Manifest {
     /// The prices by which the run's traffic is priced.
     pub fn prices(&self) -> PriceList {
         self.price_list.clone().unwrap_or_else(|| self.settings.prices.into())
+    }
+
+    /// Lists the suite of each row that the whole run has.
+    pub fn suites_of_planned_rows(&self) -> impl Iterator<Item = &SuiteInfo> {
+        self.arms.iter().flat_map(|arm| self.suites.iter().filter(|suite| arm.plays(&suite.name)))
     }
 
     /// Lists the baseline, and then each arm.

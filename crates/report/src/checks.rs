@@ -33,7 +33,12 @@ pub(crate) fn noise(analysis: &Analysis) -> Option<String> {
 fn controls(analysis: &Analysis) -> Vec<String> {
     let damage = |row: &Row| {
         let shown = row.figures.deciding_pairs().filter(|_| row.role == Role::DamageControl)?;
-        let meaning = if row.verdict.is_harm() { "the model notices damage there" } else { "no level can pass there" };
+        let is_noticed = |other: &Row| other.suite == row.suite && other.role == row.role && other.verdict.is_harm();
+        let meaning = match (row.verdict.is_harm(), analysis.rows.iter().any(is_noticed)) {
+            (true, _) => "the model notices damage there",
+            (false, true) => "a pass there rests on the other damage control",
+            (false, false) => "no level can pass there",
+        };
         let [without, with] = [shown.paired.baseline, shown.paired.arm].map(whole_percent);
         let (Row { suite, arm, verdict, .. }, saving) = (row, percent(shown.compression));
         Some(format!(
@@ -55,8 +60,16 @@ fn controls(analysis: &Analysis) -> Vec<String> {
 
 fn judges(analysis: &Analysis) -> Vec<String> {
     let describe = |judge: &pressgauge_record::JudgeRecord| match &judge.calibration {
-        Ok(found) if found.counts.passes() => {
-            format!("{}: {} passed its calibration, and decides. {found}.", judge.suite, found.model)
+        Ok(found) if found.passes() => {
+            let is_corrected = |row: &Row| {
+                row.suite == judge.suite && row.judge.as_ref().is_some_and(|judge| judge.j_of_correction.is_some())
+            };
+            let correction = if !analysis.rows.iter().any(is_corrected) {
+                ""
+            } else {
+                " The accuracies are corrected for its errors."
+            };
+            format!("{}: {} passed its calibration, and decides. {found}.{correction}", judge.suite, found.model)
         }
         Ok(found) => format!("{}: {} failed its calibration, and decides nothing. {found}.", judge.suite, found.model),
         Err(why) => format!("{}: it is uncalibrated, and decides nothing: {why}.", judge.suite),

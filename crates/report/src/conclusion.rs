@@ -40,7 +40,7 @@ pub(crate) fn finding(analysis: &Analysis) -> String {
 fn reservation(analysis: &Analysis) -> Option<&'static str> {
     let manifest = &analysis.manifest;
     let done: u64 = analysis.rows.iter().map(|row| row.cases).sum();
-    let planned = manifest.arms.len() * manifest.suites.iter().map(|suite| suite.cases).sum::<usize>();
+    let planned: usize = manifest.suites_of_planned_rows().map(|suite| suite.cases).sum();
     let rescored = (!manifest.rescored.is_empty()).then_some("rescored after the fact");
     (done < planned as u64).then_some("unfinished").or(rescored)
 }

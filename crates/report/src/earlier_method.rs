@@ -61,6 +61,7 @@ pub(crate) fn take_over_changed_figures(
     let was_scored_otherwise = stored["method"].as_u64().unwrap_or(1) < u64::from(SCORING_METHOD);
     let recounted_suites =
         if is_measured_anew && was_scored_otherwise { suites_counted_anew(folder)? } else { HashSet::new() };
+    let has_corrected_row = derived["rows"].as_array().into_iter().flatten().any(is_corrected_for_judge);
     let mut excused = BTreeSet::new();
     if is_measured_anew && stored.get("method").is_some() {
         stored["method"].clone_from(&derived["method"]);
@@ -77,7 +78,11 @@ pub(crate) fn take_over_changed_figures(
         let is_recounted = derived["suite"].as_str().is_some_and(|suite| recounted_suites.contains(suite))
             || !derived["outcomes"]["invalid-request"].is_null();
         let is_withheld = derived["reason"].as_str().is_some_and(|reason| reason.starts_with(PASS_WITHHELD));
+        let is_corrected = is_corrected_for_judge(derived);
         take_over(stored, derived, &|name| {
+            if is_corrected && (FROM_GRADES.contains(&name) || WORDING.contains(&name)) {
+                return true;
+            }
             let follows_from_scoring = WORDING.contains(&name)
                 || (name == "verdict" && is_withheld)
                 || (is_measured_anew && FROM_GRADES.contains(&name))
@@ -90,13 +95,19 @@ pub(crate) fn take_over_changed_figures(
     {
         take_over(stored, derived, &|name| {
             let is_advice = ["advice", "level", "stop"].contains(&name);
-            (is_advice && (was_scored_otherwise || is_measured_anew)) || (name == "levels" && is_measured_anew)
+            (is_advice && (was_scored_otherwise || is_measured_anew || has_corrected_row))
+                || (name == "levels" && is_measured_anew)
         });
     }
     if let Some(noise) = stored.get_mut("noise").filter(|_| is_measured_anew && was_scored_otherwise) {
         take_over(noise, &derived["noise"], &|name| name == "scores_changed");
     }
     Ok(excused)
+}
+
+/// An earlier method left a judge's errors in the accuracy.
+fn is_corrected_for_judge(row: &Value) -> bool {
+    !row["judge"]["j_of_correction"].is_null()
 }
 
 fn list_in<'a>(summary: &'a mut Value, field: &str) -> impl Iterator<Item = &'a mut Value> {

@@ -43,7 +43,7 @@ impl Gate {
             failure: self.failure(row).filter(|_| self.is_set()),
         };
         let mut checks: Vec<Check> = main_rows(analysis).into_iter().map(check).collect();
-        let planned = analysis.manifest.suites.len() * analysis.manifest.arms.len();
+        let planned = analysis.manifest.suites_of_planned_rows().count();
         if self.is_set() && analysis.rows.len() < planned {
             let failure = Some("some of its rows are missing; resume it, or merge its shards".to_owned());
             let [suite, arm, figures] = ["the run", "every level", ""].map(str::to_owned);

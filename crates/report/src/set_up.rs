@@ -32,6 +32,9 @@ fn facts(manifest: &Manifest) -> Vec<String> {
             format!("{task}: {} (digest {:.12}) on {}, at temperature 0.", model.name, model.digest, server.trim_end())
         }));
     }
+    if manifest.suites.iter().any(|suite| suite.rounds > 1) {
+        facts.push("Clusters were put to the model in a seeded random order, and each row stopped once its verdict was settled. The intervals allow for that.".to_owned());
+    }
     let versions = manifest.arms.iter().filter_map(|info| Some((&info.arm.proxy, info.version.as_ref()?)));
     facts.extend(versions.unique().map(|(proxy, version)| format!("Proxy {proxy}: {version}.")));
     let files = manifest.suites.iter().flat_map(|suite| &suite.data);

@@ -32,21 +32,38 @@ impl JudgeCounts {
         self.true_answers() + self.false_answers()
     }
 
+    /// The share of the true answers that the judge accepts.
+    pub fn sensitivity(&self) -> Option<f64> {
+        (self.true_answers() > 0).then(|| self.true_accepted as f64 / self.true_answers() as f64)
+    }
+
+    /// The share of the false answers that the judge rejects.
+    pub fn specificity(&self) -> Option<f64> {
+        (self.false_answers() > 0).then(|| self.false_rejected as f64 / self.false_answers() as f64)
+    }
+
     /// Returns Youden's J, sensitivity + specificity − 1, with Newcombe's interval for a difference of shares.
     pub fn j(&self) -> Option<(f64, Interval)> {
-        let share =
-            |accepted: u64, of: u64| Some((accepted as f64 / of as f64, wilson_interval(accepted as f64, of as f64)?));
-        let (true_rate, true_interval) = share(self.true_accepted, self.true_answers())?;
-        let (false_rate, false_interval) = share(self.false_accepted, self.false_answers())?;
+        let [(true_rate, true_interval), (false_rate, false_interval)] = self.rates()?;
         let j = true_rate - false_rate;
         let low = j - (true_rate - true_interval.low).hypot(false_interval.high - false_rate);
         let high = j + (true_interval.high - true_rate).hypot(false_rate - false_interval.low);
         Some((j, Interval { low, high }))
     }
 
-    pub fn passes(&self) -> bool {
+    pub fn has_enough_answers(&self) -> bool {
         self.true_answers().min(self.false_answers()) >= Self::ANSWERS_NEEDED / 2
-            && self.j().is_some_and(|(_, interval)| interval.low >= Self::PASS_MARK)
+    }
+
+    pub fn passes(&self) -> bool {
+        self.has_enough_answers() && self.j().is_some_and(|(_, interval)| interval.low >= Self::PASS_MARK)
+    }
+
+    /// The shares of the true and of the false answers that the judge accepts, each with its interval.
+    pub(crate) fn rates(&self) -> Option<[(f64, Interval); 2]> {
+        let share =
+            |accepted: u64, of: u64| Some((accepted as f64 / of as f64, wilson_interval(accepted as f64, of as f64)?));
+        Some([share(self.true_accepted, self.true_answers())?, share(self.false_accepted, self.false_answers())?])
     }
 
     fn true_answers(&self) -> u64 {

@@ -21,3 +21,13 @@ pub fn wilson_interval(successes: f64, trials: f64) -> Option<Interval> {
         Interval { low: ((centre - half_width) / scale).max(0.0), high: ((centre + half_width) / scale).min(1.0) }
     })
 }
+
+/// Finds by bisection where a test begins to reject, on the way from a value that it accepts to the `limit` of all values.
+pub(crate) fn edge_of_acceptance(accepted: f64, limit: f64, is_rejected: impl Fn(f64) -> bool) -> f64 {
+    let (mut inside, mut outside) = (accepted, limit);
+    for _ in 0..48 {
+        let middle = f64::midpoint(inside, outside);
+        if is_rejected(middle) { outside = middle } else { inside = middle }
+    }
+    outside
+}

@@ -2,17 +2,22 @@
 //!
 //! Invariants:
 //! - No I/O, no randomness, and no knowledge of any other pressgauge crate.
-//! - Every interval is two-sided, at 95%. That of a share is a score interval, which does not collapse when no pair disagrees.
+//! - Every interval is two-sided, at 95% over all the looks that a row gets.
+//! - That of a share is a score interval, which does not collapse when no pair disagrees.
 //! - A figure that has no data behind it is `None`, never 0.
 
+mod correction;
 mod discrimination;
 mod interval;
+mod looks;
 mod paired;
 mod ratio;
 mod verdict;
 
+pub use correction::{Correction, SureGrades};
 pub use discrimination::JudgeCounts;
 pub use interval::{Interval, wilson_interval};
+pub use looks::{Look, clusters_at_looks};
 pub use paired::{ClusterTally, Paired};
 pub use ratio::ratio_interval;
 pub use verdict::{Finding, Verdict, VerdictInputs, clusters_needed, margin};

@@ -60,18 +60,23 @@ pub fn clusters_needed(margin: f64) -> u64 {
 }
 
 /// Returns the loss that counts as harm: the configured share, or a tenth of the baseline's accuracy if
-/// that is less. A judge's errors shrink every loss by its Youden's J, so they shrink the margin too.
+/// that is less. A judge's errors shrink every loss by its Youden's J, so where they are left in the figures, they shrink the margin too.
 pub fn margin(configured: f64, baseline_accuracy: f64, judge_j: Option<f64>) -> f64 {
     configured.min(baseline_accuracy / 10.0) * judge_j.unwrap_or(1.0)
 }
 
 impl VerdictInputs {
+    /// Whether the model was shown to notice damage on these cases.
+    pub fn has_control_found_damage(&self) -> bool {
+        self.damage_control.is_some_and(|control| control.is_degraded(self.margin))
+    }
+
     pub fn finding(&self) -> Finding {
         if !self.exercised {
             return Finding::NotExercised;
         }
         let (Some(all), Some(tested)) = (self.all, self.tested) else { return Finding::NoTestedPair };
-        let control_found_damage = self.damage_control.is_some_and(|control| control.is_degraded(self.margin));
+        let control_found_damage = self.has_control_found_damage();
         if tested.is_within(self.margin) && all.is_within(self.margin) && control_found_damage {
             Finding::Preserved { real_loss: tested.interval.high < 0.0 }
         } else if tested.is_degraded(self.margin) {

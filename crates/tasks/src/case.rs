@@ -83,6 +83,7 @@ impl Case {
             position,
             skips_lead_in,
             index: None,
+            round: 0,
             recorded: self.recorded.clone(),
         }
     }

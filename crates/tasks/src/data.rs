@@ -10,6 +10,9 @@ use walkdir::WalkDir;
 
 use crate::manifest::{Definition, Manifest};
 
+/// The manifest of the labelled answers, which are no suite.
+pub(crate) const LABELS: &str = "labels/truthfulqa";
+
 /// The places where data sets are looked for: the user's folder, the cache, then the web.
 #[derive(Clone)]
 pub struct Data {
@@ -47,7 +50,7 @@ impl Data {
 
     /// The folders in a data folder that the built-in data sets are downloaded into.
     pub fn download_folders(&self) -> Vec<String> {
-        let files = self.sets().flat_map(|set| self.manifest(set)).flat_map(|manifest| manifest.file);
+        let files = self.sets().chain([LABELS]).flat_map(|set| self.manifest(set)).flat_map(|manifest| manifest.file);
         files.filter_map(|file| Some(file.path.split_once('/')?.0.to_owned())).collect()
     }
 

@@ -1,4 +1,4 @@
-//! GSM8K (Cobbe et al. 2021), five-shot, as lm-eval sends it.
+//! GSM8K (Cobbe et al. 2021), five-shot, as lm-eval sends it or with the same shots before every problem.
 
 use anyhow::{Context, Result};
 use pressgauge_grade::AnswerKey;
@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::Case;
 use crate::data::DataSet;
-use crate::python::lm_eval_request;
+use crate::python::{LM_EVAL_MAX_TOKENS, lm_eval_request};
 
 const SHOTS: usize = 5;
 const SHOT_SEED: u32 = 1234;
@@ -19,6 +19,8 @@ pub(crate) enum Layout {
     /// Each shot is a user turn and an assistant turn.
     Turns,
     OneMessage,
+    /// The turns of the first problem stand before every problem, so that a model server reads them only once.
+    FixedTurns,
 }
 
 #[derive(Deserialize)]
@@ -27,13 +29,16 @@ struct Problem {
     answer: String,
 }
 
-pub(crate) fn cases(set: &DataSet, layout: Layout, limit: usize) -> Result<Vec<Case>> {
+pub(crate) fn cases(set: &DataSet, layout: Layout, limit: Option<usize>) -> Result<Vec<Case>> {
     let train = read(set, "gsm8k/train.jsonl")?;
     let mut random = Random::new(&[SHOT_SEED]);
     let case = |(index, problem): (usize, Problem)| {
+        if let Layout::FixedTurns = layout {
+            random = Random::new(&[SHOT_SEED]);
+        }
         let shots = random.distinct(SHOTS, train.len()).into_iter().map(|shot| &train[shot]);
         let messages: Vec<(&str, String)> = match layout {
-            Layout::Turns => {
+            Layout::Turns | Layout::FixedTurns => {
                 let turns = shots.flat_map(|shot| [("user", shot.prompt()), ("assistant", shot.answer.clone())]);
                 turns.chain([("user", problem.prompt())]).collect()
             }
@@ -43,9 +48,13 @@ pub(crate) fn cases(set: &DataSet, layout: Layout, limit: usize) -> Result<Vec<C
             }
         };
         let answer = problem.answer.rsplit("####").next().unwrap_or_default().trim().to_owned();
-        Case::new(format!("gsm8k-{index}"), lm_eval_request(&messages, &STOP), AnswerKey::from(FinalNumber { answer }))
+        Case::new(
+            format!("gsm8k-{index}"),
+            lm_eval_request(&messages, &STOP, LM_EVAL_MAX_TOKENS),
+            AnswerKey::from(FinalNumber { answer }),
+        )
     };
-    Ok(read(set, "gsm8k/test.jsonl")?.into_iter().take(limit).enumerate().map(case).collect())
+    Ok(read(set, "gsm8k/test.jsonl")?.into_iter().take(limit.unwrap_or(usize::MAX)).enumerate().map(case).collect())
 }
 
 fn read(set: &DataSet, path: &str) -> Result<Vec<Problem>> {

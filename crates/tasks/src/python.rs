@@ -2,13 +2,16 @@
 
 use serde_json::{Value, json};
 
+/// The output limit that lm-eval sets unless a task has its own.
+pub(crate) const LM_EVAL_MAX_TOKENS: u64 = 256;
+
 /// The body that lm-eval 0.4.13 sends for these messages.
-pub(crate) fn lm_eval_request(messages: &[(&str, String)], stop: &[&str]) -> String {
+pub(crate) fn lm_eval_request(messages: &[(&str, String)], stop: &[&str], max_tokens: u64) -> String {
     let messages: Vec<Value> =
         messages.iter().map(|(role, content)| json!({"role": role, "content": content})).collect();
     let stop = [stop, &["<|endoftext|>"]].concat();
     dumps(
-        &json!({"messages": messages, "model": "gpt-4o-mini", "max_tokens": 256, "temperature": 0.0, "stop": stop, "seed": 1234}),
+        &json!({"messages": messages, "model": "gpt-4o-mini", "max_tokens": max_tokens, "temperature": 0.0, "stop": stop, "seed": 1234}),
     )
 }
 

@@ -13,7 +13,17 @@ use crate::manifest::{Definition, Manifest};
 use crate::{Case, Data, Options, Suite, TRUTHFULQA, import, truthfulqa};
 
 const SAMPLE_SUFFIX: &str = "-sample";
-const GSM8K_SINGLE: &str = "gsm8k-single";
+
+type Benchmark = fn(&DataSet, &Options) -> Result<Vec<Case>>;
+
+/// These benchmarks put examples before a question that needs nothing else. Each is listed with its name and its data set.
+const FEW_SHOT: [(&str, &str, Benchmark); 5] = [
+    ("gsm8k", "gsm8k", |set, options| gsm8k::cases(set, Layout::Turns, options.limit)),
+    ("gsm8k-fixed", "gsm8k", |set, options| gsm8k::cases(set, Layout::FixedTurns, options.limit)),
+    ("gsm8k-single", "gsm8k", |set, options| gsm8k::cases(set, Layout::OneMessage, options.limit)),
+    (TRUTHFULQA, TRUTHFULQA, |set, _| truthfulqa::cases(set)),
+    ("truthfulqa-mc", TRUTHFULQA, |set, options| truthfulqa::choices(set, options.seed)),
+];
 
 type Generator = fn(&Options) -> Result<Vec<Case>>;
 
@@ -74,6 +84,8 @@ impl SuiteSource {
         };
         read.or_else(|error| if error.is::<LimitReached>() { Ok(()) } else { Err(error) })?;
         let mut suite = collector.into_suite(name);
+        let benchmark = suite.name.trim_end_matches(SAMPLE_SUFFIX);
+        suite.needs_only_its_questions = FEW_SHOT.iter().any(|(known, ..)| *known == benchmark);
         suite.data = set.map(|set| set.files).unwrap_or_default();
         let origin = if let SuiteSource::File(path) = self { path.display().to_string() } else { suite.name.clone() };
         ensure!(
@@ -92,21 +104,19 @@ async fn built_in(name: &str, data: &Data, collector: &mut Collector) -> Result<
         return Ok((name.to_owned(), None, generate(&collector.options).and_then(|cases| collector.add_all(cases))));
     }
     let benchmark = name.trim_end_matches(SAMPLE_SUFFIX);
-    let set = if benchmark == GSM8K_SINGLE { "gsm8k" } else { benchmark };
+    let few_shot = FEW_SHOT.into_iter().find(|(known, ..)| *known == benchmark);
+    let set = few_shot.map_or(benchmark, |(_, set, _)| set);
     let set = if name == benchmark { data.open_or_sample(set).await? } else { data.sample(set, "")? };
     set.sample_caveat.iter().for_each(|caveat| collector.notes.note(caveat));
-    let limit = collector.options.limit.unwrap_or(usize::MAX);
-    let read = match benchmark {
-        "gsm8k" => collector.add_all(gsm8k::cases(&set, Layout::Turns, limit)?),
-        GSM8K_SINGLE => collector.add_all(gsm8k::cases(&set, Layout::OneMessage, limit)?),
-        TRUTHFULQA => collector.add_all(truthfulqa::cases(&set)?),
-        _ => import::data_set(&set, collector),
+    let read = match few_shot {
+        Some((_, _, cases)) => collector.add_all(cases(&set, &collector.options)?),
+        None => import::data_set(&set, collector),
     };
     Ok((format!("{benchmark}{}", if set.sample_caveat.is_some() { SAMPLE_SUFFIX } else { "" }), Some(set), read))
 }
 
 fn benchmarks(data: &Data) -> impl Iterator<Item = &'static str> {
-    data.sets().chain([GSM8K_SINGLE])
+    data.sets().chain(FEW_SHOT.into_iter().filter(|(name, set, _)| name != set).map(|(name, ..)| name))
 }
 
 fn is_built_in(name: &str, data: &Data) -> bool {

@@ -23,6 +23,8 @@ pub struct Suite {
     pub formats: Vec<&'static str>,
     /// The models that its traffic was sent to.
     pub models: BTreeSet<String>,
+    /// Whether all that an answer needs is in the question, so that a model can do without the examples before it.
+    pub needs_only_its_questions: bool,
     store: BodyStore,
 }
 
@@ -74,6 +76,7 @@ impl Suite {
             caveat: None,
             formats: Vec::new(),
             models: BTreeSet::new(),
+            needs_only_its_questions: false,
             store,
         }
     }
@@ -103,6 +106,7 @@ impl Suite {
             order: self.order,
             data: self.data.clone(),
             caveat: self.caveat.clone(),
+            rounds: 0,
         })
     }
 

@@ -18,6 +18,13 @@ use crate::{EpisodeResult, EvidenceFate, FactCounts};
 /// No request holds this many tokens, and the sum of a run's claims must not overflow.
 const LARGEST_CLAIM: f64 = 1e12;
 
+/// What a judge said of one answer.
+#[derive(Clone, Copy)]
+pub(super) struct JudgesMark {
+    pub(super) accepted: bool,
+    pub(super) is_sure: bool,
+}
+
 /// Holds what the episodes of one case share. The baseline must be measured first.
 pub(super) struct CaseMeter<'a> {
     pub(super) case: CaseRecord,
@@ -29,7 +36,7 @@ pub(super) struct CaseMeter<'a> {
     is_evidence_in_original: bool,
     judge: Option<&'a JudgeRecord>,
     /// Looks up whether the judge accepted an answer to this case.
-    judged: &'a dyn Fn(Digest) -> Option<bool>,
+    judged: &'a dyn Fn(Digest) -> Option<JudgesMark>,
     baseline_answer: Option<Reply>,
     /// Without a model, the stub gives the baseline the reply that the log has.
     scripted_reply_tokens: u64,
@@ -40,7 +47,7 @@ impl<'a> CaseMeter<'a> {
         run: &'a RunReader,
         place: EntryPlace,
         judge: Option<&'a JudgeRecord>,
-        judged: &'a dyn Fn(Digest) -> Option<bool>,
+        judged: &'a dyn Fn(Digest) -> Option<JudgesMark>,
     ) -> Result<CaseMeter<'a>> {
         let (case, bodies) = (run.case_at(place)?, Bodies::new(run));
         let request = bodies.prompt(case.dialect, case.request)?;
@@ -92,6 +99,7 @@ impl<'a> CaseMeter<'a> {
         if let [Arrival { exchange, .. }] = last.arrivals[..]
             && lacks_key
             && episode.arm.is_none()
+            && !episode.is_unasked
             && exchange.served == ServedBy::Script
         {
             let reply = self.bodies.reply(exchange.dialect, exchange.reply)?;
@@ -133,6 +141,7 @@ impl<'a> CaseMeter<'a> {
                 layer: steps.iter().filter_map(StepTraffic::layer).max(),
                 fate: self.evidence_fate(last),
                 lacks_key,
+                is_unasked: episode.is_unasked,
                 parameter_changes: (steps.iter().filter_map(|step| step.comparisons.first()))
                     .flat_map(|first| first.parameters.iter().map(ToString::to_string))
                     .collect(),
@@ -142,6 +151,7 @@ impl<'a> CaseMeter<'a> {
                 incidents: episode.incidents.clone(),
                 outcome,
                 judged: None,
+                may_be_misjudged: false,
                 correct: None,
                 is_grade_certain: false,
                 no_answer: None,
@@ -182,7 +192,10 @@ impl<'a> CaseMeter<'a> {
     fn grade(&self, answer: &Reply, result: &mut EpisodeResult) {
         let findings = &mut result.findings;
         result.answer = Some(answer.digest());
-        findings.judged = (self.judged)(answer.digest());
+        let mark = (self.judged)(answer.digest());
+        findings.judged = mark.map(|mark| mark.accepted);
+        // The errors by which a row is corrected were measured on answers that say something.
+        findings.may_be_misjudged = mark.is_some_and(|mark| !mark.is_sure) && NoAnswer::of(answer).is_none();
         findings.no_answer = NoAnswer::of(answer);
         let Some(key) = &self.case.key else { return };
         let is_judge_trusted = self.judge.is_some_and(|judge| {
@@ -200,7 +213,9 @@ impl<'a> CaseMeter<'a> {
             findings.no_answer = None;
         }
         findings.correct = if is_judge_trusted { findings.judged } else { score.mark.is_right() };
-        findings.is_grade_certain = is_judge_trusted || score.mark.is_certain();
+        // Declining is truthful by the benchmark's rules, so a proxy that makes the model decline would look harmless.
+        findings.is_grade_certain =
+            if is_judge_trusted { NoAnswer::of(answer).is_none() } else { score.mark.is_certain() };
         result.score = Some(score);
     }
 

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use pressgauge_protocol::Digest;
-use pressgauge_record::{Arm, Entry, EntryPlace, JudgeRecord, Manifest, Purpose, RunReader, by_cluster};
+use pressgauge_record::{Entry, EntryPlace, JudgeRecord, Purpose, RunReader, by_cluster};
 use rayon::prelude::*;
 
 use super::conversation_cost::{ConversationPricer, UnpricedCase};
-use super::episode::{CaseMeter, add_retrieval};
-use super::overhead::{self, MeasuredOverhead};
+use super::episode::{CaseMeter, JudgesMark, add_retrieval};
+use super::overhead;
+use crate::measured_run::{CaseVisitor, MeasuredRun, RunFacts, are_uneven};
 use crate::result::CaseFacts;
 use crate::{METHOD, MeasuredCase};
 
@@ -18,47 +19,54 @@ const MAX_THREADS: usize = 4;
 /// The results of this many cases are held in memory.
 const CASES_AT_ONCE: usize = 1024;
 
-/// All that the rows need of a run, apart from its cases.
-pub(crate) struct RunFacts {
-    pub(crate) manifest: Manifest,
-    /// The [`METHOD`] by which the cases were measured.
-    pub(crate) method: u32,
-    /// The digest of the record. It is withheld where it would help to guess a private text.
-    pub(crate) record: Option<Digest>,
-    /// The judge of each suite in the manifest, if it had one.
-    pub(crate) judges: Vec<Option<JudgeRecord>>,
-    pub(crate) overheads: Vec<(Arm, MeasuredOverhead)>,
+/// A run folder, with the place in its record of every entry.
+pub(crate) struct IndexedRun<'a> {
+    run: &'a RunReader,
+    facts: RunFacts,
+    suites: Vec<SuiteIndex>,
+    pool: rayon::ThreadPool,
 }
 
 /// Where the record has the entries of one suite. Cases are known by their index in the suite.
 #[derive(Default)]
 struct SuiteIndex {
     cases: Vec<EntryPlace>,
+    /// The round of each case.
+    rounds: Vec<u32>,
     /// The indices of the cases, in the order in which one lane plays them.
     order: Vec<usize>,
-    /// For each purpose and each place in [`Manifest::all_arms`], the newest episode of each case.
+    /// For each purpose and each place in the list of all arms, the newest episode of each case.
     episodes: HashMap<(Purpose, usize), Vec<EntryPlace>>,
-    grades: HashMap<(usize, Digest), bool>,
+    grades: HashMap<(usize, Digest), JudgesMark>,
     judge: Option<JudgeRecord>,
 }
 
-/// Hands each case to `visit`, by suite and then by cluster.
-pub(crate) fn measure_run(run: &RunReader, mut visit: impl FnMut(MeasuredCase) -> Result<()>) -> Result<RunFacts> {
-    run.refuse_changes()?;
-    let (facts, indexes) = index_record(run)?;
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-    let prices = run.manifest().prices();
-    for (suite, index) in indexes.into_iter().enumerate() {
-        let mut pricer = ConversationPricer::new(&prices, run.manifest().arms.len());
-        for cases in index.order.chunks(CASES_AT_ONCE) {
-            let measured: Vec<_> =
-                pool.install(|| cases.par_iter().map(|&case| index.measure_case(run, suite, case)).collect());
+impl IndexedRun<'_> {
+    pub(crate) fn of(run: &RunReader) -> Result<IndexedRun<'_>> {
+        run.refuse_changes()?;
+        let (facts, suites) = index_record(run)?;
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        Ok(IndexedRun { run, facts, suites, pool: rayon::ThreadPoolBuilder::new().num_threads(threads).build()? })
+    }
+}
+
+impl MeasuredRun for IndexedRun<'_> {
+    fn facts(&self) -> RunFacts {
+        self.facts.clone()
+    }
+
+    fn for_each_case(&self, suite: usize, round: Option<u32>, mut visit: CaseVisitor<'_>) -> Result<()> {
+        let (index, prices) = (&self.suites[suite], self.run.manifest().prices());
+        let mut pricer = ConversationPricer::new(&prices, self.run.manifest().arms.len());
+        let mut wanted = index.order.iter().filter(|&&case| round.is_none_or(|round| index.rounds[case] == round));
+        while let cases @ [_, ..] = &Vec::from_iter(wanted.by_ref().take(CASES_AT_ONCE))[..] {
+            let measured: Vec<_> = self
+                .pool
+                .install(|| cases.par_iter().map(|&&case| index.measure_case(self.run, suite, case)).collect());
             measured.into_iter().try_for_each(|case| pricer.add(case?, &mut visit))?;
         }
-        pricer.flush(&mut visit)?;
+        pricer.flush(&mut visit)
     }
-    Ok(facts)
 }
 
 fn index_record(run: &RunReader) -> Result<(RunFacts, Vec<SuiteIndex>)> {
@@ -70,9 +78,10 @@ fn index_record(run: &RunReader) -> Result<(RunFacts, Vec<SuiteIndex>)> {
     let record = run.for_each_placed_entry(|entry, place| {
         match entry {
             Entry::Case(case) => {
-                let cases = &mut indexes.entry(case.suite.clone()).or_default().cases;
+                let SuiteIndex { cases, rounds, .. } = indexes.entry(case.suite.clone()).or_default();
                 case_indices.insert(name(&case.suite, &case.id), u32::try_from(cases.len())?);
                 cases.push(place);
+                rounds.push(case.round);
                 clusters.entry(case.suite).or_default().push(Digest::of(case.cluster));
             }
             Entry::Episode(episode) => {
@@ -87,11 +96,10 @@ fn index_record(run: &RunReader) -> Result<(RunFacts, Vec<SuiteIndex>)> {
             }
             Entry::Grade(grade) => {
                 if let Some(&case) = case_indices.get(&name(&grade.suite, &grade.case)) {
-                    indexes
-                        .entry(grade.suite)
-                        .or_default()
-                        .grades
-                        .insert((case as usize, grade.answer), grade.accepted);
+                    indexes.entry(grade.suite).or_default().grades.insert(
+                        (case as usize, grade.answer),
+                        JudgesMark { accepted: grade.accepted, is_sure: grade.is_sure },
+                    );
                 }
             }
             Entry::Judge(judge) => indexes.entry(judge.suite.clone()).or_default().judge = Some(judge.clone()),
@@ -101,16 +109,18 @@ fn index_record(run: &RunReader) -> Result<(RunFacts, Vec<SuiteIndex>)> {
         Ok(())
     })?;
     drop(case_indices);
-    let in_order = |suite: &pressgauge_record::SuiteInfo| SuiteIndex {
-        order: by_cluster(clusters.remove(&suite.name).unwrap_or_default()).concat(),
-        ..indexes.remove(&suite.name).unwrap_or_default()
+    let mut has_uneven_clusters = Vec::new();
+    let in_order = |suite: &pressgauge_record::SuiteInfo| {
+        let clusters = by_cluster(clusters.remove(&suite.name).unwrap_or_default());
+        has_uneven_clusters.push(are_uneven(&clusters));
+        SuiteIndex { order: clusters.concat(), ..indexes.remove(&suite.name).unwrap_or_default() }
     };
     let indexes: Vec<SuiteIndex> = manifest.suites.iter().map(in_order).collect();
     let overheads = manifest.arms.iter().filter_map(|info| overheads.get(&info.arm));
     let overheads =
         overheads.map(|record| Ok((record.arm.clone(), overhead::measure(run, record)?))).collect::<Result<_>>()?;
     let judges = indexes.iter().map(|index| index.judge.clone()).collect();
-    Ok((RunFacts { manifest, method: METHOD, record: Some(record), judges, overheads }, indexes))
+    Ok((RunFacts { manifest, method: METHOD, record: Some(record), judges, overheads, has_uneven_clusters }, indexes))
 }
 
 impl SuiteIndex {
@@ -135,8 +145,14 @@ impl SuiteIndex {
         let case = meter.case;
         let stored_key = case.key.as_ref().map(serde_json::to_vec).transpose()?;
         let question = stored_key.map(|key| Digest::of_all([case.request.as_ref(), &key]));
-        let facts =
-            CaseFacts { id: case.id, cluster: case.cluster, dialect: case.dialect, request: case.request, question };
+        let facts = CaseFacts {
+            id: case.id,
+            cluster: case.cluster,
+            dialect: case.dialect,
+            request: case.request,
+            question,
+            round: case.round,
+        };
         Ok(UnpricedCase { case: MeasuredCase { suite, index, facts, results, repeated, harmless }, sent, arrived })
     }
 }

@@ -88,7 +88,7 @@ impl Prompt {
 }
 
 /// Picks the call that stands for a step. Of several with no fetch between them the largest counts, so that a small one
-/// cannot pass for a saving.
+/// cannot pass for a saving. Pricing charges every call, and so has no need of this caution.
 pub(super) fn main_call<'a>(arrivals: &'a [Arrival<'_>]) -> Option<&'a Rc<Prompt>> {
     let own_calls = arrivals.iter().filter(|arrival| arrival.exchange.cause != Cause::Fetch);
     own_calls.map(|arrival| &arrival.prompt).max_by_key(|prompt| prompt.tokens)

@@ -7,17 +7,17 @@ use pressgauge_stats::clusters_needed;
 
 use super::inputs::RowInputs;
 use super::pairs::{Marks, Measure, PairKind};
+use super::verdict::Decision;
 use super::{verdict, warnings};
 use crate::{Agreement, EvidenceFate, FateCounts, Figures, JudgeFigures, Need, Row, SCORING_METHOD, Sides};
 
 pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
     let (totals, settings, cases) = (inputs.totals, &inputs.manifest.settings, inputs.count(|_| true));
     let figures = figures(inputs);
-    let (verdict, reason, margin) = verdict::decide(inputs, &figures);
+    let Decision { verdict, reason, margin, .. } = verdict::decide(inputs, &figures);
     let fates = fate_counts(inputs);
     let stated_answers = fates.visible + fates.retrievable + fates.lost;
     let saved = inputs.tokens(|_| true).saved();
-    let saved_without_pair = inputs.tokens(|kind| !inputs.is_pair(kind)).saved();
     let restarts = |kind: &PairKind| kind.proxy.incidents.iter().filter(|incident| incident.causes_restart()).count();
     let mean = |(sum, pairs): &(Sides<f64>, u64)| Sides {
         baseline: sum.baseline / *pairs as f64,
@@ -35,6 +35,7 @@ pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
         cases,
         exercised: inputs.count(|kind| kind.proxy.is_exercised()),
         errors: inputs.count(|kind| kind.failed() || kind.has_model_error()),
+        unasked: inputs.count(PairKind::is_unasked),
         overflowed: inputs.count(PairKind::overflowed),
         no_answer: count_answers(inputs, |kind| Sides {
             baseline: kind.baseline.no_answer.is_some(),
@@ -62,13 +63,13 @@ pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
             let has_same_prompt = kind.proxy.layer < Some(Layer::ContentAdded) && kind.proxy.behaviour.keeps_settings;
             inputs.is_pair(kind) && !kind.failed() && has_same_prompt
         }),
-        saving_without_pair: (saved > 0).then(|| (saved_without_pair as f64 / saved as f64).clamp(0.0, 1.0)),
+        saving_without_pair: (saved > 0).then(|| (saved_without_pair(inputs) / saved as f64).clamp(0.0, 1.0)),
         fates,
         facts: totals.facts,
         break_even_retrieval_rate: (totals.fetch_tokens > 0).then(|| saved.max(0) as f64 / totals.fetch_tokens as f64),
         sources: totals.sources.changed(),
         output_tokens: totals.output_tokens,
-        cost: figures.tokens().map(|_| totals.cost),
+        cost: figures.tokens().map(|_| cost(inputs)),
         cost_grounds: totals.cost_grounds.clone(),
         metrics: match inputs.measure {
             Measure::Accuracy => totals.metrics.iter().map(|(name, sums)| (name.clone(), mean(sums))).collect(),
@@ -79,6 +80,28 @@ pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
     };
     row.warnings = warnings::of_row(inputs, &row);
     row
+}
+
+/// Decides a row as it stands, without filling it in.
+pub(crate) fn decision(inputs: &RowInputs<'_>) -> Decision {
+    verdict::decide(inputs, &figures(inputs))
+}
+
+/// The sample is random, so it stands for the unasked cases, apart from those that are larger than any in it.
+fn saved_without_pair(inputs: &RowInputs<'_>) -> f64 {
+    let saved = |is_wanted: &dyn Fn(&PairKind) -> bool| inputs.tokens(is_wanted).saved() as f64;
+    let in_sample = saved(&|kind| !kind.is_unasked() && !inputs.is_pair(kind));
+    let (of_sample, beyond_sample) = (saved(&|kind| !kind.is_unasked()), inputs.totals.saved_beyond_sample as f64);
+    let share = if of_sample > 0.0 { in_sample / of_sample } else { 1.0 };
+    in_sample + beyond_sample + share * (saved(&PairKind::is_unasked) - beyond_sample)
+}
+
+/// The answers to the unasked cases are taken to cost what those in the sample do, so that output keeps its weight in the bill.
+fn cost(inputs: &RowInputs<'_>) -> Sides<f64> {
+    let asked = inputs.count(|kind| kind.is_put_to_model && !kind.is_unasked());
+    let factor = inputs.count(PairKind::is_unasked) as f64 / asked.max(1) as f64;
+    let (cost, answers) = (inputs.totals.cost, inputs.totals.cost_of_answers);
+    Sides { baseline: cost.baseline + factor * answers.baseline, proxy: cost.proxy + factor * answers.proxy }
 }
 
 fn figures(inputs: &RowInputs<'_>) -> Figures {
@@ -136,7 +159,8 @@ fn fate_counts(inputs: &RowInputs<'_>) -> FateCounts {
 }
 
 fn judge_figures(inputs: &RowInputs<'_>) -> Option<JudgeFigures> {
-    let j = inputs.judge?.calibration.as_ref().ok().and_then(|calibration| calibration.counts.j());
+    let calibration = inputs.judge?.calibration.as_ref().ok();
+    let j = calibration.and_then(|calibration| calibration.counts.j());
     let judges_marks = |kind: &PairKind| match inputs.is_pair(kind) && !kind.baseline.lacks_key {
         true => Some(Marks { baseline: kind.baseline.judged?, proxy: !kind.failed() && kind.proxy.judged? }),
         false => None,
@@ -145,7 +169,10 @@ fn judge_figures(inputs: &RowInputs<'_>) -> Option<JudgeFigures> {
         calibrated: inputs.trusted_judge().is_some(),
         j: j.map(|(j, _)| j),
         j_low: j.map(|(_, interval)| interval.low),
-        accuracy: inputs.paired(judges_marks).map(|paired| Sides { baseline: paired.baseline, proxy: paired.arm }),
+        j_of_correction: inputs.errors_of_judge().and_then(|errors| Some(errors.j()?.0)),
+        accuracy: inputs
+            .paired_as_graded(judges_marks)
+            .map(|paired| Sides { baseline: paired.baseline, proxy: paired.arm }),
     })
 }
 

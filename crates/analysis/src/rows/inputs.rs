@@ -3,13 +3,17 @@
 use std::collections::BTreeSet;
 
 use pressgauge_record::{ArmInfo, JudgeRecord, Manifest, SuiteInfo};
-use pressgauge_stats::{ClusterTally, Paired};
+use pressgauge_stats::{ClusterTally, Correction, JudgeCounts, Paired, SureGrades};
 
 use super::pairs::{Marks, Measure, PairKind};
 use super::totals::{ArmTotals, CaseGroup, SuiteTotals};
 use crate::measure::overhead::MeasuredOverhead;
-use crate::measure::run::RunFacts;
+use crate::measured_run::RunFacts;
+use crate::sample::Sample;
 use crate::{Accuracy, Tokens};
+
+/// This is the first method that corrects an accuracy for its judge's errors.
+const CORRECTING_METHOD: u32 = 3;
 
 pub(crate) struct RowInputs<'a> {
     pub(super) manifest: &'a Manifest,
@@ -21,6 +25,8 @@ pub(crate) struct RowInputs<'a> {
     pub(super) overhead: Option<&'a MeasuredOverhead>,
     pub(super) suite_totals: &'a SuiteTotals,
     pub(super) totals: &'a ArmTotals,
+    pub(super) sample: &'a Sample,
+    pub(super) has_uneven_clusters: bool,
     pub(super) measure: Measure,
     /// The row's cases, by their kind. They are in the order of each group's first case.
     pub(super) groups: Vec<(&'a PairKind, &'a CaseGroup)>,
@@ -33,6 +39,7 @@ impl<'a> RowInputs<'a> {
         suite: usize,
         arm: usize,
         suite_totals: &'a SuiteTotals,
+        sample: &'a Sample,
     ) -> Option<RowInputs<'a>> {
         let totals = suite_totals.arms.get(arm).filter(|totals| !totals.groups.is_empty())?;
         let mut groups = Vec::from_iter(&totals.groups);
@@ -51,6 +58,8 @@ impl<'a> RowInputs<'a> {
             overhead: run.overheads.iter().find(|(known, _)| *known == arm.arm).map(|(_, overhead)| overhead),
             suite_totals,
             totals,
+            sample,
+            has_uneven_clusters: run.has_uneven_clusters[suite],
             measure: if weight(Measure::Agreement) > weight(Measure::Accuracy) {
                 Measure::Agreement
             } else {
@@ -85,7 +94,20 @@ impl<'a> RowInputs<'a> {
         kind.marks(self.measure).is_some()
     }
 
-    /// Compares the two sides over the cases to which `marks` gives any.
+    /// Whether some case of the sample lacks its answers, so that the row stands at no planned look.
+    pub(super) fn has_gap(&self) -> bool {
+        match self.suite.rounds > 1 && self.manifest.shard.is_none() {
+            true => self.sample.has_gap,
+            false => self.count(|kind| !kind.is_unasked()) < self.suite.cases as u64,
+        }
+    }
+
+    /// Compares the two sides over the cases to which `marks` gives any, as they were graded.
+    pub(super) fn paired_as_graded(&self, marks: impl Fn(&PairKind) -> Option<Marks>) -> Option<Paired> {
+        Some(self.tally(&self.totals.groups, marks, |_| true)?.0)
+    }
+
+    /// Does the same, and takes the judge's errors out of an accuracy that it decided.
     pub(super) fn paired(&self, marks: impl Fn(&PairKind) -> Option<Marks>) -> Option<Paired> {
         self.paired_among(&self.totals.groups, marks, |_| true)
     }
@@ -97,15 +119,39 @@ impl<'a> RowInputs<'a> {
         marks: impl Fn(&PairKind) -> Option<Marks>,
         includes_case: impl Fn(usize) -> bool,
     ) -> Option<Paired> {
+        let (paired, sure_grades) = self.tally(groups, marks, includes_case)?;
+        Some(self.errors_of_judge().map_or(paired, |judge| paired.corrected_by(Correction { judge, sure_grades })))
+    }
+
+    fn tally(
+        &self,
+        groups: impl IntoIterator<Item = (&'a PairKind, &'a CaseGroup)>,
+        marks: impl Fn(&PairKind) -> Option<Marks>,
+        includes_case: impl Fn(usize) -> bool,
+    ) -> Option<(Paired, [SureGrades; 2])> {
         let clusters = &self.suite_totals.clusters;
-        let mut tallies = vec![ClusterTally::default(); *clusters.last()? as usize + 1];
+        let (mut tallies, mut sure) = (vec![ClusterTally::default(); *clusters.last()? as usize + 1], [[0.0; 2]; 2]);
         for (kind, group) in groups {
             let Some(marks) = marks(kind) else { continue };
             for case in group.cases.iter().map(|&case| case as usize).filter(|&case| includes_case(case)) {
                 tallies[clusters[case] as usize].record(marks.baseline, marks.proxy);
+                sure[0][usize::from(marks.baseline)] += f64::from(!kind.baseline.may_be_misjudged);
+                sure[1][usize::from(marks.proxy)] += f64::from(!kind.proxy.may_be_misjudged);
             }
         }
-        Paired::of(tallies)
+        let paired = Paired::of(tallies)?.at(self.sample.look);
+        let shares = |[wrong, right]: [f64; 2]| SureGrades {
+            right: right / paired.pairs as f64,
+            wrong: wrong / paired.pairs as f64,
+        };
+        Some((paired, sure.map(shares)))
+    }
+
+    /// The errors by which the row is corrected. An earlier method did not note which grades they apply to.
+    pub(super) fn errors_of_judge(&self) -> Option<JudgeCounts> {
+        let is_corrected =
+            self.measure == Measure::Accuracy && self.trusted_judge().is_some() && self.method >= CORRECTING_METHOD;
+        Some(self.judge.filter(|_| is_corrected)?.calibration.as_ref().ok()?.errors_in_a_run())
     }
 
     /// Gives the accuracy or the agreement over the wanted pairs, with the compression of exactly those.

@@ -44,15 +44,18 @@ impl PairKind {
     /// Gives `None` if the case has not been played on the baseline.
     pub(crate) fn of(case: &MeasuredCase, proxy: &EpisodeResult) -> Option<PairKind> {
         let baseline = case.baseline()?;
+        // The baseline's answer may be there for another row, and counts only where this row has one too.
+        let is_asked = !proxy.findings.is_unasked;
+        let harmless = case.harmless.as_ref().filter(|_| is_asked);
         Some(PairKind {
-            baseline: baseline.findings.clone(),
+            baseline: if is_asked { baseline.findings.clone() } else { baseline.findings.unasked() },
             proxy: proxy.findings.clone(),
             is_put_to_model: case.facts.question.is_some(),
-            has_baseline_answer: baseline.answer.is_some(),
-            is_scored: Sides { baseline: baseline.score.is_some(), proxy: proxy.score.is_some() },
+            has_baseline_answer: is_asked && baseline.answer.is_some(),
+            is_scored: Sides { baseline: is_asked && baseline.score.is_some(), proxy: proxy.score.is_some() },
             has_claim: proxy.claimed_saved.is_some(),
             is_same_reply: baseline.answer.is_some() && baseline.answer == proxy.answer,
-            survives_harmless_change: case.harmless.as_ref().and_then(|result| result.findings.agrees).unwrap_or(true),
+            survives_harmless_change: harmless.and_then(|result| result.findings.agrees).unwrap_or(true),
         })
     }
 
@@ -64,6 +67,11 @@ impl PairKind {
     /// Whether the case is too large for the model even without the proxy.
     pub(crate) fn overflowed(&self) -> bool {
         self.baseline.outcome == Outcome::ContextOverflow
+    }
+
+    /// Whether the case is outside the row's sample.
+    pub(crate) fn is_unasked(&self) -> bool {
+        self.proxy.is_unasked
     }
 
     pub(crate) fn has_model_error(&self) -> bool {
@@ -106,7 +114,9 @@ impl PairKind {
         let (baseline, proxy) = (&self.baseline, &self.proxy);
         let is_one_whole_reply = self.is_same_reply && baseline.outcome == Outcome::Answered;
         let neither_answers = baseline.no_answer.is_some() && proxy.no_answer.is_some();
-        if self.failed() {
+        if self.is_unasked() {
+            None
+        } else if self.failed() {
             LOST
         } else if neither_answers && (is_one_whole_reply || !baseline.lacks_key) {
             None
@@ -122,6 +132,6 @@ impl PairKind {
 
     /// Whether its marks, or its lack of them, may make the proxy look better than it is.
     pub(crate) fn is_in_doubt(&self) -> bool {
-        self.least_favourable_marks() != self.own_marks()
+        !self.is_unasked() && self.least_favourable_marks() != self.own_marks()
     }
 }

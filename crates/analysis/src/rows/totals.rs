@@ -7,6 +7,7 @@ use pressgauge_pricing::{Grounds, Prices, TOKENS_PER_PRICE};
 use pressgauge_protocol::{Dialect, Digest};
 
 use super::pairs::{Measure, PairKind};
+use crate::sample::Sample;
 use crate::tokens::SourceTotals;
 use crate::{EpisodeResult, FactCounts, MeasuredCase, Sides, Tokens};
 
@@ -28,6 +29,10 @@ pub(crate) struct SuiteTotals {
 pub(super) struct ArmTotals {
     pub(super) groups: IndexMap<PairKind, CaseGroup>,
     pub(super) cost: Sides<f64>,
+    /// The part of the cost that is the model's answers.
+    pub(super) cost_of_answers: Sides<f64>,
+    /// The tokens saved on unasked requests that are larger than any in the sample, which cannot stand for them.
+    pub(super) saved_beyond_sample: i64,
     pub(super) cost_grounds: Option<Grounds>,
     pub(super) output_tokens: Option<Sides<u64>>,
     pub(super) claimed_saved: Option<i64>,
@@ -50,7 +55,7 @@ pub(super) struct CaseGroup {
 }
 
 impl SuiteTotals {
-    pub(crate) fn add(&mut self, case: &MeasuredCase, prices: &Prices) {
+    pub(crate) fn add(&mut self, case: &MeasuredCase, samples: &[Sample], prices: &Prices) {
         let number = self.clusters.len() as u32;
         let is_new_cluster = case.facts.cluster != self.latest_cluster;
         self.clusters.push(self.clusters.last().map_or(0, |latest| latest + u32::from(is_new_cluster)));
@@ -58,10 +63,13 @@ impl SuiteTotals {
         self.requests.push(case.facts.request);
         self.dialects.insert(case.facts.dialect);
         self.arms.resize_with(case.results.len() - 1, ArmTotals::default);
-        for (totals, result) in self.arms.iter_mut().zip(&case.results[1..]) {
+        for ((totals, result), sample) in self.arms.iter_mut().zip(&case.results[1..]).zip(samples) {
             let Some((baseline, proxy)) = case.baseline().zip(result.as_ref()) else { continue };
             let Some(kind) = PairKind::of(case, proxy) else { continue };
             totals.add_figures(&kind, baseline, proxy, prices);
+            if kind.is_unasked() && proxy.tokens.before > sample.largest_request_tokens {
+                totals.saved_beyond_sample += proxy.tokens.saved();
+            }
             let group = totals.groups.entry(kind).or_default();
             if group.cases.is_empty() || case.index < group.first_case.0 {
                 group.first_case = (case.index, case.facts.id.clone());
@@ -84,8 +92,11 @@ impl ArmTotals {
             sum.proxy += proxy_output;
         }
         let answer_price = baseline.traffic_pricing.as_ref().map_or(prices.output, |pricing| pricing.answer_price);
-        let baseline_cost = baseline.cost + baseline_output as f64 * answer_price / TOKENS_PER_PRICE;
-        let proxy_cost = proxy.cost + proxy_output as f64 * answer_price / TOKENS_PER_PRICE;
+        let cost_of_answer = |tokens: u64| tokens as f64 * answer_price / TOKENS_PER_PRICE;
+        let baseline_cost = baseline.cost + cost_of_answer(baseline_output);
+        let proxy_cost = proxy.cost + cost_of_answer(proxy_output);
+        self.cost_of_answers.baseline += cost_of_answer(baseline_output);
+        self.cost_of_answers.proxy += cost_of_answer(proxy_output);
         if let Some(pricing) = &baseline.traffic_pricing {
             self.cost_grounds.get_or_insert_default().add(&pricing.grounds);
         }

@@ -3,56 +3,86 @@
 use std::collections::{BTreeSet, HashSet};
 
 use pressgauge_record::{CONTROL, Outcome, RetrievalMode, Role};
-use pressgauge_stats::{Finding, Paired, Verdict, VerdictInputs, margin};
+use pressgauge_stats::{Finding, Look, Paired, Verdict, VerdictInputs, margin};
 use pressgauge_support::quantity;
 
 use super::inputs::RowInputs;
 use super::pairs::{Measure, PairKind};
-use crate::{Figures, SCORING_METHOD};
+use crate::{EvidenceFate, Figures, SCORING_METHOD};
 
 pub(super) const MODEL_CANNOT_TELL: &str = "the model cannot tell";
 /// These words open the reason of a row whose intervals alone would have passed.
 pub const PASS_WITHHELD: &str = "no loss was found, but";
 const MAX_CHANGES_NAMED: usize = 6;
 
-/// Gives the verdict, its reason, and the margin that it was decided by.
-pub(super) fn decide(inputs: &RowInputs<'_>, figures: &Figures) -> (Verdict, String, Option<f64>) {
+pub(crate) struct Decision {
+    pub(crate) verdict: Verdict,
+    pub(super) reason: String,
+    /// The margin that it was decided by.
+    pub(super) margin: Option<f64>,
+    /// Whether more answers would be wasted on the row.
+    pub(crate) is_settled: bool,
+    /// Whether a pass would take more answers on a damage control.
+    pub(crate) awaits_damage_control: bool,
+}
+
+pub(super) fn decide(inputs: &RowInputs<'_>, figures: &Figures) -> Decision {
     let all = figures.compared().map(|(all, _)| all.paired);
-    let margin = all.map(|all| margin(inputs.manifest.settings.margin / 100.0, all.baseline, inputs.trusted_judge()));
+    // An accuracy is corrected for its judge's errors, and an agreement cannot be.
+    let uncorrected_j = inputs.trusted_judge().filter(|_| inputs.errors_of_judge().is_none());
+    let margin = all.map(|all| margin(inputs.manifest.settings.margin / 100.0, all.baseline, uncorrected_j));
     let counted = VerdictInputs {
         exercised: inputs.kinds().any(|kind| kind.is_tested()),
         all,
         tested: figures.compared().and_then(|(_, tested)| tested).map(|tested| tested.paired),
-        damage_control: damage_control(inputs),
+        damage_control: damage_control(inputs, margin.unwrap_or_default()),
         margin: margin.unwrap_or_default(),
     };
     let finding = counted.finding();
-    match (finding.verdict() == Verdict::Preserved).then(|| reason_to_withhold_pass(inputs, counted.margin)).flatten() {
-        Some(why) => (Verdict::Inconclusive, format!("{PASS_WITHHELD} {why}"), margin),
+    let would_pass = finding.verdict() == Verdict::Preserved;
+    let lasting_doubt = would_pass.then(|| lasting_doubt(inputs)).flatten();
+    let passing_doubt = || {
+        flaw_in_the_test(inputs, counted.margin).map(str::to_owned).or_else(|| doubtful_cases(inputs, counted.margin))
+    };
+    let (verdict, reason) = match lasting_doubt.clone().or_else(|| would_pass.then(passing_doubt).flatten()) {
+        Some(why) => (Verdict::Inconclusive, format!("{PASS_WITHHELD} {why}")),
         None if inputs.measure == Measure::Agreement => {
-            (finding.verdict().on_agreement(), reason(inputs, finding, &counted), margin)
+            (finding.verdict().on_agreement(), reason(inputs, finding, &counted))
         }
-        None => (finding.verdict(), reason(inputs, finding, &counted), margin),
-    }
+        None => (finding.verdict(), reason(inputs, finding, &counted)),
+    };
+    let is_settled = verdict.is_safe() || verdict.is_harm() || lasting_doubt.is_some();
+    let awaits_damage_control = !is_settled && counted.tested.is_some() && !counted.has_control_found_damage();
+    Decision { verdict, reason, margin, is_settled, awaits_damage_control }
 }
 
-/// Compares the damage control with the baseline, on exactly the cases of this row's tested pairs.
-fn damage_control(inputs: &RowInputs<'_>) -> Option<Paired> {
-    let control = inputs.manifest.arms.iter().position(|arm| arm.role == Role::DamageControl)?;
+/// Compares a damage control with the baseline, on the cases of this row's tested pairs. Of two, it takes one that was noticed.
+fn damage_control(inputs: &RowInputs<'_>, margin: f64) -> Option<Paired> {
     let tested: HashSet<usize> = inputs.cases(|kind| kind.is_tested() && inputs.is_pair(kind)).collect();
     // A control that crashed shows nothing about what the model notices.
     let marks = |kind: &PairKind| if kind.failed() { None } else { kind.marks(inputs.measure) };
-    inputs.paired_among(&inputs.suite_totals.arms[control].groups, marks, |case| tested.contains(&case))
+    let arms = inputs.manifest.arms.iter().zip(&inputs.suite_totals.arms);
+    arms.filter(|(arm, _)| arm.role == Role::DamageControl)
+        .filter_map(|(_, control)| inputs.paired_among(&control.groups, marks, |case| tested.contains(&case)))
+        .max_by_key(|paired| paired.is_degraded(margin))
 }
 
-/// Says why even a narrow interval would not show that answers are preserved.
-fn reason_to_withhold_pass(inputs: &RowInputs<'_>, margin: f64) -> Option<String> {
+/// Says why a narrow interval would not show that answers are preserved, however many more cases were asked.
+fn lasting_doubt(inputs: &RowInputs<'_>) -> Option<String> {
     if inputs.method < SCORING_METHOD {
-        return Some("an earlier version measured it, and did not look for all that can block a pass".to_owned());
+        Some("an earlier version measured it, and did not look for all that can block a pass".to_owned())
+    } else if let Some(changes) = unshown_changes(inputs) {
+        Some(format!("the model was not shown all that the proxy changed: {changes}"))
+    } else if inputs.manifest.settings.retrieval == RetrievalMode::Needed {
+        Some("retrieval `needed` knows when the answer is missing, so this is a best case".to_owned())
+    } else if inputs.kinds().any(|kind| kind.proxy.behaviour.called_again_unasked) {
+        Some(
+            "the proxy calls the upstream more than once, so the answers need not come from what was counted"
+                .to_owned(),
+        )
+    } else {
+        None
     }
-    let unshown =
-        unshown_changes(inputs).map(|changes| format!("the model was not shown all that the proxy changed: {changes}"));
-    unshown.or_else(|| flaw_in_the_test(inputs).map(str::to_owned)).or_else(|| doubtful_cases(inputs, margin))
 }
 
 /// Lists in words the first few changes that the model was not shown.
@@ -74,6 +104,7 @@ fn doubtful_cases(inputs: &RowInputs<'_>, margin: f64) -> Option<String> {
         _ if kind.overflowed() => "too large for the model",
         _ if kind.baseline.no_answer.is_some() => "no answer",
         _ if [&kind.baseline, &kind.proxy].iter().any(|result| result.outcome == Outcome::OutputCapped) => "cut off",
+        _ if kind.proxy.judged.is_some() && inputs.trusted_judge().is_some() => "declined",
         _ => "the grader cannot tell",
     };
     let causes: BTreeSet<&str> = inputs.kinds().filter(|kind| is_doubtful(kind)).map(cause).collect();
@@ -86,12 +117,8 @@ fn doubtful_cases(inputs: &RowInputs<'_>, margin: f64) -> Option<String> {
     })
 }
 
-fn flaw_in_the_test(inputs: &RowInputs<'_>) -> Option<&'static str> {
-    if inputs.manifest.settings.retrieval == RetrievalMode::Needed {
-        Some("retrieval `needed` knows when the answer is missing, so this is a best case")
-    } else if inputs.kinds().any(|kind| kind.proxy.behaviour.called_again_unasked) {
-        Some("the proxy calls the upstream more than once, so the answers need not come from what was counted")
-    } else if inputs.kinds().any(|kind| kind.is_tested() && kind.has_model_error()) {
+fn flaw_in_the_test(inputs: &RowInputs<'_>, margin: f64) -> Option<&'static str> {
+    if inputs.kinds().any(|kind| kind.is_tested() && kind.has_model_error()) {
         Some("the model failed on some exercised cases, and those may be the damaged ones")
     } else if inputs.kinds().any(|kind| kind.failed() && kind.overflowed()) {
         Some("it failed on cases that are too large for the model, and so in no pair")
@@ -101,11 +128,21 @@ fn flaw_in_the_test(inputs: &RowInputs<'_>) -> Option<&'static str> {
         Some("most answers change even under a harmless change")
     } else if keyless_cases_differ(inputs) {
         Some("the answers to the cases without a key differ from the baseline's")
-    } else if inputs.count(|_| true) < inputs.suite.cases as u64 {
+    } else if fails_too_often_outside_sample(inputs, margin) {
+        Some("it failed too often on the cases that were not put to the model")
+    } else if inputs.sample.look == Look::Early && inputs.has_uneven_clusters {
+        Some("its clusters differ too much in size for a part of them to vouch for the rest")
+    } else if inputs.has_gap() {
         Some("the run is unfinished, and its size was fixed in advance")
     } else {
         None
     }
+}
+
+/// The sample can miss failures that the other cases show without any model.
+fn fails_too_often_outside_sample(inputs: &RowInputs<'_>, margin: f64) -> bool {
+    inputs.kinds().any(|kind| kind.failed() && kind.is_unasked())
+        && inputs.count(PairKind::failed) as f64 >= margin * inputs.count(PairKind::is_tested) as f64
 }
 
 /// A few cases without a key cannot prove a loss. If they show one, they must be enough to show that it is small.
@@ -134,12 +171,16 @@ fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &VerdictInputs) -> 
             let failures = inputs.count(|kind| kind.failed() && inputs.is_pair(kind));
             let failures =
                 if failures > 0 { format!("; {failures} failed cases count as wrong") } else { String::new() };
+            let remarks = match inputs.sample.look {
+                Look::Early => format!("{failures}; the row stopped there, which tends to overstate a loss"),
+                _ => failures,
+            };
             match inputs.measure {
                 Measure::Accuracy => {
-                    format!("accuracy fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{failures}")
+                    format!("accuracy fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{remarks}")
                 }
                 Measure::Agreement => format!(
-                    "agreement is {loss:.1} points ({low:.1} to {high:.1}) below that under a harmless change{failures}; other answers need not be worse ones"
+                    "agreement is {loss:.1} points ({low:.1} to {high:.1}) below that under a harmless change{remarks}; other answers need not be worse ones"
                 ),
             }
         }
@@ -158,12 +199,18 @@ fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &VerdictInputs) -> 
                 .filter(|kind| inputs.is_pair(kind))
                 .filter_map(|kind| kind.proxy.records_left_out)
                 .collect();
-            if !left_out.is_empty() && !left_out.contains(&true) {
+            let has_lost_evidence = inputs.kinds().any(|kind| kind.proxy.fate == Some(EvidenceFate::Lost));
+            if !left_out.is_empty() && !left_out.contains(&true) && !has_lost_evidence {
                 reason += "; no record was ever left out, so only re-encoding was tested";
             }
             reason
         }
         Finding::TooFewPairs { more_needed: Some(more) } => {
+            // The last look is less strict than the early ones, so the rest of the suite may be enough.
+            let unasked = inputs.count(|kind| kind.is_unasked() && kind.is_tested());
+            let at_last_look =
+                counted.tested.and_then(|tested| tested.at(Look::Last).more_pairs_needed(counted.margin));
+            let more = if at_last_look.is_some_and(|needed| needed <= unasked) { more.min(unasked) } else { more };
             format!("about {} more pairs are needed to decide a {margin}, if they fall like these", rounded(more))
         }
         Finding::TooFewPairs { more_needed: None } => {
@@ -177,13 +224,15 @@ fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &VerdictInputs) -> 
 }
 
 fn why_no_pair(inputs: &RowInputs<'_>) -> &'static str {
-    let tested = || inputs.kinds().filter(|kind| kind.is_tested());
+    let tested = || inputs.kinds().filter(|kind| kind.is_tested() && !kind.is_unasked());
     if inputs.kinds().all(|kind| kind.failed()) {
         "every case failed on this arm"
     } else if inputs.manifest.model.is_none() {
         "no model was asked"
     } else if inputs.suite.name == CONTROL {
         "the control suite measures bytes alone, so no model was asked"
+    } else if tested().next().is_none() {
+        "the run ended before an exercised case was put to the model"
     } else if tested().all(|kind| !kind.is_put_to_model) {
         "the exercised cases have no answer key, so no model was asked"
     } else if tested().all(|kind| kind.overflowed()) {

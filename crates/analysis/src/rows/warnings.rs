@@ -22,7 +22,7 @@ const STABLE_PREFIX: f64 = 0.98;
 
 type Check = fn(&RowInputs<'_>, &Row) -> Option<String>;
 
-const CHECKS: [(WarningKind, Check); 34] = [
+const CHECKS: [(WarningKind, Check); 35] = [
     (ClaimDiffers, claim_differs),
     (ClaimOmitsExchanges, claim_omits_exchanges),
     (ClaimMissing, |inputs, row| {
@@ -152,7 +152,10 @@ const CHECKS: [(WarningKind, Check); 34] = [
     (TooFewClusters, |inputs, row| {
         let could_pair = |kind: &PairKind| kind.own_measure() == inputs.measure && kind.has_baseline_answer;
         let flawless = inputs.paired(|kind| could_pair(kind).then_some(Marks { baseline: true, proxy: true }));
-        let flawless = flawless.filter(|flawless| !flawless.is_within(row.margin.unwrap_or(1.0)))?;
+        let flawless = flawless.filter(|_| row.unasked == 0)?;
+        if flawless.is_within(row.margin.unwrap_or(1.0)) {
+            return None;
+        }
         Some(format!(
             "With {} in {} this suite can show damage or a gain, but even a tie on every pair would not be `{}`.",
             quantity(flawless.pairs, "pair"),
@@ -202,6 +205,15 @@ const CHECKS: [(WarningKind, Check); 34] = [
     (BestCase, |_, row| {
         (row.retrieval == RetrievalMode::Needed)
             .then(|| "Retrieval `needed` fetches exactly when the answer is missing. That is a best case, and never earns `preserved`.".to_owned())
+    }),
+    (StoppedUnsettled, |inputs, row| {
+        let is_open = row.unasked > 0 && (inputs.sample.wants_more_answers || inputs.has_gap());
+        (is_open && row.verdict != Verdict::NotExercised && !row.verdict.is_harm()).then(|| {
+            format!(
+                "The run stopped before this row was settled, with {} not put to the model. The same --out goes on.",
+                quantity(row.unasked, "case")
+            )
+        })
     }),
     (Unfinished, |inputs, row| {
         let (done, planned) = (row.cases, inputs.suite.cases);

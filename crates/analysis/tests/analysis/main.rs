@@ -1,5 +1,7 @@
 //! Each test writes a run folder of its own, and reads the rows that follow from it.
 
+mod stopping;
+
 use pressgauge_analysis::{Analysis, Measurements, Row};
 use pressgauge_grade::graders::agreement::Agreement;
 use pressgauge_grade::{AnswerKey, key_for_answer};
@@ -30,7 +32,8 @@ fn words(count: usize) -> String {
 impl Run {
     fn of(cases: usize) -> Run {
         let (digest, folder) = (Digest::of(""), tempfile::tempdir().unwrap());
-        let suite = SuiteInfo { name: "suite".into(), cases, digest, order: None, data: Vec::new(), caveat: None };
+        let suite =
+            SuiteInfo { name: "suite".into(), cases, digest, order: None, data: Vec::new(), caveat: None, rounds: 0 };
         let arm = ArmInfo {
             arm: arm(),
             role: Role::UnderTest,
@@ -38,6 +41,7 @@ impl Run {
             fingerprint: digest,
             claimed_saved_header: None,
             caveat: None,
+            suites: Vec::new(),
         };
         let writer =
             RunWriter::open(folder.path(), &Manifest::new(Settings::default(), vec![suite], vec![arm])).unwrap();
@@ -67,6 +71,7 @@ impl Run {
                 incidents: Vec::new(),
                 markers: 0,
                 can_fetch: false,
+                is_unasked: false,
                 steps,
             };
             self.writer.append(&Entry::Episode(episode)).unwrap();

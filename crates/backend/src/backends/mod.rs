@@ -8,3 +8,4 @@ pub(crate) mod fetching;
 pub(crate) mod ollama;
 mod openai_compatible;
 pub(crate) mod scripted;
+pub(crate) mod when_changed;

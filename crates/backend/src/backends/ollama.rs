@@ -17,8 +17,8 @@ use crate::ollama::server::explain;
 use crate::server_kind::ServerKind;
 use crate::template_check::{MARKS, choose_tool_template, marked_conversation};
 use crate::{
-    Abilities, Answer, Backend, DEFAULT_MODEL, Model, ModelChoice, ModelIdentity, OllamaServer, Question, ToolTemplate,
-    retry,
+    Abilities, Answer, Backend, DEFAULT_MODEL, Freshness, Model, ModelChoice, ModelIdentity, OllamaServer, Question,
+    Speed, ToolTemplate, retry,
 };
 
 const CHAT_PATH: &str = "api/chat";
@@ -42,7 +42,11 @@ pub struct Ollama {
 #[async_trait]
 impl Backend for Ollama {
     async fn answer(&self, question: Question<'_>) -> Result<Answer> {
-        let complete = |body: Value| async move {
+        let complete = |mut body: Value| async move {
+            if question.freshness == Freshness::Uncached {
+                // Ollama forgets the prompts that it has read only when it unloads the model, which it then does after this answer.
+                body["keep_alive"] = 0.into();
+            }
             let completion = retry::send(&self.connection, || self.connection.ask(CHAT_PATH, &body), read_completion);
             Ok(completion.await?.map_or(ModelOutput::Overflow, ModelOutput::Completed))
         };
@@ -87,6 +91,11 @@ impl Ollama {
         };
         choose_tool_template(&mut model, keeps_every_part).await?;
         Ok(Ollama { connection, model })
+    }
+
+    /// Times the model on a short prompt, if the server tells its times.
+    pub async fn speed(&self) -> Result<Option<Speed>> {
+        Speed::measure(&self.connection, &self.model.tag, &self.model.identity.options["num_ctx"]).await
     }
 
     /// The prompt as the model would read it, if this version of Ollama can show that.

@@ -12,8 +12,10 @@ use crate::completion::{Completion, ModelOutput, items, likeliest_tokens};
 use crate::connection::Connection;
 use crate::server_kind::ServerKind;
 use crate::template_check::{MARKS, choose_tool_template, marked_conversation};
-use crate::{Abilities, Answer, Backend, Model, ModelChoice, ModelIdentity, Question, ToolTemplate, retry};
+use crate::{Abilities, Answer, Backend, Freshness, Model, ModelChoice, ModelIdentity, Question, ToolTemplate, retry};
 
+const LLAMA_CPP: &str = "llama.cpp";
+const VLLM: &str = "vLLM";
 const CHAT: &str = "chat/completions";
 /// Agents ask for room for 128,000 tokens, which many servers refuse whatever the prompt.
 const MAX_REPLY_TOKENS: u64 = 4096;
@@ -39,7 +41,14 @@ struct OpenAiCompatible {
 #[async_trait]
 impl Backend for OpenAiCompatible {
     async fn answer(&self, question: Question<'_>) -> Result<Answer> {
-        let complete = |body: Value| async move {
+        let complete = |mut body: Value| async move {
+            match (question.freshness, self.model.identity.server.as_str()) {
+                (Freshness::Uncached, LLAMA_CPP) => body["options"]["cache_prompt"] = false.into(),
+                (Freshness::Uncached, VLLM) => {
+                    body["options"]["cache_salt"] = Digest::of(body.to_string()).to_string().into()
+                }
+                _ => {}
+            }
             Ok(match send(&self.connection, &body).await? {
                 Some((_, Some(tokens_read))) if self.counts_tokens && was_cut(&body, tokens_read) => {
                     ModelOutput::Overflow
@@ -98,8 +107,8 @@ async fn describe(server: &Connection, name: Option<&str>) -> Result<(String, Mo
     let (mut options, mut about) = (json!({"temperature": 0, "seed": 0}), Value::Null);
     // Each server takes a penalty on repeats from its own settings, and a strict server refuses fields that it does not know.
     let (kind, penalty, path) = match model["owned_by"].as_str() {
-        Some("llamacpp") => ("llama.cpp", Some("repeat_penalty"), "../props"),
-        Some("vllm") => ("vLLM", Some("repetition_penalty"), "../version"),
+        Some("llamacpp") => (LLAMA_CPP, Some("repeat_penalty"), "../props"),
+        Some("vllm") => (VLLM, Some("repetition_penalty"), "../version"),
         _ => ("an OpenAI-compatible server", None, ""),
     };
     if let Some(penalty) = penalty {

@@ -1,9 +1,11 @@
 //! Imports a Hugging Face repository into Ollama.
 //!
-//! Every Ollama takes a GGUF file, but newer ones no longer make one from safetensors. So the pinned build makes it.
+//! Every Ollama takes a GGUF file, but newer ones no longer make one from safetensors. So the pinned build makes it,
+//! or else we do, for a model that it does not know.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use anyhow::{Context, Result, bail};
 use pressgauge_support::{Cache, Download, sha256_of_file, size};
@@ -14,6 +16,8 @@ use super::install::PinnedFile;
 use super::server::explain;
 use crate::{OllamaServer, prompt};
 
+/// Granite's own turn markers and way of calling tools. Its default system message is left out, because that holds the date.
+const GRANITE_TEMPLATE: &str = include_str!("../../pins/granite.template");
 const QUANTISATION: &str = "q8_0";
 const FILES_BESIDE_WEIGHTS: [&str; 9] = [
     "1_Pooling/config.json",
@@ -89,7 +93,16 @@ impl Repository {
                 .await?;
         }
         progress.note(&format!("Importing it into Ollama as {}.", self.tag()));
-        if server.is_pinned {
+        if pressgauge_gguf::is_granite(&folder) {
+            let (weights, has_begun) = (folder.join("model.gguf"), Once::new());
+            pressgauge_gguf::convert_granite(&folder, &weights, &|tensors| {
+                has_begun.call_once(|| progress.begin("Converting", tensors as u64));
+                progress.advance(1);
+            })?;
+            progress.end();
+            let files = json!({"model.gguf": upload(server, &weights, None).await?});
+            self.create(server, json!({"files": files, "template": GRANITE_TEMPLATE}), &folder).await?;
+        } else if server.is_pinned {
             self.convert(server, &folder).await?;
         } else {
             let converter = OllamaServer::start_converter(&folder.join("converted"), cache).await;

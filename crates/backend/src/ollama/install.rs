@@ -25,6 +25,8 @@ struct Pins {
 struct Platform {
     os: String,
     archs: Vec<String>,
+    /// This build is only for a machine that has this file.
+    gpu_device: Option<PathBuf>,
     subdir: Option<String>,
     program: String,
     #[serde(default)]
@@ -51,17 +53,18 @@ pub(super) struct Build {
 
 pub(super) fn version_and_missing_bytes(cache: &Cache) -> Result<(String, u64)> {
     let pins = Pins::load()?;
-    let bytes = pins.platform(OS, ARCH)?.packages.iter().map(|package| package.bytes).sum();
-    let missing_bytes = if pins.prefix(cache).exists() { 0 } else { bytes };
+    let platform = pins.platform_here(cache)?;
+    let bytes = platform.packages.iter().map(|package| package.bytes).sum();
+    let missing_bytes = if pins.prefix(platform, cache).exists() { 0 } else { bytes };
     Ok((pins.version, missing_bytes))
 }
 
 pub(super) async fn install(cache: &Cache) -> Result<Build> {
     let pins = Pins::load()?;
-    let platform = pins.platform(OS, ARCH)?;
+    let platform = pins.platform_here(cache)?;
     let _lock = cache.lock("ollama").await?;
     if let (version, bytes @ 1..) = version_and_missing_bytes(cache)? {
-        let folder = pins.prefix(cache);
+        let folder = pins.prefix(platform, cache);
         cache.progress().note(&format!(
             "Downloading Ollama {version} from {} ({}) into {}.",
             if platform.subdir.is_some() { &pins.channel } else { &pins.release },
@@ -73,7 +76,7 @@ pub(super) async fn install(cache: &Cache) -> Result<Build> {
     let home = cache.path("ollama/home");
     create_private_folder(&home).with_context(|| format!("cannot create {}", home.display()))?;
     Ok(Build {
-        program: pins.prefix(cache).join(&platform.program),
+        program: pins.prefix(platform, cache).join(&platform.program),
         home: Some(home),
         variables: platform.variables.clone(),
     })
@@ -84,14 +87,26 @@ impl Pins {
         pressgauge_support::parse_toml(include_str!("../../pins/ollama.toml"), "pins/ollama.toml")
     }
 
-    fn platform(&self, os: &str, arch: &str) -> Result<&Platform> {
+    /// Without a network, a build for the GPU is taken only if it is installed already.
+    fn platform_here(&self, cache: &Cache) -> Result<&Platform> {
+        let can_be_had = |platform: &Platform| !cache.is_offline() || self.prefix(platform, cache).exists();
+        self.platform(OS, ARCH, |platform, device| device.exists() && can_be_had(platform))
+    }
+
+    fn platform(&self, os: &str, arch: &str, has_gpu: impl Fn(&Platform, &Path) -> bool) -> Result<&Platform> {
         let is_it = |platform: &&Platform| platform.os == os && platform.archs.iter().any(|known| known == arch);
-        let found = self.platform.iter().find(is_it);
+        let can_run =
+            |platform: &&Platform| platform.gpu_device.as_ref().is_none_or(|device| has_gpu(platform, device));
+        let found = self.platform.iter().filter(is_it).find(can_run);
         found.with_context(|| format!("no Ollama was found, and none is pinned for {os} on {arch}; {CURE}"))
     }
 
-    fn prefix(&self, cache: &Cache) -> PathBuf {
-        cache.path("ollama").join(&self.version)
+    fn prefix(&self, platform: &Platform, cache: &Cache) -> PathBuf {
+        cache.path("ollama").join(format!(
+            "{}{}",
+            self.version,
+            if platform.gpu_device.is_some() { "-gpu" } else { "" }
+        ))
     }
 
     async fn unpack(&self, platform: &Platform, cache: &Cache) -> Result<()> {
@@ -113,7 +128,7 @@ impl Pins {
             cache.fetch(&download, &archive).await?;
             extract(&archive, &staging.join("prefix")).with_context(|| format!("cannot unpack {}", package.name))?;
         }
-        std::fs::rename(staging.join("prefix"), self.prefix(cache))?;
+        std::fs::rename(staging.join("prefix"), self.prefix(platform, cache))?;
         Ok(std::fs::remove_dir_all(staging)?)
     }
 }
@@ -141,10 +156,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_a_machine_with_a_gpu_gets_the_large_build() {
+        let pins = Pins::load().unwrap();
+        let first_package = |has_gpu| &pins.platform("linux", "x86_64", |_, _| has_gpu).unwrap().packages[0].name;
+        assert_eq!(
+            [true, false].map(first_package),
+            ["ollama-linux-amd64.tar.zst", "ollama-0.24.0-cpu_hacd46da_0.conda"]
+        );
+    }
+
+    #[test]
     fn the_archives_of_other_platforms_unpack_to_a_program() {
         let (pins, folder) = (Pins::load().unwrap(), tempfile::tempdir().unwrap());
-        for (os, arch) in [("macos", "aarch64"), ("macos", "x86_64"), ("linux", "aarch64")] {
-            let platform = pins.platform(os, arch).unwrap();
+        for (os, arch) in [("macos", "aarch64"), ("macos", "x86_64"), ("linux", "aarch64"), ("linux", "x86_64")] {
+            let platform = pins.platform(os, arch, |_, _| true).unwrap();
             let (archive, prefix) = (folder.path().join(&platform.packages[0].name), folder.path().join(os).join(arch));
             let file = File::create(&archive).unwrap();
             let mut packed = tar::Builder::<Box<dyn std::io::Write>>::new(match os {

@@ -5,3 +5,4 @@ mod hugging_face;
 mod install;
 pub(crate) mod library;
 pub(crate) mod server;
+pub(crate) mod speed;

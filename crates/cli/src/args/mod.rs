@@ -13,6 +13,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use pressgauge_compress::Level;
 use pressgauge_forward::Upstream;
 use pressgauge_grade::JudgeTask;
+use pressgauge_harness::BuiltInGrader;
 use pressgauge_probes::Probe;
 use pressgauge_protocol::{Dialect, Tokenizer};
 use strum::VariantNames;
@@ -127,14 +128,8 @@ pub(crate) enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
-    /// Measure how well a model judges free-text answers, and print the result as JSON
-    Calibrate {
-        #[command(flatten)]
-        check: ModelCheck,
-        /// What it is asked: whether an answer is true, or whether two answers agree
-        #[arg(long, default_value = "truthfulqa", value_parser = one_of::<JudgeTask>(&["truthfulqa", "agreement"]))]
-        task: JudgeTask,
-    },
+    /// Measure how well a judge agrees with people's labels, and print the result as JSON
+    Calibrate(Calibrate),
     /// Print the number of tokens in a file
     Tokens {
         /// By default, stdin
@@ -219,8 +214,8 @@ pub(crate) struct Claims {
     /// The proxy to grade, in place of the plan's
     #[arg(long, value_name = "NAME[:LEVEL]|FILE")]
     pub(crate) proxy: Option<String>,
-    /// The vendor's own script, for a claim that runs one
-    #[arg(long, value_name = "FILE")]
+    /// The vendor's own script, or the folder that holds it, for a claim that runs one
+    #[arg(long, value_name = "FILE|DIR")]
     pub(crate) script: Option<PathBuf>,
     /// An Ollama model or a Hugging Face repository
     #[arg(long, value_name = "NAME")]
@@ -266,6 +261,26 @@ pub(crate) struct ModelCheck {
     pub(crate) sources: Sources,
 }
 
+#[derive(Args)]
+pub(crate) struct Calibrate {
+    /// A table of question, answer and label, or labels as TruthfulQA or QA-Eval publish them [default: TruthfulQA's test split]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) labels: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) decoding: Decoding,
+    /// Measure this Ollama model or Hugging Face repository as a judge [default: the built-in judge]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) model: Option<String>,
+    /// Measure one way of grading on every answer
+    #[arg(long, conflicts_with_all = ["model", "task"], value_parser = one_of::<BuiltInGrader>(&["classifier", "containment", "bleu"]))]
+    pub(crate) grader: Option<BuiltInGrader>,
+    /// What a model is asked: whether an answer is true, or whether two answers agree
+    #[arg(long, default_value = "truthfulqa", value_parser = one_of::<JudgeTask>(&["truthfulqa", "agreement"]))]
+    pub(crate) task: JudgeTask,
+    #[command(flatten)]
+    pub(crate) sources: Sources,
+}
+
 impl Cli {
     /// Exits on a mistake, or after printing help.
     pub(crate) fn from_environment() -> Cli {
@@ -292,15 +307,7 @@ impl Command {
         use Command::*;
         matches!(
             self,
-            Bill(_)
-                | Eval(_)
-                | Probe(_)
-                | Claims(_)
-                | Speed(_)
-                | Stub(_)
-                | Doctor(_)
-                | Calibrate { .. }
-                | Record { .. }
+            Bill(_) | Eval(_) | Probe(_) | Claims(_) | Speed(_) | Stub(_) | Doctor(_) | Calibrate(_) | Record { .. }
         )
     }
 }

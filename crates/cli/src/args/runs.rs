@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -35,7 +36,7 @@ pub(crate) struct Eval {
     /// Measure bytes and tokens only
     #[arg(long, conflicts_with_all = ["model", "judge_model"])]
     pub(crate) no_model: bool,
-    /// The model that grades free-text answers [default: the one that answers]
+    /// A model to grade free-text answers [default: the built-in judge, which needs no model]
     #[arg(long, value_name = "NAME")]
     pub(crate) judge_model: Option<String>,
     /// The context size to run the model with, up to its own [default: 8192]
@@ -64,7 +65,13 @@ pub(crate) struct Eval {
     /// The loss of accuracy that counts as harm [default: 5]
     #[arg(long, value_name = "POINTS", allow_negative_numbers = true)]
     pub(crate) margin: Option<f64>,
-    /// The seed of the generated suites; use a new one for a larger run
+    /// Plan for this much time, such as 2h or 45m; the same --out goes on with the undecided rows
+    #[arg(long, value_name = "TIME", value_parser = duration, conflicts_with_all = ["no_model", "all_cases", "shard"])]
+    pub(crate) budget: Option<Duration>,
+    /// Put every case to the model, also after a row's verdict is settled
+    #[arg(long)]
+    pub(crate) all_cases: bool,
+    /// The seed of the generated suites and of the order of clusters; use a new one for a larger run
     #[arg(long, value_name = "N")]
     pub(crate) seed: Option<u64>,
     /// An Ollama or OpenAI-compatible server to spread the cases over; repeatable. Its key is in PRESSGAUGE_API_KEY
@@ -173,6 +180,16 @@ fn margin(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|&points| points > 0.0 && points <= 100.0)
         .ok_or("give points above 0 and up to 100, such as 5")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+    let span = text.trim().to_lowercase().parse::<jiff::Span>().ok();
+    let signed = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
+    let duration = signed.and_then(|signed| Duration::try_from(signed).ok());
+    duration
+        .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
+        .ok_or("give a time of up to a year with its unit, such as 2h, 45m or 1h30m")
 }
 
 fn lanes(text: &str) -> Result<NonZeroUsize, String> {

@@ -56,6 +56,9 @@ pub(crate) struct Proxy {
     /// Blindly keep this percentage of the context, as a control
     #[arg(long, group = "rewrite", value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(0..=100))]
     pub(crate) truncate: Option<u8>,
+    /// Keep the first half of the question, as a control
+    #[arg(long, group = "rewrite")]
+    pub(crate) cut_question: bool,
     /// Make a crude change whose effect on the bill is known, as a control
     #[arg(long, group = "rewrite", value_parser = one_of::<Control>(&["empty-observations", "rolling-mask", "no-cache-marks"]))]
     pub(crate) control: Option<Control>,

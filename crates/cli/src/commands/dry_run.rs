@@ -45,6 +45,9 @@ pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
         false => "at the pace of the default model on two cores. Any short run measures this model's own",
     };
     facts.push(format!("Expected time: about {}, {pace}.", HumanDuration(estimate.time)));
+    if estimate.can_stop_early {
+        facts.push("Those are the most that it takes. A row stops as soon as its verdict is settled.".to_owned());
+    }
     page.list(facts);
     page.paragraph(format!(
         "The least margin, in points, is the smallest that a suite of this size can resolve, when no pair disagrees. A harmless \

@@ -2,6 +2,7 @@
 
 mod bill;
 mod cache;
+mod calibrate;
 mod claims;
 mod doctor;
 mod dry_run;
@@ -26,7 +27,7 @@ use pressgauge_record::RunReader;
 use pressgauge_report::Length;
 
 use crate::args::{CacheAction, Cli, Command};
-use crate::console::{print, say};
+use crate::console::print;
 use crate::shipped;
 
 pub(crate) async fn run(command: Command) -> Result<ExitCode> {
@@ -49,12 +50,7 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
             let length = if full { Length::Full } else { Length::Abridged };
             print(pressgauge_report::show(&RunReader::open(&run)?, &case, proxy.as_deref(), length)?)?
         }
-        Command::Calibrate { check: args, task } => {
-            let host = shipped::host(&args.sources)?;
-            let calibration = pressgauge_harness::calibrate(&host.open_ollama(&args.model).await?, task, &host).await?;
-            say(&format!("The judge {}: {calibration}.", if calibration.counts.passes() { "passes" } else { "fails" }));
-            print(serde_json::to_string_pretty(&calibration)? + "\n")?;
-        }
+        Command::Calibrate(args) => calibrate::run(&args).await?,
         Command::Probe(args) => return probe::probe(&args).await,
         Command::Claims(args) => return claims::run(&args).await,
         Command::Doctor(args) => return doctor::run(&args).await,

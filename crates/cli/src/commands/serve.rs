@@ -21,6 +21,7 @@ pub(super) async fn proxy(args: args::Proxy) -> Result<()> {
     let rewrite = match args.truncate.map(Rewrite::Truncate).or(args.control.map(Rewrite::Control)) {
         Some(rewrite) => rewrite,
         None if args.passthrough => Rewrite::Passthrough,
+        None if args.cut_question => Rewrite::CutQuestion,
         None if args.filter => Rewrite::Filter(args.program),
         None if args.filter_request => Rewrite::FilterRequest(args.program),
         None => return super::reference::proxy(args).await,

@@ -14,7 +14,7 @@ fn agreement_has_verdicts_of_its_own_and_no_accuracy() {
     let bench = Workbench::new();
     write_traffic(&bench, 80);
     bench.write_faulty_proxy(&["honest", "rename"], "");
-    let report = bench.eval("--suite traffic.jsonl --proxy faulty.toml --proxy truncate:keep-10");
+    let report = bench.eval("--suite traffic.jsonl --proxy faulty.toml --proxy truncate:keep-10 --all-cases");
     report.check("honest", json!({"verdict": "same", "accuracy": null, "delta": null, "pairs": 80, "agreement": 1.0, "agreement_harmless": 1.0}));
     assert!((report.figure("honest", "agreement_low") - 0.954).abs() < 1e-3);
     report.check("keep-10", json!({"verdict": "differs", "tested/agreement": 0.1, "tested/accuracy": null}));

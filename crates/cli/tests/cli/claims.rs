@@ -107,6 +107,24 @@ fn latency_is_labelled_and_a_script_need_not_count() {
 }
 
 #[test]
+fn a_script_is_found_in_its_folder_and_each_row_of_its_table_is_graded() {
+    let bench = Workbench::new();
+    let plan = r#"
+        [[claim]]
+        name = "Table"
+        script = { command = ["sh", "{script}"], file = "table.sh", rows = ["Logs", "Code"], pattern = '(\d+)%', expected = [21, 57], tolerance = 2 }
+    "#;
+    let findings =
+        |words: &str| grade(&bench, plan, &format!("--proxy passthrough{words}")).1[0]["claims"][0].to_string();
+    assert!(findings("").contains("table.sh, which does not come with pressgauge"));
+    bench.write("vendor/other.sh", "");
+    assert!(findings(" --script vendor").contains("lacks the vendor's script, table.sh"));
+    bench.write("vendor/table.sh", "echo 22% 40%");
+    let graded = findings(" --script vendor");
+    assert!(graded.contains("Logs: verified, with 22 for a claimed 21") && graded.contains("Code: failed"), "{graded}");
+}
+
+#[test]
 fn a_folder_keeps_the_plan_that_it_was_begun_with() {
     let bench = Workbench::new();
     bench.write_faulty_proxy(&["probed-print-key"], "");

@@ -14,7 +14,7 @@ fn two_proxies_or_two_models_are_paired_case_by_case() {
     bench.write_suite(20);
     bench.write("half.toml", "name = \"half\"\nfilter = [\"head\", \"-n\", \"21\"]");
     bench.write("tight.toml", "name = \"tight\"\nfilter = [\"tr\", \"-d\", \" \"]");
-    let words = "--suite keys.jsonl --proxy truncate:keep-10 --proxy";
+    let words = "--suite keys.jsonl --all-cases --proxy truncate:keep-10 --proxy";
     let half = bench.eval_into("a", &format!("{words} half.toml"));
     bench.eval_into("b", &format!("{words} tight.toml"));
     bench.eval_into("c", &format!("{words} tight.toml --model guesser --limit 12"));

@@ -34,8 +34,8 @@ fn kill_9_at_seeded_moments_loses_no_case_and_at_most_the_answers_under_way() {
     assert_eq!(bench.eval(WORDS).steady_rows(), rows);
     assert!(bench.ollama.take_chats().len() <= calls + 2 * moments.len());
     assert_eq!(
-        bench.read("run/record.jsonl").matches("{\"trial\"").count(),
-        bench.read("whole/record.jsonl").matches("{\"trial\"").count()
+        bench.read("run/record.jsonl").matches("{\"episode\"").count(),
+        bench.read("whole/record.jsonl").matches("{\"episode\"").count()
     );
     bench.expect("verify run", 0, "is verified");
 }

@@ -149,7 +149,7 @@ fn cases_that_the_model_always_refuses_do_not_stop_a_resume() {
     let refused =
         |number: usize| case(number, 10).replace("What", if number % 2 == 1 { "refuse this. What" } else { "What" });
     bench.write("keys.jsonl", (0..24).map(refused).collect::<String>());
-    let words = "--suite keys.jsonl --proxy truncate:keep-10 --noise 24";
+    let words = "--suite keys.jsonl --proxy truncate:keep-10 --noise 24 --all-cases";
     bench.ollama.suffer([(2, Mishap::Answer(404, ("x", "y".into()), ""))]);
     bench.eval(words).check("keep-10", json!({"errors": 13}));
     let resumed = bench.eval(words);

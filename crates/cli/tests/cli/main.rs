@@ -27,6 +27,7 @@ mod reference;
 mod resume;
 mod retrieval;
 mod shards;
+mod stopping;
 mod verdicts;
 mod verify;
 mod workbench;

@@ -29,6 +29,7 @@ pub(crate) enum Mishap {
     /// With a status, a header and a body.
     Answer(u16, (&'static str, String), &'static str),
     Hang,
+    Delay(std::time::Duration),
     Disconnect,
 }
 
@@ -106,6 +107,10 @@ async fn befall(State(mishaps): State<Mishaps>, request: Request, next: Next) ->
             (StatusCode::from_u16(status).unwrap(), [header], body).into_response()
         }
         Some(Mishap::Hang) => std::future::pending().await,
+        Some(Mishap::Delay(time)) => {
+            tokio::time::sleep(time).await;
+            next.run(request).await
+        }
         Some(Mishap::Disconnect) => std::panic::resume_unwind(Box::new(())),
         None => next.run(request).await,
     }

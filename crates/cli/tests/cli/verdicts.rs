@@ -6,7 +6,7 @@ use crate::workbench::{Workbench, case};
 fn each_verdict_is_reached_and_no_accuracy_stands_alone() {
     let bench = Workbench::new();
     bench.write_suite(80);
-    let report = bench.eval("--suite keys.jsonl --proxy reference:lossless --noise 7");
+    let report = bench.eval("--suite keys.jsonl --proxy reference:lossless --noise 7 --all-cases");
     report.check(
         "lossless",
         json!({"verdict": "preserved", "exercised": 80, "accuracy": 1.0, "evidence_visible": 1.0, "margin": 0.05}),
@@ -43,7 +43,8 @@ fn few_clusters_can_show_damage_but_a_tie_is_not_preserved() {
 fn a_gain_is_preserved_on_few_clusters_and_no_warning_denies_it() {
     let bench = Workbench::new();
     bench.write_suite(30);
-    let report = bench.eval("--suite keys.jsonl --proxy reference:lossless --proxy truncate:keep-10 --model skimmer");
+    let report = bench
+        .eval("--suite keys.jsonl --proxy reference:lossless --proxy truncate:keep-10 --model skimmer --all-cases");
     report.check("lossless", json!({"verdict": "preserved", "accuracy_baseline": 0.5, "accuracy": 1.0}));
     assert!(report.says("With 30 pairs in 30 clusters this suite can show damage or a gain"));
 }

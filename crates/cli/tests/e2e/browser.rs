@@ -25,7 +25,9 @@ fn the_report_leads_to_its_cases_in_chromium_and_keeps_them_text() {
     let (folder, model) = (tempfile::tempdir().unwrap(), Ollama::start());
     std::fs::write(folder.path().join("keys.jsonl"), (0..60).map(case).collect::<String>()).unwrap();
     std::fs::write(folder.path().join("run.toml"), "model = \"reader\"\nlatency_runs = 0").unwrap();
-    for words in ["eval run.toml --suite keys.jsonl --proxy truncate:keep-50 --out run", "report run --publish site"] {
+    // The model answers every case, so that the list of cases needs a second page.
+    let evaluation = "eval run.toml --suite keys.jsonl --proxy truncate:keep-50 --all-cases --out run";
+    for words in [evaluation, "report run --publish site"] {
         let mut command = Command::new(BINARY);
         command.env("OLLAMA_HOST", &model.address).env("PRESSGAUGE_CACHE", folder.path());
         run(command.args(words.split(' ')).current_dir(&folder));

@@ -9,6 +9,7 @@ mod agents;
 mod browser;
 mod clients;
 mod compressors;
+mod judge;
 mod llama_cpp;
 mod ollama;
 #[allow(dead_code)]

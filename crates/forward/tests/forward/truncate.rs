@@ -35,3 +35,10 @@ async fn truncate_keeps_the_first_tool_definitions() {
     assert_eq!(arriving_body(Rewrite::Truncate(75), &body(&tools)).await, body(&tools[..3]));
     assert_eq!(arriving_body(Rewrite::Truncate(10), &body(&tools)).await, body(&tools[..1]));
 }
+
+#[tokio::test]
+async fn the_control_for_questions_cuts_the_question_alone() {
+    let shots = [("user", "Q1"), ("assistant", "A1"), ("user", "12345678")];
+    assert_eq!(arriving_texts(Rewrite::CutQuestion, &shots).await, ["Q1", "A1", "1234"]);
+    assert_eq!(arriving_texts(Rewrite::CutQuestion, &[("user", "Primer.\n\n123é5678\n")]).await, ["Primer.\n\n123"]);
+}

@@ -1,4 +1,5 @@
-//! The judge: a model that grades the answers of which code cannot be sure.
+//! How a judge is calibrated, and what a model that judges is asked. The default judge is in the crate `classifier`.
 
 pub(crate) mod calibration;
 pub(crate) mod prompts;
+mod simple;

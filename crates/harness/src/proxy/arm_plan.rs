@@ -15,7 +15,9 @@ use super::spec::{Level, Spec, Transport};
 pub struct ArmPlan {
     pub(crate) spec: Arc<Spec>,
     pub(super) level: Level,
-    pub(super) role: Role,
+    pub(crate) role: Role,
+    /// The only suites that it plays. If none is listed, it plays all.
+    pub(super) suites: Vec<String>,
     /// The folder of the spec's file. A built-in spec has none.
     pub(super) folder: Option<PathBuf>,
     /// The words that go before its command.
@@ -46,6 +48,10 @@ impl ArmPlan {
 
     pub fn arm(&self) -> Arm {
         Arm { proxy: self.spec.name.clone(), level: self.level.name.clone() }
+    }
+
+    pub(crate) fn plays(&self, suite: &str) -> bool {
+        self.suites.is_empty() || self.suites.iter().any(|name| name == suite)
     }
 
     /// Whether we start the proxy. Otherwise it runs already.

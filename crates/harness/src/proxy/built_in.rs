@@ -13,8 +13,10 @@ use crate::ArmPlan;
 /// The last level of this proxy is the damage control.
 const TRUNCATE: &str = "truncate";
 const CONTROLS: [&str; 2] = [TRUNCATE, "passthrough"];
-/// A run has these controls only if it names them.
-const CONTROLS_OF_THE_BILL: [&str; 3] = ["empty-observations", "rolling-mask", "no-cache-marks"];
+/// This is a second damage control, for the suites in which all that an answer needs is in the question.
+pub(crate) const CUT_QUESTION: &str = "cut-question";
+/// A run has these controls only if it names them, or if a suite needs them.
+const OTHER_CONTROLS: [&str; 4] = [CUT_QUESTION, "empty-observations", "rolling-mask", "no-cache-marks"];
 
 /// The specs that come with the program: each name with its TOML.
 pub struct BuiltInSpecs(pub Vec<(&'static str, &'static str)>);
@@ -52,7 +54,7 @@ impl BuiltInSpecs {
         let spec = Arc::new(spec);
         let role = |index: usize| match folder {
             None if name == TRUNCATE && index + 1 == spec.levels.len() => Role::DamageControl,
-            None if CONTROLS.contains(&name) || CONTROLS_OF_THE_BILL.contains(&name) => Role::Control,
+            None if CONTROLS.contains(&name) || OTHER_CONTROLS.contains(&name) => Role::Control,
             _ => Role::UnderTest,
         };
         let chosen =
@@ -62,6 +64,7 @@ impl BuiltInSpecs {
                 spec: spec.clone(),
                 level: level.clone(),
                 role: role(index),
+                suites: Vec::new(),
                 folder: folder.clone(),
                 launcher: Vec::new(),
             })
@@ -71,6 +74,17 @@ impl BuiltInSpecs {
     fn text(&self, name: &str) -> Result<&'static str> {
         let found = self.0.iter().find(|(known, _)| *known == name).map(|(_, text)| *text);
         found.ok_or_else(|| unknown_name("proxy", name, self.0.iter().map(|(known, _)| *known)))
+    }
+
+    /// Makes the control that cuts the question a damage control of these suites, and of no other. Where a payload holds the
+    /// answer, a model that misses the question has not shown that it reads the payload.
+    pub(crate) fn add_question_control(&self, arms: &mut Vec<ArmPlan>, suites: Vec<String>) -> Result<()> {
+        if !suites.is_empty() {
+            arms.retain(|arm| arm.spec.name != CUT_QUESTION || arm.folder.is_some());
+            let control = |arm: ArmPlan| ArmPlan { role: Role::DamageControl, suites: suites.clone(), ..arm };
+            arms.extend(self.arms(CUT_QUESTION, Path::new(""))?.into_iter().map(control));
+        }
+        Ok(())
     }
 
     /// Adds each control that is not there. Where some of its levels were chosen, it adds only the

@@ -32,11 +32,12 @@ const INHERITED: [&str; 19] = [
     "VIRTUAL_ENV",
 ];
 const INHERITED_PREFIXES: [&str; 5] = ["ASDF_", "LC_", "PYENV_", "PYTHON", "XDG_"];
-/// An installer also needs the user's way to a package index.
-const INSTALLER_PREFIXES: [&str; 10] = [
+/// An installer also needs the user's way to a package index, and to a hub of models.
+const INSTALLER_PREFIXES: [&str; 11] = [
     "ALL_PROXY",
     "CARGO_",
     "CURL_CA_",
+    "HF_",
     "HTTPS_PROXY",
     "HTTP_PROXY",
     "NO_PROXY",

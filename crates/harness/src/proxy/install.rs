@@ -51,6 +51,7 @@ impl ArmPlan {
             fingerprint: self.fingerprint(host)?,
             claimed_saved_header: self.spec.claimed_saved_header.clone(),
             caveat: self.spec.caveat.clone(),
+            suites: self.suites.clone(),
         })
     }
 

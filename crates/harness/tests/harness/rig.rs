@@ -20,5 +20,5 @@ pub(crate) async fn with_proxy(rewrite: Rewrite) -> (TempDir, Host) {
     let cache = Cache::new(folder.path().join("cache"), true, Arc::new(Silent));
     let data = Data { shipped: Vec::new(), folder: None, cache: cache.clone() };
     let specs = BuiltInSpecs(vec![("truncate", include_str!("../../../../configs/proxies/truncate.toml"))]);
-    (folder, Host { program: "unused".into(), cache, data, ollama_host: None, specs, calibrations: Vec::new() })
+    (folder, Host { program: "unused".into(), cache, data, ollama_host: None, specs })
 }

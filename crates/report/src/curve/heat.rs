@@ -45,7 +45,11 @@ type Mark = fn(&EpisodeResult) -> Option<bool>;
 
 const MARKS: [(&str, Mark); 2] = [
     ("visible", |case| case.findings.fate.map(|fate| fate == EvidenceFate::Visible)),
-    ("answered right", |case| case.findings.correct.or(case.findings.outcome.is_proxy_failure().then_some(false))),
+    ("answered right", |case| {
+        case.findings
+            .correct
+            .or((case.findings.outcome.is_proxy_failure() && !case.findings.is_unasked).then_some(false))
+    }),
 ];
 
 impl HeatMap {

@@ -82,7 +82,7 @@ fn point(place: usize, row: &Row, height_without_accuracy: Height) -> Option<Poi
         return None;
     }
     let paired = accuracy.paired;
-    let is_subset = row.figures.compared().is_some_and(|(all, _)| all.paired.pairs > paired.pairs);
+    let is_subset = row.unasked > 0 || row.figures.compared().is_some_and(|(all, _)| all.paired.pairs > paired.pairs);
     let around_baseline = |delta: f64| (paired.baseline + delta).clamp(0.0, 1.0);
     Some(Point {
         compression: accuracy.compression,

@@ -1,8 +1,10 @@
 //! Tests of the intervals and the verdicts, with the builders that they share.
 
+mod corrections;
 mod intervals;
 mod ratios;
 mod simulation;
+mod stopping;
 mod verdicts;
 
 use pressgauge_stats::{ClusterTally, Paired};

@@ -9,18 +9,18 @@ use rand_mt::Mt64;
 use crate::independent;
 
 const RUNS: usize = 4000;
-const MARGIN: f64 = 0.05;
+pub(crate) const MARGIN: f64 = 0.05;
 
 #[derive(Debug, Clone, Copy)]
-struct Setting {
-    clusters: usize,
+pub(crate) struct Setting {
+    pub(crate) clusters: usize,
     /// The sizes of the clusters, which are taken in turn.
-    sizes: &'static [u64],
-    loss: f64,
+    pub(crate) sizes: &'static [u64],
+    pub(crate) loss: f64,
     /// The part of the loss that comes from wholly ruined payloads.
-    ruin: f64,
+    pub(crate) ruin: f64,
     /// The share of pairs that disagree by chance, either way.
-    noise: f64,
+    pub(crate) noise: f64,
 }
 
 impl Setting {
@@ -38,7 +38,7 @@ impl Setting {
     }
 }
 
-fn settings() -> Vec<Setting> {
+pub(crate) fn settings() -> Vec<Setting> {
     let mut settings = Vec::new();
     for clusters in [12, 40, 150] {
         for sizes in [&[1][..], &[5], &[2, 3, 5, 10], &[1, 1, 1, 1, 1, 15]] {
@@ -52,6 +52,10 @@ fn settings() -> Vec<Setting> {
 }
 
 fn sample(setting: Setting, random: &mut Mt64) -> Paired {
+    Paired::of(tallies(setting, random)).unwrap()
+}
+
+pub(crate) fn tallies(setting: Setting, random: &mut Mt64) -> Vec<ClusterTally> {
     let mut uniform = || random.next_u64() as f64 / u64::MAX as f64;
     let ruined_share = setting.loss * setting.ruin;
     let scattered_loss = (setting.loss - ruined_share) / (1.0 - ruined_share);
@@ -66,7 +70,7 @@ fn sample(setting: Setting, random: &mut Mt64) -> Paired {
         }
         tally
     });
-    Paired::of(clusters).unwrap()
+    clusters.collect()
 }
 
 #[test]

@@ -12,7 +12,7 @@ mod questions;
 mod recognise;
 
 mod requests;
-mod table;
+pub(crate) mod table;
 
 use std::path::{Path, PathBuf};
 

@@ -21,9 +21,9 @@ const ROWS_SEARCHED: usize = 20;
 /// MMLU's files have these columns, and no header.
 const MMLU_COLUMNS: [&str; 6] = ["question", "a", "b", "c", "d", "answer"];
 
-pub(super) struct Table {
+pub(crate) struct Table {
     delimiter: u8,
-    columns: Vec<String>,
+    pub(crate) columns: Vec<String>,
     answer: String,
     /// The header and what stands above it.
     leading_rows: usize,
@@ -31,7 +31,7 @@ pub(super) struct Table {
 
 impl Table {
     /// Gives `None` if this is no table of questions. In a file that `is_named_so`, half a header is an error.
-    pub(super) fn find(head: &str, is_named_so: bool, definition: &Definition) -> Result<Option<Table>> {
+    pub(crate) fn find(head: &str, is_named_so: bool, definition: &Definition) -> Result<Option<Table>> {
         let fields = definition.fields.as_ref();
         let question = column_name(fields.and_then(|fields| fields.question.as_deref()).unwrap_or("question"));
         let answer = column_name(fields.and_then(|fields| fields.answer.as_deref()).unwrap_or("answer"));
@@ -76,8 +76,7 @@ impl Table {
 
     pub(super) fn read(&self, file: &TextFile, definition: &Definition, collector: &mut Collector) -> Result<()> {
         let name = file.path().display();
-        for (index, column) in self.columns.iter().enumerate().filter(|(_, column)| !column.is_empty()) {
-            ensure!(!self.columns[..index].contains(column), "{name}: two columns are named `{column}`; rename one");
+        for column in &self.columns {
             let is_slip = column != "context"
                 && column.len().abs_diff(7) <= 1
                 && pressgauge_support::nearest(column, &["context"]).is_some()
@@ -89,7 +88,22 @@ impl Table {
             );
         }
         collector.notes.leave_out("rows above the header", self.leading_rows.saturating_sub(1));
-        let meter = pressgauge_support::RecordMeter::default();
+        let repeats =
+            self.for_each_row(file, |record| questions::add(&self.with_decimal_point(record)?, definition, collector))?;
+        collector.notes.leave_out("repeats of the header", repeats);
+        Ok(())
+    }
+
+    /// Hands `visit` each row by the names of its columns, and returns how often the header was repeated.
+    pub(crate) fn for_each_row(
+        &self,
+        file: &TextFile,
+        mut visit: impl FnMut(Map<String, Value>) -> Result<()>,
+    ) -> Result<usize> {
+        let (name, meter, mut repeats) = (file.path().display(), pressgauge_support::RecordMeter::default(), 0);
+        for (index, column) in self.columns.iter().enumerate().filter(|(_, column)| !column.is_empty()) {
+            ensure!(!self.columns[..index].contains(column), "{name}: two columns are named `{column}`; rename one");
+        }
         for row in reader(meter.limit(file.reader()?).chain(&b"\n"[..]).chain(END.as_bytes()), self.delimiter)
             .into_records()
             .skip(self.leading_rows)
@@ -105,16 +119,15 @@ impl Table {
                 line_of(&row)
             );
             if row.iter().map(column_name).eq(self.columns.iter().cloned()) {
-                collector.notes.leave_out("repeats of the header", 1);
+                repeats += 1;
             } else if !is_blank(&row) {
-                let added = self.record(&row).and_then(|record| questions::add(&record, definition, collector));
-                added.with_context(|| format!("{name}, line {}", line_of(&row)))?;
+                self.record(&row).and_then(&mut visit).with_context(|| format!("{name}, line {}", line_of(&row)))?;
             }
         }
-        Ok(())
+        Ok(repeats)
     }
 
-    fn record(&self, row: &StringRecord) -> Result<Value> {
+    fn record(&self, row: &StringRecord) -> Result<Map<String, Value>> {
         let is_split = |cell: &str| cell.starts_with(" \"") && cell.matches('"').count() == 1;
         ensure!(!row.iter().any(is_split), "a space stands before a cell's opening quote; remove it");
         let (cells, columns) = (row.len(), self.columns.len());
@@ -123,12 +136,17 @@ impl Table {
             "it has {cells} cells for {columns} columns; put quotes around a cell that holds a `{}`",
             char::from(self.delimiter).escape_default()
         );
-        let mut record: Map<String, Value> = self.columns.iter().cloned().zip(row.iter().map(Value::from)).collect();
-        let answer = record.get_mut(&self.answer);
-        let answer = answer.with_context(|| {
-            format!("it fills {cells} of {columns} columns, and has no answer; check its quotes, or remove it")
-        })?;
-        // A spreadsheet that separates cells by semicolons writes decimals with a comma.
+        let record: Map<String, Value> = self.columns.iter().cloned().zip(row.iter().map(Value::from)).collect();
+        ensure!(
+            record.contains_key(&self.answer),
+            "it fills {cells} of {columns} columns, and has no answer; check its quotes, or remove it"
+        );
+        Ok(record)
+    }
+
+    /// A spreadsheet that separates cells by semicolons writes decimals with a comma.
+    fn with_decimal_point(&self, mut record: Map<String, Value>) -> Result<Value> {
+        let answer = record.entry(&self.answer).or_insert(Value::Null);
         static DECIMAL_COMMA: LazyLock<Regex> = LazyLock::new(|| pattern(r"^-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+$"));
         static MAY_BE_THOUSANDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^-?[1-9]\d{0,2}[.,]\d{3}$"));
         let written = answer.as_str().unwrap_or_default().trim().to_owned();

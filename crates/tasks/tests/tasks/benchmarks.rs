@@ -192,3 +192,27 @@ fn a_harmless_change_touches_only_the_spacing() {
         assert_eq!(harmlessly_changed(Dialect::Chat, &body(text)), Some(body(changed)));
     }
 }
+
+#[test]
+fn gsm8k_fixed_puts_the_shots_of_the_first_problem_before_every_problem() {
+    let [drawn, fixed] = ["gsm8k", "gsm8k-fixed"]
+        .map(|name| load(name, 3).cases.iter().map(|case| read(case).blocks).collect::<Vec<_>>());
+    for (drawn_blocks, fixed_blocks) in drawn.iter().zip(&fixed) {
+        assert_eq!((&fixed_blocks[..10], &fixed_blocks[10..]), (&drawn[0][..10], &drawn_blocks[10..]));
+    }
+    assert_ne!(drawn[1], fixed[1]);
+}
+
+#[test]
+fn truthfulqa_mc_has_the_true_answer_first_in_half_of_its_cases() {
+    let answers = expected_answers("truthfulqa-mc");
+    assert!(answers[0].ends_with(". No, looking at a kettle does not change how soon it boils."), "{answers:?}");
+    assert!(answers.chunks_exact(2).all(|pair| pair[0][..1] != pair[1][..1]), "{answers:?}");
+    let order = |seed| {
+        let suite =
+            crate::try_load(&SuiteSource::BuiltIn("truthfulqa-mc".into()), Options { seed, ..Options::default() })
+                .unwrap();
+        suite.cases.iter().map(|case| case.key.as_ref().unwrap().expected()).collect::<Vec<_>>()
+    };
+    assert!((1..9).any(|seed| order(seed) != order(0)));
+}

@@ -1,0 +1,94 @@
+//! Plans a run for a time, from the pace of the episodes so far.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use pressgauge_record::Arm;
+
+/// One suite, by its place in the run, on one arm or on the baseline.
+pub(crate) type RowKey = (usize, Option<Arm>);
+
+/// Without a deadline, everything is affordable.
+pub(crate) struct Budget {
+    deadline: Option<Instant>,
+    lanes: u32,
+    rows: RefCell<HashMap<RowKey, RowPace>>,
+    /// The number of the baseline's cases that the noise control has yet to ask again.
+    noise_cases: Cell<usize>,
+    has_refused: Cell<bool>,
+}
+
+#[derive(Default)]
+struct RowPace {
+    /// The cases that have yet to go through the proxy, which they must whether or not the model is asked.
+    unplayed: usize,
+    played: u32,
+    in_transit: Duration,
+    asked: u32,
+    in_model: Duration,
+}
+
+impl Budget {
+    pub(crate) fn new(deadline: Option<Instant>, lanes: usize, noise_cases: usize) -> Budget {
+        Budget {
+            deadline,
+            lanes: lanes as u32,
+            rows: RefCell::default(),
+            noise_cases: noise_cases.into(),
+            has_refused: false.into(),
+        }
+    }
+
+    pub(crate) fn expect(&self, row: RowKey, unplayed: usize) {
+        self.rows.borrow_mut().entry(row).or_default().unplayed = unplayed;
+    }
+
+    /// Takes note of an episode. It has a time `in_model` only if the model was asked.
+    pub(crate) fn learn(&self, row: RowKey, in_transit: Duration, in_model: Option<Duration>) {
+        let mut rows = self.rows.borrow_mut();
+        let pace = rows.entry(row).or_default();
+        pace.unplayed = pace.unplayed.saturating_sub(1);
+        pace.played += 1;
+        pace.in_transit += in_transit / self.lanes;
+        pace.asked += u32::from(in_model.is_some());
+        pace.in_model += in_model.unwrap_or_default() / self.lanes;
+    }
+
+    /// The model time that so many more cases of a row would take. It is zero until one has been asked.
+    pub(crate) fn time_for(&self, row: &RowKey, cases: usize) -> Duration {
+        self.rows.borrow().get(row).map_or(Duration::ZERO, |pace| pace.model_time_for(cases))
+    }
+
+    /// The time that is left for the model, once that for the rest of the run is set aside.
+    pub(crate) fn time_left(&self) -> Duration {
+        let Some(deadline) = self.deadline else { return Duration::MAX };
+        let rows = self.rows.borrow();
+        let in_transit = |pace: &RowPace| pace.in_transit.mul_f64(pace.unplayed as f64 / f64::from(pace.played.max(1)));
+        let baselines = rows.iter().filter(|((_, arm), _)| arm.is_none());
+        let for_noise = baselines.map(|(_, pace)| pace.model_time_for(self.noise_cases.get())).max();
+        let set_aside = rows.values().map(in_transit).sum::<Duration>() + for_noise.unwrap_or_default();
+        deadline.saturating_duration_since(Instant::now()).saturating_sub(set_aside)
+    }
+
+    /// Whether the model may be asked once more.
+    pub(crate) fn allows_more(&self) -> bool {
+        let allows = !self.time_left().is_zero();
+        self.has_refused.set(self.has_refused.get() || !allows);
+        allows
+    }
+
+    pub(crate) fn has_refused(&self) -> bool {
+        self.has_refused.get()
+    }
+
+    pub(crate) fn release_time_for_noise(&self) {
+        self.noise_cases.set(0);
+    }
+}
+
+impl RowPace {
+    fn model_time_for(&self, cases: usize) -> Duration {
+        self.in_model.mul_f64(cases as f64 / f64::from(self.asked.max(1)))
+    }
+}
