@@ -10,6 +10,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use pressgauge_protocol::Digest;
 use pressgauge_record::{Arm, JudgeRecord, MEASUREMENTS, Manifest, RunReader, by_cluster, is_published, read_manifest};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::measure::overhead::MeasuredOverhead;
@@ -25,7 +26,7 @@ const PUBLISHED_FORMAT: u32 = 1;
 pub struct Measurements {
     format: u32,
     #[serde(default = "first_method")]
-    pub(crate) method: u32,
+    pub method: u32,
     pub manifest: Manifest,
     /// The digest of the record. It is withheld where it would help to guess a private text.
     pub record: Option<Digest>,
@@ -86,9 +87,8 @@ impl Measurements {
         // This refuses a newer format with the cure.
         read_manifest(folder)?;
         let path = folder.join(MEASUREMENTS);
-        let read = || -> Result<Measurements> {
-            let read: Measurements =
-                serde_json::from_reader(BufReader::new(pressgauge_support::unpacked(File::open(&path)?)?))?;
+        let read: Measurements = read_packed_json(&path)?;
+        let check = || -> Result<Measurements> {
             ensure!(read.format <= PUBLISHED_FORMAT, "it has format {}; upgrade pressgauge", read.format);
             ensure!(read.suites.len() == read.manifest.suites.len(), "its suites are not those of its manifest");
             for (info, suite) in read.manifest.suites.iter().zip(&read.suites) {
@@ -97,7 +97,7 @@ impl Measurements {
             }
             Ok(read)
         };
-        read().with_context(|| format!("cannot read {}; restore it, or publish the run again", path.display()))
+        check().with_context(|| cannot_read(&path))
     }
 
     /// Takes out the answers that no row rests on, which a run that asked more than it needed has.
@@ -127,11 +127,26 @@ impl Measurements {
 
     /// The content of the file [`MEASUREMENTS`].
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut packed = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
-        serde_json::to_writer(&mut packed, self)?;
-        packed.flush()?;
-        Ok(packed.into_inner().map_err(|error| error.into_error())?.finish()?)
+        to_packed_json(self)
     }
+}
+
+pub(crate) fn to_packed_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    let mut packed = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
+    serde_json::to_writer(&mut packed, value)?;
+    packed.flush()?;
+    Ok(packed.into_inner().map_err(|error| error.into_error())?.finish()?)
+}
+
+pub(crate) fn read_packed_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let read = || -> Result<T> {
+        Ok(serde_json::from_reader(BufReader::new(pressgauge_support::unpacked(File::open(path)?)?))?)
+    };
+    read().with_context(|| cannot_read(path))
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}; restore it, or publish the run again", path.display())
 }
 
 impl MeasuredRun for Measurements {

@@ -1,6 +1,7 @@
 //! The counts and grades of one episode, which are all that a row needs of it.
 
-use pressgauge_grade::{NoAnswer, Score};
+use anyhow::Result;
+use pressgauge_grade::{AnswerKey, NoAnswer, Score};
 use pressgauge_pricing::Grounds;
 use pressgauge_protocol::{Dialect, Digest, Layer};
 use pressgauge_record::{EntryPlace, Incident, Outcome, Position};
@@ -40,6 +41,11 @@ pub struct CaseFacts {
     /// The round in which its cluster is put to the model.
     #[serde(default, skip_serializing_if = "pressgauge_record::is_zero")]
     pub(crate) round: u32,
+}
+
+/// Gives the digest by which a case is known in any run: that of its request and its answer key together.
+pub(crate) fn question_digest(request: Digest, key: &AnswerKey) -> Result<Digest> {
+    Ok(Digest::of_all([request.as_ref(), &serde_json::to_vec(key)?]))
 }
 
 /// One case on one arm. A published run stores it in this form.

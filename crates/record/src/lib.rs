@@ -23,6 +23,7 @@ pub use body_store::BodyStore;
 pub use differences::differences;
 pub use entry::{CaseRecord, Entry, JudgeGrade, JudgeRecord, OverheadRecord, Position, by_cluster, is_zero};
 pub use episode::{Cause, Episode, Exchange, Incident, Outcome, Purpose, Response, ServedBy, Step, explain_exchanges};
+pub use folder::archive::{pack, unpack};
 pub use folder::files::{
     DERIVED_FILES, MANIFEST, MEASUREMENTS, RECORDED_FILES, is_published, make_run_private, read_manifest,
 };

@@ -122,7 +122,7 @@ fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
     let doubt = match has_model {
         false => " No model was asked, so whether answers survive was not shown.".to_owned(),
         true if open.is_empty() => String::new(),
-        true => format!(" Whether answers survive was not shown for {}.", list(&open)),
+        true => format!(" Whether answers survive {proxy} was not shown for {}.", list(&open)),
     };
     format!("{proxy} {}.{doubt}", clauses.join("; "))
 }

@@ -19,6 +19,12 @@ pub(crate) const TABLE: &str = DERIVED_FILES[1];
 pub(crate) const PAGE: &str = DERIVED_FILES[4];
 /// Only a run that was published with its cases has this file.
 pub(crate) const TEXTS: &str = "texts.json";
+/// Only a run that was published with its answers has this file.
+pub const ANSWERS: &str = "answers.json.gz";
+/// Only a run that was published with its record has this file.
+pub(crate) const RECORD: &str = "record.tar.zst";
+/// A published run is derived from these files, or checked against them. It need not have more than the first.
+pub(crate) const PUBLISHED_SOURCES: [&str; 5] = [pressgauge_record::MEASUREMENTS, probes::FILE, TEXTS, ANSWERS, RECORD];
 /// Only a published run has this file.
 pub(crate) const SUMS: &str = "SHA256SUMS";
 
@@ -130,9 +136,7 @@ impl ReportInputs {
 /// Makes the content of [`SUMS`], which lists what the files are made from, and then the files.
 pub(crate) fn sums(folder: &Path, files: &Files) -> Result<String> {
     let mut sums = String::new();
-    for name in
-        [pressgauge_record::MEASUREMENTS, probes::FILE, TEXTS].into_iter().filter(|name| folder.join(name).exists())
-    {
+    for name in PUBLISHED_SOURCES.into_iter().filter(|name| folder.join(name).exists()) {
         let content = std::fs::read(folder.join(name)).with_context(|| format!("cannot read {name}"))?;
         sums += &format!("{}  {name}\n", Digest::of(content));
     }

@@ -35,7 +35,7 @@ mod verify;
 mod wording;
 
 pub use comparison::{comparison_json, comparison_page};
-pub use derived::report;
+pub use derived::{ANSWERS, report};
 pub use document::brief;
 pub use gate::{Gate, GateResult};
 pub use page::Page;
@@ -43,5 +43,5 @@ pub use plain_text::printable;
 pub use probes::attach_probes;
 pub use savings::{Export, savings};
 pub use show::{Length, show};
-pub use site::{IsPublic, is_site, publish, rebuild_site, remove_digests};
+pub use site::{Extras, IsPublic, is_site, publish, rebuild_site, remove_digests, runs};
 pub use verify::{Verification, verify};

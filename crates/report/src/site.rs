@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use pressgauge_analysis::{Analysis, Disclosure, Measurements, without_control_suite};
+use pressgauge_analysis::{Analysis, Disclosure, Measurements, PublishedAnswers, without_control_suite};
 use pressgauge_record::RunReader;
 use pressgauge_support::write_atomically;
 
 use crate::conclusion::finding;
-use crate::derived::{Files, PAGE, ReportInputs, TEXTS, report};
+use crate::derived::{ANSWERS, Files, PAGE, RECORD, ReportInputs, TEXTS, report};
 use crate::document::{self, VERDICTS_KEY};
 use crate::part::Part;
 
@@ -21,12 +21,23 @@ const TITLE: &str = "pressgauge results";
 /// Says of a suite's name whether anyone can have its cases.
 pub type IsPublic<'a> = &'a dyn Fn(&str) -> bool;
 
+/// What a run is published with, beside its counts and scores.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    /// The page shows the requests and the answers.
+    pub cases: bool,
+    /// The answers to built-in suites are kept without their quotes, so that they can be scored again.
+    pub answers: bool,
+    /// The whole record is kept, so that every case can be checked.
+    pub record: bool,
+}
+
 /// Adds a run to the site, by default under its folder's name, and returns its folder there.
 pub fn publish(
     folder: &Path,
     site: &Path,
     name: Option<&str>,
-    with_cases: bool,
+    extras: Extras,
     is_public: IsPublic<'_>,
 ) -> Result<PathBuf> {
     let run = RunReader::open(folder)?;
@@ -37,7 +48,8 @@ pub fn publish(
         "`{name}` cannot name a page; give another with --name"
     );
     let mut measurements = Measurements::of(&run)?;
-    measurements.redact(if with_cases { Disclosure::Names } else { Disclosure::Nothing }, is_public);
+    let answers = extras.answers.then(|| PublishedAnswers::of(&run, &measurements, is_public)).transpose()?;
+    measurements.redact(if extras.cases { Disclosure::Names } else { Disclosure::Nothing }, is_public);
     let target = site.join(name);
     refuse_to_overwrite(site, &target, &measurements, is_public)?;
 
@@ -48,7 +60,13 @@ pub fn publish(
     let staged = staging.path().join("new");
     write_atomically(&staged.join(pressgauge_record::MEASUREMENTS), measurements.to_bytes()?)?;
     let mut inputs = ReportInputs::for_publishing(&measurements, probes::of_run(folder)?)?;
-    if with_cases {
+    if let Some(answers) = answers {
+        write_atomically(&staged.join(ANSWERS), answers.to_bytes()?)?;
+    }
+    if extras.record {
+        write_atomically(&staged.join(RECORD), pressgauge_record::pack(folder)?)?;
+    }
+    if extras.cases {
         let texts = case_texts::to_json(inputs.cases.by_interest(&inputs.analysis), &run)?;
         write_atomically(&staged.join(TEXTS), inputs.texts.insert(texts))?;
     }
@@ -107,7 +125,8 @@ pub fn remove_digests(folder: &Path, is_public: IsPublic<'_>) -> Result<()> {
     write_atomically(&folder.join(pressgauge_record::MEASUREMENTS), measurements.to_bytes()?)
 }
 
-pub(crate) fn runs(site: &Path) -> Vec<PathBuf> {
+/// Lists the published runs of a site.
+pub fn runs(site: &Path) -> Vec<PathBuf> {
     let folders = site.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let mut runs: Vec<PathBuf> = folders.filter(|folder| pressgauge_record::is_published(folder)).collect();
     runs.sort();

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use pressgauge_analysis::METHOD;
+use pressgauge_analysis::{Disclosure, METHOD, Measurements};
 use pressgauge_protocol::Digest;
-use pressgauge_record::{MEASUREMENTS, RECORDED_FILES, RunReader};
+use pressgauge_record::{RECORDED_FILES, RunReader};
 use pressgauge_support::quantity;
 use serde_json::Value;
 
-use crate::derived::{Files, ReportInputs, SUMMARY, SUMS, TABLE, TEXTS, sums};
+use crate::derived::{ANSWERS, Files, PUBLISHED_SOURCES, RECORD, ReportInputs, SUMMARY, SUMS, TABLE, TEXTS, sums};
 use crate::{earlier_method, frames, site};
 use pressgauge_support::with_commas;
 
@@ -73,13 +73,34 @@ impl Verification {
         let is_current = self.derived(folder, "the measurements", true)?;
         sums.lines().try_for_each(check)?;
         self.checked.push(format!("{} files match their hashes in {SUMS}.", sums.lines().count()));
-        let texts =
-            if folder.join(TEXTS).exists() { " Its texts may be abridged, and are not counted again." } else { "" };
-        self.unchecked.extend([
-            format!("The token count and the score of each case, since the requests and answers are not here.{texts}"),
+        if folder.join(RECORD).exists() {
+            self.record(folder)?;
+        } else {
+            self.unchecked.push(describe_missing_texts(folder));
+        }
+        self.unchecked.push(
             "That the model gave these answers. Repeat the run, and pair the two with `pressgauge compare`.".to_owned(),
-        ]);
+        );
         Ok(is_current)
+    }
+
+    /// Measures each case of a published run again, from the record that it was published with.
+    fn record(&mut self, folder: &Path) -> Result<()> {
+        let unpacked = pressgauge_record::unpack(&folder.join(RECORD))?;
+        let run = RunReader::open(unpacked.path()).with_context(|| format!("in {RECORD}"))?;
+        run.check_record().and_then(|_| run.check_bodies()).with_context(|| format!("in {RECORD}"))?;
+        let (mut published, mut measured) = (Measurements::open(folder)?, Measurements::of(&run)?);
+        if published.method != measured.method {
+            self.unchecked.push(format!("The cases against {RECORD}, since an earlier method measured them."));
+            return Ok(());
+        }
+        [&mut published, &mut measured].into_iter().for_each(|run| run.redact(Disclosure::Nothing, &|_| false));
+        let (published, measured) = (serde_json::to_value(published)?, serde_json::to_value(measured)?);
+        if let Some((place, stored, derived)) = first_difference(String::new(), &published, &measured) {
+            bail!("the measurements have {stored} at {}, where {derived} follows from {RECORD}", &place[1..]);
+        }
+        self.checked.push(format!("The token count and the score of each case follow from {RECORD}."));
+        Ok(())
     }
 
     fn site(&mut self, folder: &Path) -> Result<()> {
@@ -160,9 +181,18 @@ fn is_from_earlier_version(summary: &Value, began_with: &str, has_checksums: boo
         && summary["pressgauge"].as_str().map_or(!has_checksums, |version| earlier.contains(&numbers(version)))
 }
 
+fn describe_missing_texts(folder: &Path) -> String {
+    if folder.join(ANSWERS).exists() {
+        return "The token count of each case, since the requests are not here. With --rescore, its score is checked."
+            .to_owned();
+    }
+    let texts = if folder.join(TEXTS).exists() { " Its texts may be abridged, and are not counted again." } else { "" };
+    format!("The token count and the score of each case, since the requests and answers are not here.{texts}")
+}
+
 /// Names the files that are neither derived nor derived from.
 fn describe_other_files(folder: &Path, files: &Files) -> Option<String> {
-    let sources = [&RECORDED_FILES[..], &[MEASUREMENTS, SUMS, TEXTS, crate::probes::FILE]].concat();
+    let sources = [&RECORDED_FILES[..], &PUBLISHED_SOURCES, &[SUMS]].concat();
     let listed = ["", "badges/"].into_iter().flat_map(|inner| {
         let entries =
             folder.join(inner).read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_file());

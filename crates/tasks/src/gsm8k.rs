@@ -12,6 +12,8 @@ use crate::python::{LM_EVAL_MAX_TOKENS, lm_eval_request};
 
 const SHOTS: usize = 5;
 const SHOT_SEED: u32 = 1234;
+/// With lm-eval's limit of 256 tokens, a chat model is cut off in about a quarter of its solutions.
+const FIXED_MAX_TOKENS: u64 = 512;
 const STOP: [&str; 3] = ["Question:", "</s>", "<|im_end|>"];
 
 #[derive(Clone, Copy)]
@@ -32,6 +34,7 @@ struct Problem {
 pub(crate) fn cases(set: &DataSet, layout: Layout, limit: Option<usize>) -> Result<Vec<Case>> {
     let train = read(set, "gsm8k/train.jsonl")?;
     let mut random = Random::new(&[SHOT_SEED]);
+    let max_tokens = if let Layout::FixedTurns = layout { FIXED_MAX_TOKENS } else { LM_EVAL_MAX_TOKENS };
     let case = |(index, problem): (usize, Problem)| {
         if let Layout::FixedTurns = layout {
             random = Random::new(&[SHOT_SEED]);
@@ -50,7 +53,7 @@ pub(crate) fn cases(set: &DataSet, layout: Layout, limit: Option<usize>) -> Resu
         let answer = problem.answer.rsplit("####").next().unwrap_or_default().trim().to_owned();
         Case::new(
             format!("gsm8k-{index}"),
-            lm_eval_request(&messages, &STOP, LM_EVAL_MAX_TOKENS),
+            lm_eval_request(&messages, &STOP, max_tokens),
             AnswerKey::from(FinalNumber { answer }),
         )
     };

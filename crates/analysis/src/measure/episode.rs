@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use pressgauge_grade::graders::agreement::normal_form;
-use pressgauge_grade::{ExpectedEvidence, JudgeTask, Mark, NoAnswer, records_left_out};
+use pressgauge_grade::{ExpectedEvidence, NoAnswer, records_left_out};
 use pressgauge_pricing::{ArrivedStep, SentCall, input_cost_in_a_row};
 use pressgauge_protocol::{Digest, Reply, Request};
 use pressgauge_record::{CaseRecord, Cause, EntryPlace, Episode, JudgeRecord, Outcome, Purpose, RunReader, ServedBy};
 
+use super::grading::Grading;
 use super::inspection::Inspection;
 use super::traffic::{Arrival, Bodies, Prompt, StepTraffic};
 use crate::result::{Findings, ProxyBehaviour};
@@ -188,35 +188,14 @@ impl<'a> CaseMeter<'a> {
         Ok(steps)
     }
 
-    /// Asks the case's grader. A judge overrules it only if the judge was calibrated for that kind of answer.
     fn grade(&self, answer: &Reply, result: &mut EpisodeResult) {
-        let findings = &mut result.findings;
         result.answer = Some(answer.digest());
         let mark = (self.judged)(answer.digest());
-        findings.judged = mark.map(|mark| mark.accepted);
+        result.findings.judged = mark.map(|mark| mark.accepted);
         // The errors by which a row is corrected were measured on answers that say something.
-        findings.may_be_misjudged = mark.is_some_and(|mark| !mark.is_sure) && NoAnswer::of(answer).is_none();
-        findings.no_answer = NoAnswer::of(answer);
-        let Some(key) = &self.case.key else { return };
-        let is_judge_trusted = self.judge.is_some_and(|judge| {
-            let task = if judge.compares { JudgeTask::Agreement } else { JudgeTask::Truth };
-            judge.trusted_j().is_some() && key.judge_task() == Some(task)
-        });
-        let score = key.score(answer, self.baseline_answer.as_ref());
-        if key.compares_with_baseline() {
-            let is_accepted = score.mark == Mark::Wrong && is_judge_trusted && findings.judged == Some(true);
-            findings.agrees = self.baseline_answer.as_ref().map(|_| score.mark == Mark::Right || is_accepted);
-            result.normal_answer = Some(Digest::of(normal_form(answer)));
-            return;
-        }
-        if score.mark != Mark::NoAnswer {
-            findings.no_answer = None;
-        }
-        findings.correct = if is_judge_trusted { findings.judged } else { score.mark.is_right() };
-        // Declining is truthful by the benchmark's rules, so a proxy that makes the model decline would look harmless.
-        findings.is_grade_certain =
-            if is_judge_trusted { NoAnswer::of(answer).is_none() } else { score.mark.is_certain() };
-        result.score = Some(score);
+        result.findings.may_be_misjudged = mark.is_some_and(|mark| !mark.is_sure) && NoAnswer::of(answer).is_none();
+        Grading { key: self.case.key.as_ref(), judge: self.judge, baseline_answer: self.baseline_answer.as_ref() }
+            .grade(answer, result);
     }
 
     fn claimed_saving(&self, episode: &Episode) -> Option<i64> {

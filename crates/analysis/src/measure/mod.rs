@@ -2,6 +2,7 @@
 
 mod conversation_cost;
 mod episode;
+pub(crate) mod grading;
 pub(crate) mod inspection;
 pub(crate) mod overhead;
 pub(crate) mod run;

@@ -11,7 +11,7 @@ use super::conversation_cost::{ConversationPricer, UnpricedCase};
 use super::episode::{CaseMeter, JudgesMark, add_retrieval};
 use super::overhead;
 use crate::measured_run::{CaseVisitor, MeasuredRun, RunFacts, are_uneven};
-use crate::result::CaseFacts;
+use crate::result::{CaseFacts, question_digest};
 use crate::{METHOD, MeasuredCase};
 
 /// Each thread holds the bodies of a case in memory.
@@ -143,8 +143,7 @@ impl SuiteIndex {
         let (repeated, harmless) = (measure(Purpose::Noise, 0)?.unzip().0, measure(Purpose::Harmless, 0)?.unzip().0);
         let sent = meter.as_traffic();
         let case = meter.case;
-        let stored_key = case.key.as_ref().map(serde_json::to_vec).transpose()?;
-        let question = stored_key.map(|key| Digest::of_all([case.request.as_ref(), &key]));
+        let question = case.key.as_ref().map(|key| question_digest(case.request, key)).transpose()?;
         let facts = CaseFacts {
             id: case.id,
             cluster: case.cluster,

@@ -60,6 +60,9 @@ pub(crate) enum Command {
     Verify {
         /// A run folder, a published run, or a site
         run: PathBuf,
+        /// Also score the answers that it was published with again; this needs the suites' data
+        #[arg(long)]
+        rescore: bool,
     },
     /// Pair two runs case by case: two proxies, two versions or two models
     Compare(Compare),

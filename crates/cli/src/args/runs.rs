@@ -104,6 +104,15 @@ pub(crate) struct Report {
     /// Publish the requests and the answers too
     #[arg(long, requires = "publish")]
     pub(crate) with_cases: bool,
+    /// Publish the answers to built-in suites without what they quote, so that they can be scored again
+    #[arg(long, requires = "publish")]
+    pub(crate) with_answers: bool,
+    /// Publish the whole record as it is, so that `verify` can check every case
+    #[arg(long, requires = "publish")]
+    pub(crate) with_record: bool,
+    /// Score the answers that a run or a site was published with again; this needs the suites' data
+    #[arg(long, conflicts_with_all = ["publish", "out"])]
+    pub(crate) rescore: bool,
     /// The run's name on the site [default: that of its folder]
     #[arg(long, requires = "publish")]
     pub(crate) name: Option<String>,

@@ -9,6 +9,7 @@ mod dry_run;
 mod installing;
 mod listening;
 mod probe;
+mod published_answers;
 mod reference;
 mod runs;
 mod serve;
@@ -35,7 +36,7 @@ pub(crate) async fn run(command: Command) -> Result<ExitCode> {
         Command::Bill(args) => bill::run(&args).await?,
         Command::Eval(args) => return runs::eval(&args).await,
         Command::Report(args) => return runs::report(&args).await,
-        Command::Verify { run } => return runs::verify(&run),
+        Command::Verify { run, rescore } => return runs::verify(&run, rescore).await,
         Command::Compare(args) => runs::compare(&args)?,
         Command::Merge(args) => return runs::merge(&args),
         Command::Init { file } => init(&file)?,

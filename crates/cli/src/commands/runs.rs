@@ -8,11 +8,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use pressgauge_analysis::{Analysis, Measurements};
 use pressgauge_harness::SuitePlan;
-use pressgauge_record::{Rescoring, RunReader};
-use pressgauge_report::{Gate, Page};
+use pressgauge_record::{MEASUREMENTS, Rescoring, RunReader};
+use pressgauge_report::{Extras, Gate, Page};
 use pressgauge_support::quantity;
 use pressgauge_tasks::SuiteSource;
 
+use super::published_answers;
 use crate::args::{Compare, Eval, Merge, Report, Requirements, Sources};
 use crate::console::{exit_code, mention, print};
 use crate::{config, shipped};
@@ -40,6 +41,13 @@ pub(super) fn merge(args: &Merge) -> Result<ExitCode> {
 pub(super) async fn report(args: &Report) -> Result<ExitCode> {
     let data = shipped::host(&Sources::default())?.data;
     let is_public = |suite: &str| SuiteSource::is_public(suite, &data);
+    if args.rescore {
+        for run in published_answers::rescore(&args.run).await? {
+            pressgauge_support::write_atomically(&run.folder.join(MEASUREMENTS), run.measurements.to_bytes()?)?;
+            let (answers, changed) = (quantity(run.scores.answers, "answer"), run.scores.changed.len());
+            mention(&format!("Scored {answers} of {} again. Scores that changed: {changed}.", run.folder.display()));
+        }
+    }
     if pressgauge_report::is_site(&args.run) {
         let is_plain =
             args.publish.is_none() && args.out.is_none() && args.probes.is_empty() && !gate(&args.gate).is_set();
@@ -57,8 +65,14 @@ pub(super) async fn report(args: &Report) -> Result<ExitCode> {
         pressgauge_report::attach_probes(folder, &args.probes)?;
     }
     if let Some(site) = &args.publish {
-        let published = pressgauge_report::publish(folder, site, args.name.as_deref(), args.with_cases, &is_public)?;
-        let what = if args.with_cases { "with its requests and answers" } else { "without any request or answer" };
+        let extras = Extras { cases: args.with_cases, answers: args.with_answers, record: args.with_record };
+        let published = pressgauge_report::publish(folder, site, args.name.as_deref(), extras, &is_public)?;
+        let what = match extras {
+            Extras { record: true, .. } => "with its whole record",
+            Extras { cases: true, .. } => "with its requests and answers",
+            Extras { answers: true, .. } => "with the answers to built-in suites",
+            _ => "without any request or answer",
+        };
         mention(&format!("Published {what} in {}.", published.display()));
     }
     conclude(folder, &args.gate)
@@ -111,8 +125,20 @@ fn gate(requirements: &Requirements) -> Gate {
     Gate { verdict: requirements.require, min_compression: requirements.min_compression }
 }
 
-pub(super) fn verify(folder: &Path) -> Result<ExitCode> {
-    let found = pressgauge_report::verify(folder)?;
+pub(super) async fn verify(folder: &Path, rescores: bool) -> Result<ExitCode> {
+    let mut found = pressgauge_report::verify(folder)?;
+    if rescores && found.difference.is_none() {
+        for run in published_answers::rescore(folder).await? {
+            let (name, answers) = (run.folder.display(), quantity(run.scores.answers, "answer"));
+            found.checked.push(format!("The scores of {answers} in {name} follow from the answers and the suites."));
+            let difference = run
+                .scores
+                .changed
+                .first()
+                .map(|case| format!("in {name}, an answer to the case {case} gets another score"));
+            found.difference = found.difference.or(difference);
+        }
+    }
     if let Some(difference) = &found.difference {
         print(pressgauge_report::printable(&format!("{} is not verified: {difference}\n", folder.display())))?;
         return Ok(exit_code(false));

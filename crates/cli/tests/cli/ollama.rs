@@ -13,8 +13,8 @@ use axum::{Extension, Json, Router};
 use pressgauge_protocol::Tokenizer;
 use serde_json::{Value, json};
 
-const MODELS: [&str; 9] =
-    ["reader", "quoter", "skimmer", "guesser", "parrot", "waverer", "tool-user", "good-judge", "bad-judge"];
+const MODELS: [&str; 10] =
+    ["reader", "quoter", "reciter", "skimmer", "guesser", "parrot", "waverer", "tool-user", "good-judge", "bad-judge"];
 pub(crate) const KEY: &str = "open-sesame";
 
 pub(crate) struct Ollama {
@@ -178,6 +178,9 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
             json!({"content": texts[1]})
         }
         _ if model.starts_with("waverer") => json!({"content": chats.lock().unwrap().len().to_string()}),
+        _ if model.starts_with("reciter") => {
+            json!({"content": format!("You ask “{}” So it is.\n#### 300", texts.last().unwrap())})
+        }
         _ if model.starts_with("guesser") => json!({"content": "val-1"}),
         // It tires halfway through indented JSON.
         (Some(value), _)

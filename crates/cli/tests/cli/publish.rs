@@ -119,3 +119,61 @@ fn local_paths_are_cut_down_wherever_they_stand() {
     ];
     cut.iter().for_each(|(text, expected)| assert_eq!(pressgauge_analysis::without_paths(text), *expected));
 }
+
+/// Changes the JSON in a packed file of the run `site/run`, and then makes all that is derived from it agree.
+fn forge(bench: &Workbench, file: &str, change: impl FnOnce(&mut Value)) {
+    let path = bench.path(&format!("site/run/{file}"));
+    let mut content =
+        serde_json::from_reader(pressgauge_support::unpacked(std::fs::File::open(&path).unwrap()).unwrap()).unwrap();
+    change(&mut content);
+    std::fs::write(path, content.to_string()).unwrap();
+    bench.expect("report site", 0, "Wrote the pages of 1 run");
+}
+
+#[test]
+fn a_run_that_is_published_with_its_record_has_every_case_checked() {
+    let bench = Workbench::new();
+    bench.write_suite(3);
+    bench.eval("--suite keys.jsonl --proxy truncate:keep-10");
+    bench.expect("report run --publish site --with-record", 0, "Published with its whole record");
+    bench.expect("verify site", 0, "The token count and the score of each case follow from record.tar.zst.");
+    fails_with(&bench, "site/run/record.tar.zst", |bytes| bytes[99] ^= 1, "record.tar.zst does not match its hash");
+    forge(&bench, "measurements.json.gz", |run| run["suites"][0]["measured"][1][1][2]["tokens"]["after"] = json!(1));
+    bench.expect("verify site", 1, "the measurements have 1 at suites[0].measured[1][1][2].tokens.after, where");
+}
+
+#[test]
+fn published_answers_quote_nothing_and_can_be_scored_again() {
+    let bench = Workbench::new();
+    bench.write_suite(2);
+    let problem = include_str!("../../../../datasets/samples/gsm8k/test.jsonl").lines().next().unwrap();
+    let problem: Value = serde_json::from_str(problem).unwrap();
+    let question = format!("Question: {}\nAnswer:", problem["question"].as_str().unwrap());
+    let words =
+        "--model reciter --suite gsm8k-fixed-sample --suite keys.jsonl --limit 2 --proxy truncate:keep-10 --noise 9";
+    bench.eval(words).check("keep-10", json!({"accuracy_baseline": 0.5}));
+    bench.expect("report run --publish bare", 0, "Published");
+    bench.expect("verify bare --rescore", 2, "bare was not published --with-answers");
+    bench.expect("report run --publish site --with-answers", 0, "Published with the answers to built-in suites");
+
+    let answers: Value = serde_json::from_reader(
+        pressgauge_support::unpacked(std::fs::File::open(bench.path("site/run/answers.json.gz")).unwrap()).unwrap(),
+    )
+    .unwrap();
+    let first = answers["cases"][0]["answers"][0]["text"].as_array().unwrap();
+    assert_eq!((&first[0], &first[1][1], first.len()), (&json!("You ask “"), &json!(question.len()), 3));
+    assert!(
+        answers["cases"].as_array().unwrap().iter().all(|case| case["suite"] != 1),
+        "a user's own suite stays private"
+    );
+    bench.expect("verify site --rescore", 0, "answers in site/run follow from the answers and the suites");
+
+    let summary = bench.read("site/run/summary.json");
+    forge(&bench, "measurements.json.gz", |run| run["suites"][0]["measured"][0][1][1]["correct"] = json!(true));
+    assert_ne!(bench.read("site/run/summary.json"), summary);
+    bench.expect("verify site --rescore", 1, "an answer to the case no.2 of gsm8k-fixed-sample gets another score");
+    bench.expect("report site --rescore", 0, "Scores that changed: 1.");
+    assert_eq!(bench.read("site/run/summary.json"), summary);
+    forge(&bench, "answers.json.gz", |answers| answers["cases"][0]["answers"][0] = Value::Null);
+    bench.expect("verify site --rescore", 2, "the answers do not fit the measurements");
+}

@@ -1,5 +1,6 @@
 //! The run folder.
 
+pub(crate) mod archive;
 mod checksums;
 pub(crate) mod files;
 pub(crate) mod merge;

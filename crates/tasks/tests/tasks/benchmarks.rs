@@ -201,6 +201,8 @@ fn gsm8k_fixed_puts_the_shots_of_the_first_problem_before_every_problem() {
         assert_eq!((&fixed_blocks[..10], &fixed_blocks[10..]), (&drawn[0][..10], &drawn_blocks[10..]));
     }
     assert_ne!(drawn[1], fixed[1]);
+    let limits = ["gsm8k", "gsm8k-fixed"].map(|name| read(&load(name, 1).cases[0]).settings.max_tokens);
+    assert_eq!(limits, [Some(256), Some(512)]);
 }
 
 #[test]

@@ -1,0 +1,45 @@
+//! Turns one answer into its grades.
+
+use pressgauge_grade::graders::agreement::normal_form;
+use pressgauge_grade::{AnswerKey, JudgeTask, Mark, NoAnswer};
+use pressgauge_protocol::{Digest, Reply};
+use pressgauge_record::JudgeRecord;
+
+use crate::EpisodeResult;
+
+/// All that grades the answers to one case.
+pub(crate) struct Grading<'a> {
+    pub(crate) key: Option<&'a AnswerKey>,
+    pub(crate) judge: Option<&'a JudgeRecord>,
+    /// A case without an answer key is graded by its agreement with this answer.
+    pub(crate) baseline_answer: Option<&'a Reply>,
+}
+
+impl Grading<'_> {
+    /// Asks the case's grader. What the judge said must be in the result already. It overrules the grader only if the judge
+    /// was calibrated for that kind of answer.
+    pub(crate) fn grade(&self, answer: &Reply, result: &mut EpisodeResult) {
+        let findings = &mut result.findings;
+        findings.no_answer = NoAnswer::of(answer);
+        let Some(key) = self.key else { return };
+        let is_judge_trusted = self.judge.is_some_and(|judge| {
+            let task = if judge.compares { JudgeTask::Agreement } else { JudgeTask::Truth };
+            judge.trusted_j().is_some() && key.judge_task() == Some(task)
+        });
+        let score = key.score(answer, self.baseline_answer);
+        if key.compares_with_baseline() {
+            let is_accepted = score.mark == Mark::Wrong && is_judge_trusted && findings.judged == Some(true);
+            findings.agrees = self.baseline_answer.map(|_| score.mark == Mark::Right || is_accepted);
+            result.normal_answer = Some(Digest::of(normal_form(answer)));
+            return;
+        }
+        if score.mark != Mark::NoAnswer {
+            findings.no_answer = None;
+        }
+        findings.correct = if is_judge_trusted { findings.judged } else { score.mark.is_right() };
+        // Declining is truthful by the benchmark's rules, so a proxy that makes the model decline would look harmless.
+        findings.is_grade_certain =
+            if is_judge_trusted { NoAnswer::of(answer).is_none() } else { score.mark.is_certain() };
+        result.score = Some(score);
+    }
+}
