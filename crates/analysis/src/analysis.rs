@@ -57,7 +57,7 @@ impl Analysis {
             let (samples, mut totals) = (Sample::of_each_arm(run, &facts, suite)?, SuiteTotals::default());
             run.for_each_case(suite, None, &mut |mut case| {
                 leave_out_answers_beyond(&samples, &mut case);
-                totals.add(&case, &samples, &facts.manifest.settings.prices);
+                totals.add(&case, &samples, &facts.manifest);
                 noise.add(&case);
                 observe(&case)
             })?;

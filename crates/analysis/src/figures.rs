@@ -55,6 +55,13 @@ pub struct Sides<T> {
     pub proxy: T,
 }
 
+impl<T: std::ops::AddAssign> Sides<T> {
+    pub(crate) fn add(&mut self, [baseline, proxy]: [T; 2]) {
+        self.baseline += baseline;
+        self.proxy += proxy;
+    }
+}
+
 impl Figures {
     pub fn tokens(&self) -> Option<Tokens> {
         match *self {
@@ -87,9 +94,9 @@ impl Figures {
         tested.map(|tested| tested.compression_net).or(self.tokens().map(|tokens| tokens.net_compression()))
     }
 
-    /// Whether further exchanges take back some of the compression.
+    /// Whether the net saving can differ from the compression, through further exchanges or further steps.
     pub fn has_further_exchanges(&self) -> bool {
-        self.tokens().is_some_and(|tokens| tokens.net > tokens.after)
+        self.tokens().is_some_and(|tokens| tokens.net > tokens.after || tokens.of_baseline.is_some())
     }
 
     /// The agreement over the tested pairs or, if there are none, over all.
@@ -126,6 +133,9 @@ impl Serialize for Figures {
             "whitespace_saved": tokens.map(|tokens| tokens.whitespace_saved),
             "compression_of_pairs": compared.map(|(all, _)| all.compression),
         });
+        if let Some(of_baseline) = tokens.and_then(|tokens| tokens.of_baseline) {
+            fields["tokens_baseline"] = of_baseline.into();
+        }
         let tested = compared.and_then(|(_, tested)| tested);
         let mut tested = json!({
             "compression": tested.map(|tested| tested.compression),

@@ -12,6 +12,7 @@
 mod analysis;
 mod comparison;
 mod figures;
+mod live_figures;
 mod measure;
 mod measured_run;
 mod measurements;
@@ -29,12 +30,15 @@ mod warning;
 pub use analysis::{Analysis, CaseObserver, Noise};
 pub use comparison::{ArmComparison, Comparison, compare};
 pub use figures::{Accuracy, Agreement, Figures, Sides};
+pub use live_figures::{Compared, LiveFigures};
 pub use measure::inspection::Inspection;
 pub use measurements::{Measurements, SuiteResults};
 pub use published_answers::{KnownCases, PublishedAnswers, Rescored};
 pub use recommendation::{Advice, FailingLevel, LevelSaving, Recommendation};
 pub use redact::{Disclosure, public_name, without_paths};
-pub use result::{CaseFacts, EpisodeResult, EvidenceFate, FactCounts, Findings, METHOD, MeasuredCase, SCORING_METHOD};
+pub use result::{
+    CaseFacts, EpisodeResult, EvidenceFate, FactCounts, Findings, METHOD, MeasuredCase, SCORING_METHOD, Used,
+};
 pub use row::{ConversationOverhead, FateCounts, JudgeFigures, Need, Overhead, Row, without_control_suite};
 pub use rows::verdict::PASS_WITHHELD;
 pub use sample::{Demand, Sample};

@@ -133,7 +133,8 @@ impl PublishedAnswers {
 fn answers_to(run: &RunReader, results: &SuiteResults, index: usize) -> Result<Option<Vec<Option<CutAnswer>>>> {
     let measured = results.measured.iter().map(|(_, results)| results[index].as_ref());
     let all = measured.chain([results.repeated.get(&index)]);
-    let scored = Vec::from_iter(all.map(|result| result.filter(|result| result.score.is_some())));
+    let scored =
+        Vec::from_iter(all.map(|result| result.filter(|result| result.score.is_some() && !result.findings.is_live)));
     let Some(first) = scored.iter().flatten().next() else { return Ok(None) };
     let case = run.case_at(first.places[0])?;
     let key = case.key.context("a case has a score and no key")?;

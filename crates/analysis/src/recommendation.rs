@@ -6,7 +6,7 @@ use pressgauge_support::{grouped, whole_percent};
 use serde::Serialize;
 
 use crate::tokens::SourceTotals;
-use crate::{Need, Row, Sides, TokensBySource, without_control_suite};
+use crate::{Compared, Need, Row, Sides, TokensBySource, without_control_suite};
 
 /// If more of the saving than this comes from cases in no pair, large requests supply the saving while small ones supply the verdict.
 const MAX_SAVING_WITHOUT_PAIR: f64 = 0.2;
@@ -57,6 +57,9 @@ pub struct LevelSaving {
     pub tokens_before: u64,
     pub tokens_net: u64,
     pub cost: Sides<f64>,
+    /// On live tasks, this decides whether the level pays. Of several such suites it is from the least favourable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_per_solved: Option<Compared<Option<f64>>>,
     /// The answers that are neither visible nor retrievable, and the computed ones that lack some of their inputs.
     pub answers_lost: u64,
     pub sources: Vec<TokensBySource>,
@@ -77,7 +80,9 @@ fn recommend(proxy: &str, mut levels: Vec<Vec<&Row>>) -> Recommendation {
     // A failed case saves nothing, which must not make its level look mild.
     levels.sort_by_key(|rows| {
         let saved: i64 = rows.iter().filter_map(|row| row.figures.tokens()).map(|tokens| tokens.saved()).sum();
-        saved.checked_div(rows.iter().map(|row| (row.cases - row.errors).cast_signed()).sum()).unwrap_or(i64::MAX)
+        saved
+            .checked_div(rows.iter().map(|row| row.cases_played().saturating_sub(row.errors).cast_signed()).sum())
+            .unwrap_or(i64::MAX)
     });
     let savings: Vec<LevelSaving> = levels.iter().map(|rows| LevelSaving::of(rows)).collect();
     let worst = |rows: &[&Row]| {
@@ -92,10 +97,14 @@ fn recommend(proxy: &str, mut levels: Vec<Vec<&Row>>) -> Recommendation {
         .or(passed.iter().rfind(|saving| saving.exercised > 0));
     let advice = match &stop {
         _ if strongest.is_some_and(LevelSaving::pays) => Advice::TurnOn,
-        Some((index, stop)) if stop.verdict.is_harm() || savings[*index].errors == savings[*index].requests => {
+        Some((index, stop))
+            if stop.verdict.is_harm() || (1..=savings[*index].errors).contains(&savings[*index].requests) =>
+        {
             Advice::Harmful
         }
-        _ if open.iter().any(LevelSaving::pays) => Advice::Unknown,
+        _ if open.iter().chain(passed.iter().filter(|saving| saving.exercised > 0)).any(LevelSaving::may_pay) => {
+            Advice::Unknown
+        }
         _ => Advice::NoSaving,
     };
     let level = strongest.map(|saving| saving.level.clone());
@@ -135,24 +144,39 @@ fn additions_did_harm(row: &Row) -> Option<Verdict> {
 impl LevelSaving {
     fn of(rows: &[&Row]) -> LevelSaving {
         let sum = |figure: &dyn Fn(&Row) -> u64| rows.iter().map(|row| figure(row)).sum::<u64>();
-        let cost = |side: fn(Sides<f64>) -> f64| rows.iter().filter_map(|row| row.cost).map(side).sum();
-        let requests = sum(&|row| row.cases);
+        let cost = |side: fn(Compared<f64>) -> f64| rows.iter().filter_map(|row| row.cost).map(side).sum();
+        let requests = sum(&Row::cases_played);
+        let upper_end = |cost: &Compared<Option<f64>>| {
+            cost.ratio.and_then(|ratio| ratio.interval).map_or(f64::INFINITY, |interval| interval.high)
+        };
+        let costs_per_solved = rows.iter().filter_map(|row| Some(row.live.as_ref()?.cost_per_solved));
         LevelSaving {
             level: rows[0].arm.level.clone(),
             requests,
             exercised: sum(&|row| row.exercised),
             errors: sum(&|row| row.errors),
-            share_changed: rows.iter().map(|row| row.share_changed * row.cases as f64).sum::<f64>() / requests as f64,
-            tokens_before: sum(&|row| row.figures.tokens().map_or(0, |tokens| tokens.before)),
+            share_changed: rows.iter().map(|row| row.share_changed * row.cases_played() as f64).sum::<f64>()
+                / requests.max(1) as f64,
+            tokens_before: sum(&|row| row.figures.tokens().map_or(0, |tokens| tokens.without_proxy())),
             tokens_net: sum(&|row| row.figures.tokens().map_or(0, |tokens| tokens.net)),
             cost: Sides { baseline: cost(|cost| cost.baseline), proxy: cost(|cost| cost.proxy) },
+            cost_per_solved: costs_per_solved.max_by(|a, b| upper_end(a).total_cmp(&upper_end(b))),
             answers_lost: sum(&|row| row.fates.lost + row.fates.computed_partial),
             sources: SourceTotals::of(rows.iter().flat_map(|row| row.sources.clone())).changed(),
         }
     }
 
-    /// Whether it lowers both the tokens and the bill.
+    /// Whether it lowers both the tokens and the bill or, on live tasks, is shown to lower the cost of a solved one.
     pub fn pays(&self) -> bool {
-        self.tokens_net < self.tokens_before && self.cost.proxy <= self.cost.baseline
+        match self.cost_per_solved {
+            Some(cost) => cost.is_surely_lower(),
+            None => self.tokens_net < self.tokens_before && self.cost.proxy <= self.cost.baseline,
+        }
+    }
+
+    /// Whether it pays, or more tasks might show that it does. A live episode varies too much to go by its mean alone.
+    fn may_pay(&self) -> bool {
+        let Some(cost) = self.cost_per_solved.filter(|_| self.exercised > 0) else { return self.pays() };
+        cost.ratio.and_then(|ratio| ratio.interval).is_none_or(|interval| interval.low < 1.0)
     }
 }

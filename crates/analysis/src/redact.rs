@@ -104,7 +104,8 @@ fn redact_result(result: &mut EpisodeResult, disclosure: Disclosure) {
     }
     result.score.iter_mut().for_each(|score| score.extracted = None);
     result.findings.behaviour.other_model = result.findings.behaviour.other_model.as_deref().map(without_paths);
-    if let Some(grounds) = result.traffic_pricing.as_mut().map(|pricing| &mut pricing.grounds) {
+    let of_use = result.used.as_mut().map(|used| &mut used.grounds);
+    for grounds in result.traffic_pricing.as_mut().map(|pricing| &mut pricing.grounds).into_iter().chain(of_use) {
         // A model that is not listed may be a user's own, with a name that tells of its owner.
         let shown =
             |name: &String| if disclosure == Disclosure::Nothing { "a model".to_owned() } else { without_paths(name) };
@@ -119,6 +120,8 @@ fn redact_result(result: &mut EpisodeResult, disclosure: Disclosure) {
 
 fn redact_manifest(manifest: &mut Manifest) {
     manifest.model_sample.clear();
+    // The host may be a company's own gateway.
+    manifest.model.iter_mut().filter(|model| model.is_at_provider()).for_each(|model| model.server_version.clear());
     let arms = manifest.arms.iter_mut().flat_map(|arm| [&mut arm.version, &mut arm.caveat]);
     for text in arms.chain(manifest.suites.iter_mut().map(|suite| &mut suite.caveat)).flatten() {
         *text = without_paths(text);
@@ -133,8 +136,15 @@ fn redact_manifest(manifest: &mut Manifest) {
     let mut previous = String::new();
     for word in &mut manifest.command {
         let is_file = ["--suite", "--proxy"].contains(&previous.as_str()) || word.ends_with(".toml");
+        let is_address = previous == "--provider";
         previous = word.clone();
-        *word = if is_file { last_part(word).to_owned() } else { without_paths(word) };
+        *word = if is_address {
+            "URL".to_owned()
+        } else if is_file {
+            last_part(word).to_owned()
+        } else {
+            without_paths(word)
+        };
     }
 }
 

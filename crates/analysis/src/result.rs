@@ -4,7 +4,7 @@ use anyhow::Result;
 use pressgauge_grade::{AnswerKey, NoAnswer, Score};
 use pressgauge_pricing::Grounds;
 use pressgauge_protocol::{Dialect, Digest, Layer};
-use pressgauge_record::{EntryPlace, Incident, Outcome, Position};
+use pressgauge_record::{Ending, EntryPlace, Incident, Outcome, Position};
 use serde::{Deserialize, Serialize};
 
 use crate::{Tokens, TokensBySource};
@@ -71,14 +71,27 @@ pub struct EpisodeResult {
     pub(crate) normal_answer: Option<Digest>,
     pub(crate) answer: Option<Digest>,
     pub(crate) sources: Vec<TokensBySource>,
-    /// The dollars that it cost, apart from the answers of the run's own model.
+    /// The dollars that it cost. The answers of a local model to a fixed request are priced apart.
     #[serde(rename = "input_cost")]
-    pub(crate) cost: f64,
+    pub cost: f64,
     /// How a case of traffic was priced. Only the baseline's result has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) traffic_pricing: Option<Box<TrafficPricing>>,
     /// The further input tokens that fetching every marker takes.
     pub(crate) fetch_tokens: Option<u64>,
+    /// Only a live episode has this, and one that a provider answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub used: Option<Box<Used>>,
+}
+
+/// What an episode used up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Used {
+    /// The requests that the client sent.
+    pub steps: u64,
+    /// The dollars for the usage that a provider stated, whichever episode had filled its cache.
+    pub(crate) billed: f64,
+    pub(crate) grounds: Grounds,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -111,6 +124,11 @@ pub struct Findings {
     /// Whether the answer is the baseline's, for a case without an answer key.
     pub agrees: Option<bool>,
     pub lacks_key: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_live: bool,
+    /// What became of a live task, be it played by a model or by a script.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
     /// Whether the case is outside the sample of its row, so that it has token counts and no answer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unasked: bool,
@@ -178,13 +196,19 @@ impl Findings {
     /// Gives the findings as they would be if the model had not been asked.
     pub(crate) fn unasked(&self) -> Findings {
         Findings {
-            outcome: if self.outcome.is_proxy_failure() { self.outcome.clone() } else { Outcome::Answered },
+            outcome: if self.outcome.is_proxy_failure() && !self.is_live {
+                self.outcome.clone()
+            } else {
+                Outcome::Answered
+            },
             judged: None,
             may_be_misjudged: false,
             correct: None,
             is_grade_certain: false,
             no_answer: None,
             agrees: None,
+            ending: None,
+            layer: self.layer.filter(|_| !self.is_live),
             is_unasked: true,
             ..self.clone()
         }
@@ -195,6 +219,12 @@ impl EpisodeResult {
     pub(crate) fn forget_answer(&mut self) {
         self.findings = self.findings.unasked();
         (self.output_tokens, self.score, self.normal_answer, self.answer) = (None, None, None, None);
+        self.used = None;
+        // Every request of a live task follows from an answer.
+        if self.findings.is_live {
+            (self.tokens, self.cost, self.exchanges, self.claimed_saved) = (Tokens::default(), 0.0, 0, None);
+            self.sources.clear();
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use pressgauge_record::{Arm, CONTROL, Order, RetrievalMode, Role};
 use pressgauge_stats::Verdict;
 use serde::{Deserialize, Serialize};
 
-use crate::{FactCounts, Figures, Sides, TokensBySource, Warning};
+use crate::{Compared, FactCounts, Figures, LiveFigures, Sides, TokensBySource, Warning};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Row {
@@ -62,7 +62,12 @@ pub struct Row {
     pub sources: Vec<TokensBySource>,
     pub output_tokens: Option<Sides<u64>>,
     /// The dollars that the cases cost. For a log, the baseline is its recorded usage at its models' prices.
-    pub cost: Option<Sides<f64>>,
+    pub cost: Option<Compared<f64>>,
+    /// The dollars for the usage that a provider stated for the pairs, whichever arm had filled its cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_billed: Option<Sides<f64>>,
+    #[serde(flatten)]
+    pub live: Option<LiveFigures>,
     /// What the cost of traffic rests on.
     pub cost_grounds: Option<pressgauge_pricing::Grounds>,
     /// The benchmark's own scores, over all pairs.
@@ -131,6 +136,13 @@ pub enum Need {
         needs: u64,
     },
     StrongerModel,
+}
+
+impl Row {
+    /// The cases that went through the proxy. A live task does that only if it is put to the model.
+    pub fn cases_played(&self) -> u64 {
+        if self.live.is_some() { self.cases - self.unasked } else { self.cases }
+    }
 }
 
 /// Leaves out the rows of the control suite, unless there are no others.

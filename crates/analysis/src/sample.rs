@@ -87,7 +87,7 @@ impl Sample {
                     sample.take_note(&case, result.as_ref());
                 }
                 leave_out_answers_beyond(&samples, &mut case);
-                totals.add(&case, &samples, &manifest.settings.prices);
+                totals.add(&case, &samples, manifest);
                 Ok(())
             })?;
             awaits_damage_control = false;
@@ -149,8 +149,9 @@ impl Sample {
 
 /// Adds the next round to each sample, with what its row wants of it.
 fn plan_round(samples: &mut [Sample], facts: &RunFacts, suite: usize, awaits_damage_control: bool) {
-    let needs_baseline =
-        samples.iter().any(|sample| sample.rounds.is_empty() || (sample.has_change && sample.settled.is_none()));
+    // Nobody can know whether a proxy changes a live task without playing it.
+    let needs_baseline = facts.manifest.suites[suite].is_live
+        || samples.iter().any(|sample| sample.rounds.is_empty() || (sample.has_change && sample.settled.is_none()));
     for (sample, arm) in samples.iter_mut().zip(&facts.manifest.arms) {
         let demand = match sample.settled {
             _ if !arm.plays(&facts.manifest.suites[suite].name) => Demand::Nothing,

@@ -19,6 +19,9 @@ pub struct Tokens {
     pub minified: Option<u64>,
     /// The part of the saving that is whitespace.
     pub whitespace_saved: i64,
+    /// On a live task the agent sends other requests without the proxy. These are the tokens of all those exchanges.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub of_baseline: Option<u64>,
 }
 
 /// The tokens of one role, and of one tool where the role has tools.
@@ -40,7 +43,12 @@ impl Tokens {
     }
 
     pub fn net_compression(&self) -> f64 {
-        share_removed(self.before, self.net)
+        share_removed(self.without_proxy(), self.net)
+    }
+
+    /// The tokens that a net saving is taken from.
+    pub fn without_proxy(&self) -> u64 {
+        self.of_baseline.unwrap_or(self.before)
     }
 
     pub fn compression_of_minified(&self) -> Option<f64> {
@@ -67,6 +75,7 @@ impl std::iter::Sum for Tokens {
                 .or(next.minified)
                 .map(|_| sum.minified.unwrap_or(sum.before) + next.minified.unwrap_or(next.before)),
             whitespace_saved: sum.whitespace_saved + next.whitespace_saved,
+            of_baseline: sum.of_baseline.into_iter().chain(next.of_baseline).reduce(u64::saturating_add),
         })
     }
 }

@@ -37,6 +37,9 @@ pub enum WarningKind {
     ProxyCaveat,
     // These say what limits the measurement.
     SuiteCaveat,
+    Scripted,
+    SilentAgent,
+    LimitsReached,
     CostGrounds,
     TooFewClusters,
     Overflowed,
@@ -58,6 +61,8 @@ impl WarningKind {
         matches!(
             self,
             SuiteCaveat
+                | Scripted
+                | SilentAgent
                 | CostGrounds
                 | TooFewClusters
                 | Overflowed

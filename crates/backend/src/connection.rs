@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use crate::Endpoint;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
-const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 /// A full window on a slow processor takes many minutes.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1800);
 
@@ -32,7 +32,7 @@ pub(crate) struct Connection {
     pub(crate) process: Option<Arc<ServerProcess>>,
     /// No request is sent before this time, because the server has asked us to wait.
     pub(crate) paused_until: watch::Sender<Instant>,
-    answer_timeout: Duration,
+    pub(crate) answer_timeout: Duration,
 }
 
 /// A server that we start, and start again when it dies or hangs.

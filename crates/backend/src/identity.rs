@@ -34,6 +34,24 @@ pub enum ToolTemplate {
     Ours,
 }
 
+impl ModelIdentity {
+    const PROVIDER: &str = "provider";
+
+    /// Stands for whatever models a provider is asked for. Nothing is known of them but their names.
+    pub fn at_provider(host: &str, name: Option<&str>) -> ModelIdentity {
+        ModelIdentity {
+            name: name.unwrap_or("the models that the requests name").to_owned(),
+            server: ModelIdentity::PROVIDER.to_owned(),
+            server_version: host.to_owned(),
+            ..ModelIdentity::default()
+        }
+    }
+
+    pub fn is_at_provider(&self) -> bool {
+        self.server == ModelIdentity::PROVIDER
+    }
+}
+
 fn ollama() -> String {
     "Ollama".to_owned()
 }

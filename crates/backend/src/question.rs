@@ -1,6 +1,7 @@
 //! What a back end is asked, and what it answers.
 
-use pressgauge_protocol::{Reply, Request};
+use pressgauge_protocol::{Dialect, Reply, Request};
+use reqwest::header::HeaderMap;
 
 /// A request, with the way in which the model is to be asked it.
 #[derive(Debug, Clone, Copy)]
@@ -8,6 +9,33 @@ pub struct Question<'a> {
     pub request: &'a Request,
     pub wanted: Wanted,
     pub freshness: Freshness,
+    /// The request as it came over the wire, if it did.
+    pub raw: Option<RawRequest<'a>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct RawRequest<'a> {
+    pub dialect: Dialect,
+    pub query: Option<&'a str>,
+    pub headers: &'a HeaderMap,
+    /// The body, unpacked if it was compressed.
+    pub body: &'a [u8],
+}
+
+/// What a provider replied, byte for byte.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RelayedReply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: String,
+    pub objection: Option<Objection>,
+}
+
+/// A provider's reason not to answer, where the request is to blame.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Objection {
+    Overflow,
+    Invalid(String),
 }
 
 /// The kind of reply that the asker can use.
@@ -43,11 +71,12 @@ pub enum Answer {
     Fetch(Reply),
     /// The prompt does not fit the model's window.
     Overflow,
+    Relayed(RelayedReply),
 }
 
 impl<'a> Question<'a> {
     /// Asks for any kind of reply, from the cache if it is there.
     pub fn new(request: &'a Request) -> Question<'a> {
-        Question { request, wanted: Wanted::default(), freshness: Freshness::default() }
+        Question { request, wanted: Wanted::default(), freshness: Freshness::default(), raw: None }
     }
 }

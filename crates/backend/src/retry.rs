@@ -3,6 +3,7 @@
 //! As in the providers' own clients, that is after a failed connection, a timeout, and the statuses
 //! 408, 409, 429 and 500 upwards, unless `x-should-retry` says otherwise or a quota is used up.
 
+use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, anyhow};
@@ -21,7 +22,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_MESSAGE_CHARS: usize = 300;
 
-struct FailedAttempt {
+pub(crate) struct FailedAttempt {
     kind: FailureKind,
     retry_after: Option<Duration>,
     cause: String,
@@ -44,6 +45,15 @@ pub(crate) async fn send<T>(
     request: impl Fn() -> RequestBuilder,
     read: impl Fn(Value) -> Result<T>,
 ) -> Result<Option<T>> {
+    let read = |reply: Value| read(reply).map_err(FailedAttempt::fault);
+    until_done(server, || async { send_once(request()).await?.map(read).transpose() }).await
+}
+
+/// Makes an attempt again and again, for as long as its failures allow.
+pub(crate) async fn until_done<T, F: Future<Output = Result<T, FailedAttempt>>>(
+    server: &Connection,
+    attempt: impl Fn() -> F,
+) -> Result<T> {
     let mut attempts = 0;
     loop {
         attempts += 1;
@@ -51,9 +61,7 @@ pub(crate) async fn send<T>(
         while paused_until() > Instant::now() {
             sleep_until(paused_until()).await;
         }
-        let read =
-            |reply: Value| read(reply).map_err(|error| FailedAttempt::new(FailureKind::Fault, format!("{error:#}")));
-        let failure = match send_once(request()).await.and_then(|reply| reply.map(read).transpose()) {
+        let failure = match attempt().await {
             Ok(reply) => return Ok(reply),
             Err(failure) => failure,
         };
@@ -88,42 +96,37 @@ async fn send_once(request: RequestBuilder) -> Result<Option<Value>, FailedAttem
     while let Some(chunk) = response.chunk().await?.filter(|_| body.len() <= MAX_REPLY_BYTES) {
         body.extend_from_slice(&chunk);
     }
-    let (status, reply) = (response.status(), serde_json::from_slice::<Value>(&body).ok());
-    let problem = match reply {
-        Some(reply) if status.is_success() && reply["error"].is_null() => return Ok(Some(reply)),
-        Some(reply) if is_overflow(status, &reply.to_string()) => return Ok(None),
-        Some(reply) => {
-            let message = [&reply["error"], &reply["error"]["message"], &reply["message"], &reply["detail"]];
-            message.into_iter().find_map(Value::as_str).unwrap_or("no reason given").to_owned()
-        }
-        None => "its reply is not JSON".to_owned(),
-    };
-    let cure = match status {
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => format!(" (put its key in {})", Endpoint::KEY_VARIABLE),
-        _ => String::new(),
-    };
-    let is_out_of_quota = String::from_utf8_lossy(&body).contains("insufficient_quota");
-    let kind = match (header(response.headers(), "x-should-retry"), status.as_u16()) {
-        (Some("false"), _) => FailureKind::Refusal,
-        _ if is_out_of_quota => FailureKind::Refusal,
-        (_, 429 | 503 | 529) => FailureKind::Busy,
-        (Some("true"), _) | (_, 200..300 | 408 | 409 | 500..) => FailureKind::Fault,
-        _ => FailureKind::Refusal,
-    };
-    Err(FailedAttempt {
-        kind,
-        retry_after: retry_after(response.headers()),
-        cause: format!("answered {status}{cure}: {problem}"),
-    })
+    let status = response.status();
+    match serde_json::from_slice::<Value>(&body) {
+        Ok(reply) if status.is_success() && reply["error"].is_null() => Ok(Some(reply)),
+        Ok(reply) if matches!(status.as_u16(), 400 | 413 | 422) && tells_of_overflow(&reply.to_string()) => Ok(None),
+        _ => Err(FailedAttempt::of_reply(status, response.headers(), &body)),
+    }
 }
 
-/// Recognises an overflow by the words that Ollama, llama.cpp, vLLM and OpenAI have for it.
-fn is_overflow(status: StatusCode, error: &str) -> bool {
-    let phrases =
-        ["maximum context length", "maximum model length", "context length is only", "context_length_exceeded"];
-    let is_said =
-        (error.contains("exceeds") && error.contains("context")) || phrases.iter().any(|phrase| error.contains(phrase));
-    is_said && matches!(status.as_u16(), 400 | 413 | 422)
+/// Finds the message in the body of an error.
+pub(crate) fn problem_in(body: &[u8]) -> String {
+    let Ok(reply) = serde_json::from_slice::<Value>(body) else { return "its reply is not JSON".to_owned() };
+    let message = [&reply["error"], &reply["error"]["message"], &reply["message"], &reply["detail"]];
+    message.into_iter().find_map(Value::as_str).unwrap_or("no reason given").to_owned()
+}
+
+/// Whether an error says, in the words of OpenAI or Anthropic, that the account has no money left.
+pub(crate) fn tells_of_empty_account(error: &str) -> bool {
+    let phrases = ["insufficient_quota", "credit_balance", "credit balance", "spend_limit", "usage limits"];
+    phrases.iter().any(|phrase| error.contains(phrase))
+}
+
+/// Recognises an overflow by the words that Ollama, llama.cpp, vLLM, OpenAI and Anthropic have for it.
+pub(crate) fn tells_of_overflow(error: &str) -> bool {
+    let phrases = [
+        "maximum context length",
+        "maximum model length",
+        "context length is only",
+        "context_length_exceeded",
+        "prompt is too long",
+    ];
+    (error.contains("exceeds") && error.contains("context")) || phrases.iter().any(|phrase| error.contains(phrase))
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -154,6 +157,40 @@ impl FailureKind {
 impl FailedAttempt {
     fn new(kind: FailureKind, cause: String) -> FailedAttempt {
         FailedAttempt { kind, retry_after: None, cause }
+    }
+
+    /// Stands for a reply that makes no sense, or that broke off.
+    pub(crate) fn fault(error: impl Display) -> FailedAttempt {
+        FailedAttempt::new(FailureKind::Fault, format!("{error:#}"))
+    }
+
+    /// Stands for a request that must not be sent again.
+    pub(crate) fn refusal(error: impl Display) -> FailedAttempt {
+        FailedAttempt::new(FailureKind::Refusal, format!("{error:#}"))
+    }
+
+    /// Stands for a stream in which the server reports that it is overloaded.
+    pub(crate) fn busy(error: impl Display) -> FailedAttempt {
+        FailedAttempt::new(FailureKind::Busy, format!("{error:#}"))
+    }
+
+    pub(crate) fn of_reply(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> FailedAttempt {
+        let cure = match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => format!(" (put its key in {})", Endpoint::KEY_VARIABLE),
+            _ => String::new(),
+        };
+        let kind = match (header(headers, "x-should-retry"), status.as_u16()) {
+            (Some("false"), _) => FailureKind::Refusal,
+            _ if tells_of_empty_account(&String::from_utf8_lossy(body)) => FailureKind::Refusal,
+            (_, 429 | 503 | 529) => FailureKind::Busy,
+            (Some("true"), _) | (_, 200..300 | 408 | 409 | 500..) => FailureKind::Fault,
+            _ => FailureKind::Refusal,
+        };
+        FailedAttempt {
+            kind,
+            retry_after: retry_after(headers),
+            cause: format!("answered {status}{cure}: {}", problem_in(body)),
+        }
     }
 }
 

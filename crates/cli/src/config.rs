@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use pressgauge_backend::Endpoint;
-use pressgauge_harness::{Host, ModelPlan, Plan, SuitePlan};
+use pressgauge_backend::{Endpoint, ProviderAccess};
+use pressgauge_harness::{Host, ModelPlan, Plan, ProviderPlan, SuitePlan};
 use pressgauge_pricing::{PriceList, PriceOverrides};
 use pressgauge_protocol::{Dialect, Tokenizer};
 use pressgauge_record::{Order, RetrievalMode, Settings};
@@ -96,7 +96,9 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
 
     let out = args.out.clone().unwrap_or_else(|| new_folder(""));
     let prices = PriceList::with(&config.prices).context(origin.clone())?;
-    let settings = Settings { prices: prices.assumed, ..settings(args, &config, &origin)? };
+    let (mut settings, provider) =
+        (Settings { prices: prices.assumed, ..settings(args, &config, &origin)? }, provider(args)?);
+    settings.dialect = settings.dialect.or(provider.as_ref().and_then(|provider| provider.access.own_dialect()));
     let stops_settled_rows = !args.all_cases && !config.all_cases;
     let can_stop = stops_settled_rows && settings.retrieval != RetrievalMode::Live;
     ensure!(
@@ -104,7 +106,7 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
         "with `all_cases` or retrieval `live` every case is asked; drop that, or drop --budget"
     );
     Ok(Plan {
-        model: (!args.no_model).then(|| model(args, config)).transpose()?,
+        model: (!args.no_model).then(|| model(args, config, provider)).transpose()?,
         settings,
         prices,
         suites,
@@ -126,7 +128,14 @@ pub(crate) fn prices(config: Option<&Path>) -> Result<PriceList> {
     PriceList::with(&config.prices).context(origin)
 }
 
-fn model(args: &Eval, config: Config) -> Result<ModelPlan> {
+fn provider(args: &Eval) -> Result<Option<ProviderPlan>> {
+    let Some((address, max_spend)) = args.provider.as_ref().zip(args.max_spend) else { return Ok(None) };
+    let access = ProviderAccess::new(address, |name| std::env::var(name).ok());
+    let access = access.with_context(|| format!("--provider {}", pressgauge_protocol::redact_target(address)))?;
+    Ok(Some(ProviderPlan { access, max_spend }))
+}
+
+fn model(args: &Eval, config: Config, provider: Option<ProviderPlan>) -> Result<ModelPlan> {
     let endpoint = |(number, address): (usize, &String)| {
         let names = [format!("{}_{number}", Endpoint::KEY_VARIABLE), Endpoint::KEY_VARIABLE.to_owned()];
         let key = names.iter().find_map(|name| std::env::var(name).ok());
@@ -135,7 +144,8 @@ fn model(args: &Eval, config: Config) -> Result<ModelPlan> {
     };
     Ok(ModelPlan {
         name: args.model.clone().or(config.model),
-        judge: args.judge_model.clone().or(config.judge_model),
+        judge: args.judge_model.clone().or(config.judge_model).filter(|_| provider.is_none()),
+        provider,
         window: args.window.or(config.window),
         endpoints: (1..).zip(&args.endpoint).map(endpoint).collect::<Result<_>>()?,
         timeout: args.model_timeout.map(|seconds| Duration::from_secs(seconds.get().min(u32::MAX.into()))),
@@ -168,7 +178,7 @@ fn load(path: &Path) -> Result<Loaded> {
     let bytes = shipped::file_or_built_in(path, "configuration", &shipped::configs())?;
     let text = pressgauge_support::decode(&bytes).context(origin.clone())?;
     let config = pressgauge_support::parse_toml(&text, &origin).map_err(|error| match text.trim_start() {
-        text if text.starts_with('{') => {
+        text if text.starts_with('{') || pressgauge_tasks::is_tasks_file(text) => {
             error.context("a suite goes after --suite, and this is read as a configuration")
         }
         text if text.lines().any(|line| ["command", "filter", "url"].iter().any(|key| line.starts_with(key))) => {

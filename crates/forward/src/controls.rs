@@ -2,6 +2,8 @@
 
 use pressgauge_protocol::{Block, Edits, Request, without_cache_marks};
 
+use crate::truncate::non_blank_prefix;
+
 /// This many of the newest observations stay whole under the rolling mask.
 const UNMASKED_OBSERVATIONS: usize = 10;
 const MASK: &str = "[output omitted]";
@@ -16,6 +18,8 @@ pub enum Control {
     /// Masks all but the newest observations. That rewrites the history on every turn.
     RollingMask,
     NoCacheMarks,
+    /// Keeps the first tenth of every observation, and leaves the tools and the instructions alone.
+    CutObservations,
 }
 
 impl Control {
@@ -48,13 +52,21 @@ impl Control {
     }
 
     /// Gives the new text of each block that gets one.
-    fn new_texts(self, request: &Request) -> Vec<Option<&'static str>> {
+    fn new_texts(self, request: &Request) -> Vec<Option<&str>> {
+        let flags = request.observation_flags();
         let (text, kept) = match self {
             Control::EmptyObservations => ("", 0),
             Control::RollingMask => (MASK, UNMASKED_OBSERVATIONS),
             Control::NoCacheMarks => return vec![None; request.blocks.len()],
+            Control::CutObservations => {
+                let blocks = request.blocks.iter().zip(flags);
+                return blocks
+                    .map(|(block, is_observation)| {
+                        is_observation.then(|| non_blank_prefix(&block.text, block.text.len() / 10))
+                    })
+                    .collect();
+            }
         };
-        let flags = request.observation_flags();
         let mut later = flags.iter().filter(|is_observation| **is_observation).count();
         let new_text = |(block, is_observation): (&Block, bool)| {
             later -= usize::from(is_observation);

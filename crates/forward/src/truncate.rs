@@ -87,7 +87,7 @@ fn prefix(text: &str, bytes: usize) -> &str {
 }
 
 /// Returns a [`prefix`] with at least one character that is no space, because Anthropic refuses a blank text.
-fn non_blank_prefix(text: &str, bytes: usize) -> &str {
+pub(crate) fn non_blank_prefix(text: &str, bytes: usize) -> &str {
     let leading_space = text.len() - text.trim_start().len();
     prefix(text, bytes.max(text.ceil_char_boundary(leading_space + 1)))
 }

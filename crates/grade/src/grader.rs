@@ -24,6 +24,11 @@ pub trait Grader: Debug + Send + Sync {
         false
     }
 
+    /// Whether the case is a live task, whose ending is its grade.
+    fn is_live(&self) -> bool {
+        false
+    }
+
     /// Whether a tool call can be the right answer.
     fn accepts_calls(&self) -> bool {
         false

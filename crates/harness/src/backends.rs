@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use pressgauge_backend::{Backend, Model, ModelChoice, ModelServer};
+use pressgauge_backend::{Backend, Model, ModelChoice, ModelServer, Provider, Spending};
 use pressgauge_record::differences;
 use pressgauge_tasks::Suite;
 
@@ -16,11 +16,22 @@ pub(crate) struct RunBackends {
     pub(crate) answerers: Vec<Arc<dyn Backend>>,
     /// There are judges only if the user named a model to judge, and a suite needs it.
     pub(crate) judges: Vec<Arc<dyn Backend>>,
+    /// Only a run that asks a provider spends money.
+    pub(crate) spending: Option<Arc<Spending>>,
 }
 
 impl RunBackends {
     pub(crate) async fn open(run: &Plan, suites: &[Suite], host: &Host) -> Result<RunBackends> {
         let Some(plan) = &run.model else { return Ok(RunBackends::default()) };
+        if let Some(provider) = &plan.provider {
+            let spending = Arc::new(Spending::new(provider.max_spend, run.prices.clone()));
+            let backend = Provider::open(provider.access.clone(), spending.clone(), plan.timeout)?;
+            return Ok(RunBackends {
+                answerers: vec![Arc::new(backend)],
+                judges: Vec::new(),
+                spending: Some(spending),
+            });
+        }
         let servers = servers(plan, run.lanes(), host).await?;
         let choice = model_choice(plan, host);
         let answerers = open_on_each(&servers, choice, plan).await?;
@@ -35,7 +46,7 @@ impl RunBackends {
         if plan.window.is_some() && model_of(&answerers).is_some_and(|model| !model.abilities.can_set_window) {
             progress.note("The window is set only on Ollama. This server keeps the one that it was started with.");
         }
-        Ok(RunBackends { answerers, judges })
+        Ok(RunBackends { answerers, judges, spending: None })
     }
 }
 

@@ -1,9 +1,11 @@
-//! Plans a run for a time, from the pace of the episodes so far.
+//! Plans a run for a time, from the pace of the episodes so far. It also ends one that has reached its cap on spending.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use pressgauge_backend::Spending;
 use pressgauge_record::Arm;
 
 /// One suite, by its place in the run, on one arm or on the baseline.
@@ -12,6 +14,7 @@ pub(crate) type RowKey = (usize, Option<Arm>);
 /// Without a deadline, everything is affordable.
 pub(crate) struct Budget {
     deadline: Option<Instant>,
+    spending: Option<Arc<Spending>>,
     lanes: u32,
     rows: RefCell<HashMap<RowKey, RowPace>>,
     /// The number of the baseline's cases that the noise control has yet to ask again.
@@ -30,9 +33,15 @@ struct RowPace {
 }
 
 impl Budget {
-    pub(crate) fn new(deadline: Option<Instant>, lanes: usize, noise_cases: usize) -> Budget {
+    pub(crate) fn new(
+        deadline: Option<Instant>,
+        spending: Option<Arc<Spending>>,
+        lanes: usize,
+        noise_cases: usize,
+    ) -> Budget {
         Budget {
             deadline,
+            spending,
             lanes: lanes as u32,
             rows: RefCell::default(),
             noise_cases: noise_cases.into(),
@@ -73,13 +82,17 @@ impl Budget {
 
     /// Whether the model may be asked once more.
     pub(crate) fn allows_more(&self) -> bool {
-        let allows = !self.time_left().is_zero();
+        let allows = !self.time_left().is_zero() && !self.is_out_of_money();
         self.has_refused.set(self.has_refused.get() || !allows);
         allows
     }
 
     pub(crate) fn has_refused(&self) -> bool {
-        self.has_refused.get()
+        self.has_refused.get() || self.is_out_of_money()
+    }
+
+    pub(crate) fn is_out_of_money(&self) -> bool {
+        self.spending.as_ref().is_some_and(|spending| spending.stop().is_some())
     }
 
     pub(crate) fn release_time_for_noise(&self) {

@@ -1,10 +1,8 @@
 //! Plays one episode on one lane, and names its outcome.
 
-use std::time::Duration;
-
 use pressgauge_backend::Retrieval;
 use pressgauge_protocol::{Block, Dialect, Finish};
-use pressgauge_record::{Cause, Incident, Outcome, ServedBy};
+use pressgauge_record::{Cause, Ending, Incident, Outcome, ServedBy};
 use pressgauge_stub::Script;
 use pressgauge_tasks::{EpisodeSoFar, NextStep, Task};
 
@@ -12,7 +10,6 @@ use crate::lane::Lane;
 use crate::step_trace::StepTrace;
 
 const MAX_FETCH_ROUNDS: usize = 3;
-const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(65);
 const MAX_REPLAYS_FOR_LATE_REQUESTS: usize = 4;
 const UNANSWERED_CALL: &str = "it left a call to its retrieval tool unanswered; \
     if the client is meant to redeem it, set `retrieval.url` in its spec";
@@ -30,6 +27,7 @@ pub(crate) struct EpisodePlan<'a> {
 /// The try of an episode that counts.
 pub(crate) struct PlayedEpisode {
     pub(crate) outcome: Outcome,
+    pub(crate) ending: Option<Ending>,
     pub(crate) incidents: Vec<Incident>,
     pub(crate) steps: Vec<(Cause, StepTrace)>,
 }
@@ -43,7 +41,7 @@ pub(crate) async fn play(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEp
     };
     tracing::warn!(restarts_proxy = incident.causes_restart(), "the proxy failed, so the case is tried again");
     if lane.waits_out_rate_limits && matches!(incident, Incident::RateLimit(_)) {
-        tokio::time::sleep(first.retry_after().min(MAX_RATE_LIMIT_WAIT)).await;
+        tokio::time::sleep(first.last().time_to_wait()).await;
     }
     let mut second = play_without_late_requests(lane, EpisodePlan { is_history_new: true, ..plan }).await;
     second.incidents.insert(0, incident);
@@ -72,9 +70,10 @@ pub(crate) async fn play_without_late_requests(lane: &mut Lane<'_>, plan: Episod
 }
 
 async fn play_once(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEpisode {
-    let mut played = PlayedEpisode { outcome: Outcome::Answered, incidents: Vec::new(), steps: Vec::new() };
+    let mut played = PlayedEpisode::new();
     if let Err(error) = lane.ensure_running().await {
         played.outcome = Outcome::ProxyError(format!("{error:#}"));
+        played.ending = plan.task.ending(&EpisodeSoFar::default());
         return played;
     }
     let dialect = plan.task.dialect();
@@ -104,7 +103,7 @@ async fn play_once(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEpisode 
     if played.steps.is_empty() {
         return played;
     }
-    played.outcome = outcome(dialect, played.last(), lane.retrieval.as_ref());
+    played.outcome = outcome(dialect, played.last(), lane.proxy.is_some(), lane.retrieval.as_ref());
     let failed_step = Some(played.last()).filter(|_| !played.outcome.has_reply());
     let lead_in = played.steps.iter().filter(|(cause, _)| *cause == Cause::LeadIn).map(|(_, step)| step);
     played.incidents = Vec::from_iter(failed_step.into_iter().chain(lead_in).find_map(|step| incident(dialect, step)));
@@ -113,6 +112,9 @@ async fn play_once(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEpisode 
         Some(_) => 1,
         None => usize::from(played.outcome.is_proxy_failure()),
     };
+    if let Some(ending) = plan.task.ending(&so_far) {
+        played.end_live_task(played.outcome.clone(), ending);
+    }
     played
 }
 
@@ -128,11 +130,17 @@ async fn hand_back_fetched(lane: &Lane<'_>, dialect: Dialect, step: &StepTrace) 
     dialect.write_request(&request).ok()
 }
 
-fn outcome(dialect: Dialect, step: &StepTrace, retrieval: Option<&Retrieval>) -> Outcome {
+pub(crate) fn outcome(dialect: Dialect, step: &StepTrace, has_proxy: bool, retrieval: Option<&Retrieval>) -> Outcome {
     // Whatever a proxy makes of the model's failure, it is not the proxy's.
     match step.exchanges.last().map(|exchange| &exchange.served) {
         Some(ServedBy::ModelError(cause)) => return Outcome::ModelError(cause.clone()),
         Some(ServedBy::Overflow) => return Outcome::ContextOverflow,
+        Some(ServedBy::Refused(cause)) if has_proxy => {
+            return Outcome::ProxyError(format!("the provider refused what it sent: {cause}"));
+        }
+        Some(ServedBy::Refused(cause)) => {
+            return Outcome::ModelError(format!("the provider refused the request: {cause}"));
+        }
         Some(ServedBy::Unreadable(cause)) => return Outcome::ProxyError(format!("what it sent upstream is {cause}")),
         _ => {}
     }
@@ -147,11 +155,11 @@ fn outcome(dialect: Dialect, step: &StepTrace, retrieval: Option<&Retrieval>) ->
     }
 }
 
-fn incident(dialect: Dialect, step: &StepTrace) -> Option<Incident> {
+pub(crate) fn incident(dialect: Dialect, step: &StepTrace) -> Option<Incident> {
     match (&step.received, step.exchanges.last().map(|exchange| &exchange.served)) {
         (Err(incident), _) => Some(incident.clone()),
         (Ok(received), _) if received.status == 429 => Some(Incident::RateLimit(received.describe_refusal())),
-        (_, Some(ServedBy::ModelError(_) | ServedBy::Overflow)) => None,
+        (_, Some(ServedBy::ModelError(_) | ServedBy::Overflow | ServedBy::Refused(_))) => None,
         (_, Some(ServedBy::Unreadable(cause))) => Some(Incident::Garbage(format!("what it sent upstream is {cause}"))),
         // The proxy has refused the request, and would do so again.
         (Ok(received), _) if (300..500).contains(&received.status) && received.status != 408 => None,
@@ -160,6 +168,20 @@ fn incident(dialect: Dialect, step: &StepTrace) -> Option<Incident> {
 }
 
 impl PlayedEpisode {
+    pub(crate) fn new() -> PlayedEpisode {
+        PlayedEpisode { outcome: Outcome::Answered, ending: None, incidents: Vec::new(), steps: Vec::new() }
+    }
+
+    /// A live task that outgrows the window is unsolved on any arm, since to prevent that is one use of a compressor.
+    pub(crate) fn end_live_task(&mut self, outcome: Outcome, ending: Ending) {
+        (self.outcome, self.ending) = match outcome {
+            Outcome::ModelError(_) => (outcome, None),
+            Outcome::ContextOverflow => (Outcome::Answered, Some(Ending::WindowLimit)),
+            _ if outcome.is_proxy_failure() => (outcome, Some(Ending::Unsolved)),
+            _ => (Outcome::Answered, Some(ending)),
+        };
+    }
+
     pub(crate) fn traces(&self) -> impl Iterator<Item = &StepTrace> {
         self.steps.iter().map(|(_, step)| step)
     }
@@ -175,11 +197,5 @@ impl PlayedEpisode {
     /// The latest step. This is called only after one has been played.
     fn last(&self) -> &StepTrace {
         &self.steps[self.steps.len() - 1].1
-    }
-
-    fn retry_after(&self) -> Duration {
-        let seconds =
-            self.last().received().and_then(|received| received.headers.get("retry-after")?.trim().parse().ok());
-        seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(Duration::from_secs(1))
     }
 }

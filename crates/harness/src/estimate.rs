@@ -21,7 +21,7 @@ use crate::judging::{Judges, task_of_named_judge};
 use crate::player::Player;
 use crate::rounds::Rounds;
 use crate::schedule::Schedule;
-use crate::{Host, Plan};
+use crate::{Host, Plan, provider_estimate};
 
 #[derive(Debug, Clone)]
 pub struct RunEstimate {
@@ -42,6 +42,10 @@ pub struct RunEstimate {
     pub knows_pace: bool,
     /// The arms whose prompts could not be seen, and were taken to be new.
     pub not_installed: Vec<String>,
+    /// Says in words what a provider would charge.
+    pub spending: Option<String>,
+    /// The episodes of a user's own agent, which the calls and the time leave out.
+    pub episodes_of_agents: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -63,13 +67,28 @@ pub async fn estimate_run(mut plan: Plan, host: &Host) -> Result<RunEstimate> {
     let not_installed: Vec<_> = plan.arms.extract_if(.., |arm| !arm.is_installed(host)).collect();
     // Nobody knows when a row will be settled, so the estimate is for a run in which none is.
     let (stops, rounds) = (plan.rounds(&suites), Vec::from_iter(suites.iter().map(|_| Rounds::default())));
-    let jobs = jobs::list(&suites, &rounds, plan.shard);
+    let all_jobs = jobs::list(&suites, &rounds, plan.shard);
+    let spending = plan.provider().map(|_| provider_estimate::describe(&plan, &all_jobs, 0.0)).transpose()?;
+    // A user's agent is not started, since what it does follows from replies that only a model can give.
+    let is_of_agent = |job: &Job<'_>| job.suite.runs_commands();
+    let episodes_of_agents = all_jobs
+        .iter()
+        .filter(|job| is_of_agent(job))
+        .map(|job| 1 + plan.arms.iter().filter(|arm| arm.plays(&job.suite.name)).count())
+        .sum();
+    let suite_estimates =
+        suites.iter().zip(&stops).map(|(suite, rounds)| SuiteEstimate::of(suite, rounds, &all_jobs)).collect();
+    let jobs = Vec::from_iter(
+        (0..).zip(all_jobs.into_iter().filter(|job| !is_of_agent(job))).map(|(number, job)| Job { number, ..job }),
+    );
 
     let folder =
         private_temporary_folder(&host.cache.path("")).or_else(|_| private_temporary_folder(&std::env::temp_dir()))?;
     let started = Instant::now();
     let journal = RefCell::new(Journal::open(folder.path(), &prepare_arms(&plan, &suites, host).await?, &jobs)?);
-    Schedule::new(Player::new(host, &plan, &[], &journal), &suites, &rounds, &jobs).run(&Judges::default()).await?;
+    Schedule::new(Player::new(host, &plan, &[], None, &journal), &suites, &rounds, &jobs)
+        .run(&Judges::default())
+        .await?;
     let time_without_model = started.elapsed();
 
     let mut forecast = Forecast::new(model_of(&backends));
@@ -92,7 +111,9 @@ pub async fn estimate_run(mut plan: Plan, host: &Host) -> Result<RunEstimate> {
     // One server shares its processor among its lanes, which a pace that was learnt with them includes.
     let parallel = if knows_pace { lanes } else { lanes.min(plan.servers()) };
     Ok(RunEstimate {
-        suites: suites.iter().zip(&stops).map(|(suite, rounds)| SuiteEstimate::of(suite, rounds, &jobs)).collect(),
+        suites: suite_estimates,
+        spending,
+        episodes_of_agents,
         can_stop_early: stops.iter().any(|rounds| rounds.count > 1) && plan.shard.is_none(),
         arms,
         lanes,
@@ -107,7 +128,7 @@ pub async fn estimate_run(mut plan: Plan, host: &Host) -> Result<RunEstimate> {
 
 /// Opens the run's back ends. There are none if the model or its server would have to be downloaded.
 async fn open_without_download(plan: &Plan, host: &Host) -> Result<Vec<Arc<dyn Backend>>> {
-    let Some(model) = &plan.model else { return Ok(Vec::new()) };
+    let Some(model) = plan.model.as_ref().filter(|model| model.provider.is_none()) else { return Ok(Vec::new()) };
     if model.endpoints.is_empty() && matches!(host.find_ollama()?, OllamaLocation::Pinned { missing_bytes: 1.., .. }) {
         return Ok(Vec::new());
     }
@@ -116,7 +137,7 @@ async fn open_without_download(plan: &Plan, host: &Host) -> Result<Vec<Arc<dyn B
     opened.or_else(|error| if error.is::<NotDownloaded>() { Ok(Vec::new()) } else { Err(error) })
 }
 
-/// Adds the last exchange of each episode, which is the one that the model would be asked.
+/// Adds the last exchange of each episode, which is the one that the model would be asked. Of a live task it adds them all.
 fn add_what_arrived(
     run: &RunReader,
     asked: &[&Job<'_>],
@@ -129,10 +150,12 @@ fn add_what_arrived(
         if let Entry::Episode(episode) = entry
             && episode.purpose == Purpose::Measure
             && let Some(&wanted) = asked.get(&(&*episode.suite, &*episode.case))
-            && let Some(exchange) = episode.exchanges().last()
-            && let Ok(request) = exchange.dialect.read_request(&run.body(exchange.body)?)
         {
-            forecast.add(Question { wanted, ..Question::new(&request) });
+            let skipped = if episode.ending.is_some() { 0 } else { episode.exchanges().count().saturating_sub(1) };
+            for exchange in episode.exchanges().skip(skipped) {
+                let Ok(request) = exchange.dialect.read_request(&run.body(exchange.body)?) else { continue };
+                forecast.add(Question { wanted, ..Question::new(&request) });
+            }
         }
         Ok(())
     })

@@ -42,6 +42,10 @@ impl Job<'_> {
         self.case().grading.is_some()
     }
 
+    pub(crate) fn is_live(&self) -> bool {
+        self.case().grading.is_some_and(|grading| grading.is_live)
+    }
+
     pub(crate) fn lacks_key(&self) -> bool {
         self.case().grading.is_some_and(|grading| grading.compares_with_baseline)
     }

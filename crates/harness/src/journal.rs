@@ -185,7 +185,8 @@ impl Journal {
             }),
             Err(_) => None,
         };
-        Ok(Step { cause, sent, exchanges, response })
+        let (dialect, headers) = trace.agent.unzip();
+        Ok(Step { cause, sent, dialect, headers: headers.unwrap_or_default(), exchanges, response })
     }
 }
 
@@ -204,7 +205,7 @@ impl RecordedEpisodes {
         by_job[job] = Some(EpisodeSummary {
             has_model_error: episode.outcome.is_model_error(),
             overflowed: episode.outcome == Outcome::ContextOverflow,
-            has_answer: episode.answer().is_some(),
+            has_answer: episode.answer().is_some() || episode.ending.is_some(),
             can_fetch: episode.markers > 0 && episode.can_fetch,
             is_unasked: episode.is_unasked,
         });

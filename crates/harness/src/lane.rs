@@ -14,6 +14,7 @@ use pressgauge_protocol::{Dialect, Digest, Headers, MAX_BODY_BYTES, Reply, Reque
 use pressgauge_record::{Incident, Settings};
 use pressgauge_stub::{Exchange, Script, Stub};
 
+use crate::agent::AgentRequest;
 use crate::proxy::running::RunningProxy;
 use crate::step_trace::{ClientResponse, StepTrace};
 use crate::{ArmPlan, Host};
@@ -154,6 +155,27 @@ impl<'a> Lane<'a> {
         body: &str,
         watcher: impl FnMut(&[u8]),
     ) -> StepTrace {
+        let headers = dialect.client_headers(&self.api_key).into_iter();
+        let request = headers.fold(self.post_to(dialect.path()), |request, (name, value)| request.header(name, value));
+        self.send_prepared(request, body, watcher).await
+    }
+
+    /// Sends an agent's request on, with its own headers and our dummy key.
+    pub(crate) async fn send_for_agent(&mut self, from_agent: &AgentRequest) -> StepTrace {
+        let AgentRequest { dialect, target, headers, body, .. } = from_agent;
+        let (name, key) = dialect.key_header(&self.api_key);
+        let step =
+            self.send_prepared(self.post_to(target).headers(headers.clone()).header(name, key), body, |_| ()).await;
+        let features = headers.iter().filter(|(name, _)| Dialect::FEATURE_HEADERS.contains(&name.as_str()));
+        StepTrace { agent: Some((*dialect, Headers::redacted(features))), ..step }
+    }
+
+    async fn send_prepared(
+        &mut self,
+        request: reqwest::RequestBuilder,
+        body: &str,
+        watcher: impl FnMut(&[u8]),
+    ) -> StepTrace {
         // What came in since the last reply belongs to no case.
         self.stub.settle().await;
         self.recorded.try_iter().for_each(drop);
@@ -161,7 +183,7 @@ impl<'a> Lane<'a> {
         let mut exchanges = Vec::new();
         let started = Instant::now();
         let mut received = tokio::select! {
-            received = self.post(dialect, body, watcher) => received.map_err(|error| Incident::Crash(format!("the connection failed ({}).", error.root_cause()))),
+            received = self.receive(request.body(body.to_owned()), watcher) => received.map_err(|error| Incident::Crash(format!("the connection failed ({}).", error.root_cause()))),
             hang = self.wait_for_hang(body.len(), &mut exchanges) => Err(hang),
         };
         let elapsed = started.elapsed();
@@ -175,7 +197,7 @@ impl<'a> Lane<'a> {
         if let (Ok(received), Some(proxy)) = (&mut received, &self.proxy) {
             proxy.secrets.not_said_in(&exchanges).scrub_bytes(&mut received.body);
         }
-        StepTrace { sent: body.to_owned(), exchanges, received, elapsed }
+        StepTrace { sent: body.to_owned(), exchanges, received, elapsed, agent: None }
     }
 
     /// Redeems a marker at the proxy's retrieval URL, if it has one.
@@ -195,11 +217,9 @@ impl<'a> Lane<'a> {
         Some(spec.url_field.as_ref().and_then(content_of).unwrap_or(text))
     }
 
-    async fn post(&self, dialect: Dialect, body: &str, watcher: impl FnMut(&[u8])) -> Result<ClientResponse> {
+    fn post_to(&self, target: &str) -> reqwest::RequestBuilder {
         let base = self.proxy.as_ref().map_or_else(|| self.stub.url(), |proxy| proxy.url().to_owned());
-        let request = self.client.post(format!("{base}{}", dialect.path())).body(body.to_owned());
-        let headers = dialect.client_headers(&self.api_key).into_iter();
-        self.receive(headers.fold(request, |request, (name, value)| request.header(name, value)), watcher).await
+        self.client.post(format!("{base}{target}"))
     }
 
     async fn receive(

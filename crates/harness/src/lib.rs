@@ -9,6 +9,8 @@
 //! - A cluster stays on one lane and, in every arm, on one model server.
 //! - It records; it computes no figure of a row. To learn whether a row is settled, it has the record analysed.
 
+mod agent;
+mod answering;
 mod backends;
 mod budget;
 mod calibration;
@@ -23,6 +25,7 @@ mod lane;
 mod overhead;
 mod plan;
 mod player;
+mod provider_estimate;
 mod proxy;
 mod proxy_under_test;
 mod rounds;
@@ -34,7 +37,7 @@ pub use calibration::{BuiltInGrader, calibrate_model};
 pub use estimate::{RunEstimate, SuiteEstimate, estimate_run};
 pub use evaluate::evaluate;
 pub use host::Host;
-pub use plan::{ModelPlan, Plan, SuitePlan};
+pub use plan::{ModelPlan, Plan, ProviderPlan, SuitePlan};
 pub use proxy::arm_plan::{ArmPlan, refuse_name_clashes};
 pub use proxy::built_in::BuiltInSpecs;
 pub use proxy_under_test::{ProxyLeftovers, ProxyUnderTest};

@@ -4,17 +4,20 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use pressgauge_backend::Endpoint;
+use anyhow::{Result, bail, ensure};
+use pressgauge_backend::{CAPABLE_MODEL, Endpoint, ProviderAccess, SpendingStop};
 use pressgauge_pricing::PriceList;
-use pressgauge_record::{CONTROL, Manifest, RetrievalMode, RunWriter, Settings, Shard, read_manifest};
+use pressgauge_record::{CONTROL, Manifest, RetrievalMode, Role, RunWriter, Settings, Shard, read_manifest};
 use pressgauge_support::Encoding;
 use pressgauge_tasks::{Options, Suite, SuiteSource};
 
 use crate::proxy::arm_plan::refuse_name_clashes;
-use crate::proxy::built_in::CUT_QUESTION;
+use crate::proxy::built_in::{CUT_OBSERVATIONS, CUT_QUESTION};
 use crate::rounds::Rounds;
 use crate::{ArmPlan, Host};
+
+/// A real agent's first prompt alone is larger than the usual window.
+const WINDOW_FOR_AGENTS: u64 = 32_768;
 
 #[derive(Default)]
 pub struct Plan {
@@ -56,11 +59,23 @@ pub struct ModelPlan {
     pub endpoints: Vec<Endpoint>,
     /// After this long without an answer, a server is taken to hang.
     pub timeout: Option<Duration>,
+    /// If there is a provider, it answers in place of any server.
+    pub provider: Option<ProviderPlan>,
+}
+
+pub struct ProviderPlan {
+    pub access: ProviderAccess,
+    /// The dollars that the whole run may spend, with all that it spent before a resume.
+    pub max_spend: f64,
 }
 
 impl Plan {
     pub(crate) fn lanes(&self) -> usize {
         self.lanes.map_or(self.servers(), NonZeroUsize::get)
+    }
+
+    pub(crate) fn provider(&self) -> Option<&ProviderPlan> {
+        self.model.as_ref()?.provider.as_ref()
     }
 
     pub(crate) fn servers(&self) -> usize {
@@ -72,7 +87,6 @@ impl Plan {
         let tokenizer = self.settings.tokenizer;
         std::thread::spawn(move || tokenizer.count("a"));
         if self.model.is_some() {
-            host.specs.add_controls(&mut self.arms)?;
             let control = SuiteSource::BuiltIn(CONTROL.to_owned());
             if self.suites.iter().all(|suite| suite.source != control) {
                 self.suites.push(SuitePlan::new(control, None));
@@ -90,15 +104,72 @@ impl Plan {
             }
             suites.push(suite);
         }
-        if self.model.is_some()
-            && begun.is_none_or(|begun| begun.arms.iter().any(|info| info.arm.proxy == CUT_QUESTION))
-        {
-            let without_payload = suites.iter().filter(|suite| suite.needs_only_its_questions);
-            host.specs
-                .add_question_control(&mut self.arms, without_payload.map(|suite| suite.name.clone()).collect())?;
-            refuse_name_clashes(&self.arms)?;
+        if self.model.is_some() {
+            self.choose_model_for(&mut suites)?;
+            self.add_controls(&suites, begun.as_ref(), host)?;
         }
+        refuse_name_clashes(&self.arms)?;
         Ok(suites)
+    }
+
+    /// Fits the defaults to live tasks, and has the cases ask a provider for the user's model.
+    fn choose_model_for(&mut self, suites: &mut [Suite]) -> Result<()> {
+        let Some(model) = &mut self.model else { return Ok(()) };
+        if model.provider.is_none() {
+            if model.endpoints.is_empty() && suites.iter().any(Suite::is_live) {
+                model.name.get_or_insert_with(|| CAPABLE_MODEL.to_owned());
+                model.window = model.window.or(suites.iter().any(Suite::runs_commands).then_some(WINDOW_FOR_AGENTS));
+            }
+            return Ok(());
+        }
+        for suite in suites.iter_mut().filter(|suite| suite.name != CONTROL) {
+            suite.asked_model = model.name.clone();
+            ensure!(
+                model.name.is_some() || suite.runs_commands() || !suite.models.is_empty(),
+                "the provider must be told which model is to answer {}; name it with --model",
+                suite.name
+            );
+            let mut asked = model.name.iter().chain(suite.models.iter().filter(|_| model.name.is_none()));
+            if let Some(unknown) = asked.find(|name| !self.prices.knows(name)) {
+                bail!(SpendingStop::UnknownModel(unknown.clone()));
+            }
+        }
+        // A provider's model sees a proxy's retrieval tool, and nothing can keep it from calling that.
+        let can_fetch = self.arms.iter().any(|arm| arm.spec.retrieval.is_some());
+        let has_fixed_requests = suites.iter().any(|suite| suite.name != CONTROL && !suite.is_live());
+        if can_fetch && has_fixed_requests && self.settings.retrieval == RetrievalMode::Never {
+            ensure!(
+                self.deadline.is_none(),
+                "with --provider, a proxy that has retrieval is asked every case; drop --budget"
+            );
+            self.settings.retrieval = RetrievalMode::Live;
+        }
+        Ok(())
+    }
+
+    fn add_controls(&mut self, suites: &[Suite], begun: Option<&Manifest>, host: &Host) -> Result<()> {
+        let names = |is_wanted: fn(&Suite) -> bool| {
+            Vec::from_iter(suites.iter().filter(|suite| is_wanted(suite)).map(|suite| suite.name.clone()))
+        };
+        let (live, fixed) = (names(Suite::is_live), names(|suite| !suite.is_live()));
+        let has_chosen_damage_control = self.arms.iter().any(|arm| arm.role == Role::DamageControl);
+        if live.is_empty() || fixed != [CONTROL] {
+            // At a provider every arm costs money, so only the control that a verdict needs is added.
+            let (suites, only_damage_control) =
+                (if live.is_empty() { Vec::new() } else { fixed }, self.provider().is_some());
+            host.specs.add_controls(&mut self.arms, &suites, only_damage_control)?;
+        }
+        if !has_chosen_damage_control {
+            host.specs.add_damage_control(CUT_OBSERVATIONS, &mut self.arms, live)?;
+        }
+        if begun.is_none_or(|begun| begun.arms.iter().any(|info| info.arm.proxy == CUT_QUESTION)) {
+            host.specs.add_damage_control(
+                CUT_QUESTION,
+                &mut self.arms,
+                names(|suite| suite.needs_only_its_questions),
+            )?;
+        }
+        Ok(())
     }
 
     /// A run that is resumed goes on as it began, also where the defaults have changed since.
@@ -110,11 +181,17 @@ impl Plan {
     }
 
     /// Gives the rounds of each suite. With `live` retrieval the tokens depend on the model too, so every case is asked.
+    /// A live task that is not asked is not played either, and has no tokens.
     pub(crate) fn rounds(&self, suites: &[Suite]) -> Vec<Rounds> {
-        let stops = self.stops_settled_rows && self.model.is_some() && self.settings.retrieval != RetrievalMode::Live;
+        let stops = self.stops_settled_rows && self.model.is_some();
+        let can_stop = |suite: &Suite| suite.is_live() || self.settings.retrieval != RetrievalMode::Live;
         suites
             .iter()
-            .map(|suite| if stops { Rounds::of(suite, self.settings.seed) } else { Rounds::default() })
+            .map(
+                |suite| {
+                    if stops && can_stop(suite) { Rounds::of(suite, self.settings.seed) } else { Rounds::default() }
+                },
+            )
             .collect()
     }
 }

@@ -2,28 +2,28 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use pressgauge_analysis::Demand;
-use pressgauge_backend::{Backend, Canned, FetchPolicy, Fetching, Freshness, WhenChanged};
+use pressgauge_backend::{Backend, Spending};
 use pressgauge_grade::graders::agreement::harmlessly_changed;
-use pressgauge_protocol::Reply;
-use pressgauge_record::{Arm, Cause, Episode, Outcome, Purpose, RetrievalMode, ServedBy};
-use pressgauge_stub::Script;
-use pressgauge_tasks::Case;
+use pressgauge_record::{Arm, Cause, Episode, Outcome, Purpose, ServedBy};
+use pressgauge_tasks::LiveTask;
 
+use crate::agent::AgentEpisode;
+use crate::answering::Answering;
 use crate::budget::Budget;
-use crate::episode::{self, EpisodePlan};
+use crate::episode::{self, EpisodePlan, PlayedEpisode};
 use crate::jobs::Job;
 use crate::journal::{EpisodeSummary, Journal};
 use crate::lane::Lane;
 use crate::step_trace::StepTrace;
 use crate::{Host, Plan};
 
-/// The stub says this where no model is asked. It is never scored.
-const CANNED_REPLY: &str = "No model was asked.";
 /// After this many model errors in a row, the server is taken to be gone.
 const MAX_MODEL_ERRORS: u32 = 10;
 /// In the estimate of the time left, a case that asks the model counts as this many that do not. It counts as one more for
@@ -61,9 +61,11 @@ impl<'a> Player<'a> {
         host: &'a Host,
         plan: &'a Plan,
         backends: &'a [Arc<dyn Backend>],
+        spending: Option<Arc<Spending>>,
         journal: &'a RefCell<Journal>,
     ) -> Player<'a> {
-        let budget = Budget::new(plan.deadline.filter(|_| !backends.is_empty()), plan.lanes(), plan.settings.noise);
+        let budget =
+            Budget::new(plan.deadline.filter(|_| !backends.is_empty()), spending, plan.lanes(), plan.settings.noise);
         let model_errors = vec![Cell::new(0); plan.servers()];
         Player { host, plan, backends, journal, budget, model_errors, is_stopping: false.into() }
     }
@@ -142,6 +144,10 @@ impl<'a> Player<'a> {
             let episode = self.play(lane, job, pass, is_history_new).await?;
             let Episode { suite, case, purpose, outcome, .. } = &episode;
             tracing::debug!(suite, case, arm, ?purpose, outcome = outcome.name(), "played");
+            // An episode that the cap on spending has cut short says nothing, and is played again on a resume.
+            if outcome.is_model_error() && self.budget.is_out_of_money() {
+                break;
+            }
             if pass.demand == Demand::Everything || outcome.is_model_error() {
                 self.count_model_errors(job, pass, outcome)?;
             }
@@ -171,25 +177,33 @@ impl<'a> Player<'a> {
         if pass.purpose == Purpose::Harmless {
             case.request = harmlessly_changed(case.dialect, &case.request).unwrap_or(case.request);
         }
-        let answerer = self.answerer(job, &case, pass)?;
-        let fetching = match &lane.retrieval {
-            Some(retrieval) => self.fetch_policy(&case, pass.purpose)?.map(|policy| (retrieval.clone(), policy)),
-            None => None,
+        let has_overflowed = self.done(job, BASELINE).is_some_and(|baseline| baseline.overflowed);
+        // The model is asked only where its answer can make a pair.
+        let model = self.backends.get(self.server_of(job)).filter(|_| job.is_put_to_model() && !has_overflowed);
+        let answering = Answering::new(job, &case, pass, model, lane.retrieval.as_ref(), &self.plan.settings)?;
+        let (new_script, started) = (|| answering.new_script(), Instant::now());
+        let played = match &case.live {
+            // Without the model a live task has no requests, so there is nothing to send through the proxy.
+            Some(_) if pass.demand == Demand::Nothing => PlayedEpisode::new(),
+            Some(LiveTask::Command(task)) => {
+                let agent = AgentEpisode {
+                    task,
+                    new_script: &new_script,
+                    log: &self.log_of_agent(job, pass),
+                    cache: &self.host.cache,
+                    prices: &self.plan.prices,
+                    tokenizer: self.plan.settings.tokenizer,
+                    uses_provider: self.plan.provider().is_some(),
+                };
+                agent.play(lane).await?
+            }
+            _ => {
+                episode::play(lane, EpisodePlan { task: &*case.task(), new_script: &new_script, is_history_new }).await
+            }
         };
-        let new_script = || {
-            let mut script = Script::new(match fetching.clone() {
-                Some((retrieval, policy)) => Arc::new(Fetching::new(retrieval, policy, answerer.clone())),
-                None => answerer.clone(),
-            });
-            script.wanted = job.wanted(&self.plan.settings);
-            script.freshness = if pass.purpose == Purpose::Noise { Freshness::Uncached } else { Freshness::Cached };
-            script
-        };
-        let played =
-            episode::play(lane, EpisodePlan { task: &*case.task(), new_script: &new_script, is_history_new }).await;
 
         let first_step = played.steps.iter().find(|(cause, _)| *cause == Cause::Step);
-        let offered = lane.retrieval.as_ref().and_then(|retrieval| {
+        let offered = lane.retrieval.as_ref().filter(|_| !job.is_live()).and_then(|retrieval| {
             let exchange = first_step?.1.exchanges.first()?;
             let arrived = exchange.request()?;
             Some((retrieval.markers(&arrived).len(), retrieval.can_be_called_in(&arrived)))
@@ -198,9 +212,14 @@ impl<'a> Player<'a> {
         let exchanges = || played.traces().flat_map(StepTrace::exchanges);
         let was_asked = exchanges().any(|exchange| exchange.served == ServedBy::Model);
         if pass.purpose == Purpose::Measure {
-            let in_model = was_asked.then(|| exchanges().map(|exchange| exchange.busy).sum());
-            let in_transit = played.traces().map(StepTrace::time_in_transit).sum();
-            self.budget.learn((job.suite_place, pass.arm.cloned()), in_transit, in_model);
+            let (in_transit, in_model) = match job.is_live() {
+                true => (Duration::ZERO, started.elapsed()),
+                false => (
+                    played.traces().map(StepTrace::time_in_transit).sum(),
+                    exchanges().map(|exchange| exchange.busy).sum(),
+                ),
+            };
+            self.budget.learn((job.suite_place, pass.arm.cloned()), in_transit, was_asked.then_some(in_model));
         }
         let is_unasked = match pass.demand {
             Demand::Everything => false,
@@ -209,10 +228,11 @@ impl<'a> Player<'a> {
         };
         Ok(Episode {
             suite: job.suite.name.clone(),
-            case: case.id,
+            case: case.id.clone(),
             arm: pass.arm.cloned(),
             purpose: pass.purpose,
             outcome: played.outcome,
+            ending: played.ending,
             incidents: played.incidents,
             markers,
             can_fetch,
@@ -221,30 +241,16 @@ impl<'a> Player<'a> {
         })
     }
 
-    /// The model is asked only where its answer can make a pair.
-    fn answerer(&self, job: &Job<'_>, case: &Case, pass: Pass<'_>) -> Result<Arc<dyn Backend>> {
-        let has_overflowed = self.done(job, BASELINE).is_some_and(|baseline| baseline.overflowed);
-        let model = self.backends.get(self.server_of(job)).filter(|_| job.is_put_to_model() && !has_overflowed);
-        let canned = Arc::new(Canned(case.reply.clone().unwrap_or_else(|| Reply::text(CANNED_REPLY))));
-        Ok(match (model.cloned(), pass.demand) {
-            (Some(model), Demand::Everything) => model,
-            (Some(model), Demand::ChangedCases) => {
-                Arc::new(WhenChanged { original: case.read()?, if_changed: model, otherwise: canned })
-            }
-            _ => canned,
-        })
-    }
-
-    /// Says when the stub fetches in the model's place. There is no policy where the model decides for itself.
-    fn fetch_policy(&self, case: &Case, purpose: Purpose) -> Result<Option<FetchPolicy>> {
-        let mode = if purpose == Purpose::Retrieve { RetrievalMode::Always } else { self.plan.settings.retrieval };
-        Ok(match (mode, &case.evidence) {
-            (RetrievalMode::Live, _) => None,
-            (RetrievalMode::Needed, Some(evidence)) => {
-                let expected = evidence.in_request(&case.read()?);
-                Some(Arc::new(move |request| !expected.is_in(request)))
-            }
-            (mode, _) => Some(Arc::new(move |_| mode == RetrievalMode::Always)),
-        })
+    fn log_of_agent(&self, job: &Job<'_>, pass: Pass<'_>) -> PathBuf {
+        let for_file = |name: &str| {
+            String::from_iter(name.chars().take(40).map(|c| if c.is_alphanumeric() || c == '-' { c } else { '_' }))
+        };
+        let again = if pass.purpose == Purpose::Noise { ".again" } else { "" };
+        let (suite, task, arm) = (
+            for_file(&job.suite.name),
+            for_file(&job.case().id),
+            pass.arm.map_or("baseline".to_owned(), Arm::file_name),
+        );
+        self.journal.borrow().writer.log_path(&format!("{suite}.{}-{task}.{arm}{again}", job.index + 1))
     }
 }

@@ -63,7 +63,13 @@ impl<'a> ProxyUnderTest<'a> {
         self.lane.proxy.iter_mut().for_each(|proxy| proxy.forget_ended_process());
         if let Err(error) = self.lane.ensure_running().await {
             let received = Err(Incident::Hang(format!("{error:#}")));
-            return StepTrace { sent: body.to_owned(), exchanges: Vec::new(), received, elapsed: Duration::ZERO };
+            return StepTrace {
+                sent: body.to_owned(),
+                exchanges: Vec::new(),
+                received,
+                elapsed: Duration::ZERO,
+                agent: None,
+            };
         }
         self.lane.stub.follow(script.estimating_usage());
         self.lane.send_watching(dialect, body, watcher).await

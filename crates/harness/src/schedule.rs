@@ -1,6 +1,6 @@
 //! The order of work: by round, then by arm. After each round the rows are looked at, and those that are settled stop.
 //!
-//! A run without a model, or one that asks every case, has a single round.
+//! On live tasks and at a provider the arms take turns within a round. A run without a model, or one that asks every case, has a single round.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -36,10 +36,16 @@ pub(crate) struct Schedule<'a> {
     samples: Vec<Vec<Sample>>,
     /// The places of the suites for which the budget does not hold a further round.
     suites_out_of_time: HashSet<usize>,
+    /// This says which arm goes first where the arms take turns.
+    turns_played: usize,
 }
 
 /// Says of each suite, and then of each arm, what is asked in one round.
 type Demands = Vec<Vec<Demand>>;
+
+fn is_asked_whole(job: &Job<'_>, demands: &Demands) -> bool {
+    demands[job.suite_place].contains(&Demand::Everything)
+}
 
 impl<'a> Schedule<'a> {
     pub(crate) fn new(
@@ -58,6 +64,7 @@ impl<'a> Schedule<'a> {
             jobs,
             direct: Vec::new(),
             suites_out_of_time: HashSet::new(),
+            turns_played: 0,
         }
     }
 
@@ -156,21 +163,16 @@ impl<'a> Schedule<'a> {
             jobs = jobs::group_by_shared_prefix(&jobs)?;
         }
         self.begin_progress(round, demands);
-        let is_asked_whole = |job: &Job<'_>| demands[job.suite_place].contains(&Demand::Everything);
-        self.play_baseline(jobs.iter().copied().filter(|job| is_asked_whole(job)).collect()).await?;
+        let takes_turns = |job: &&Job<'_>| job.is_live() || self.player.plan.provider().is_some();
+        let (in_turns, others): (Vec<&Job<'_>>, Vec<&Job<'_>>) = jobs.iter().copied().partition(takes_turns);
+        self.play_in_turns(&in_turns, demands).await?;
+        self.play_side(None, &others, demands).await?;
         // The harmless change has shown a progress bar of its own.
         if jobs.iter().any(|job| job.lacks_key()) {
             self.begin_progress(round, demands);
         }
-        for (arm, _) in self.player.plan.arms.iter().enumerate() {
-            for demand in [Demand::Everything, Demand::ChangedCases] {
-                // A round that was watched for changes is played again only if one of them lacks its answer.
-                let is_open = |job: &Job<'_>| {
-                    demand == Demand::Everything || self.samples[job.suite_place][arm].lacks_answers(job.round)
-                };
-                let own = jobs.iter().copied().filter(|job| demands[job.suite_place][arm] == demand && is_open(job));
-                self.play_on_arm(arm, own.collect(), Purpose::Measure, demand).await?;
-            }
+        for arm in 0..self.player.plan.arms.len() {
+            self.play_side(Some(arm), &others, demands).await?;
             match round {
                 Some(_) => self.close_if_it_cannot_wait(arm).await,
                 None => self.finish_arm(arm).await?,
@@ -179,10 +181,48 @@ impl<'a> Schedule<'a> {
         let arms = Vec::from_iter(self.player.plan.arms.iter().map(|plan| plan.arm()));
         let was_changed = |job: &&Job<'_>| {
             let episodes = arms.iter().filter_map(|arm| self.player.done(job, Pass { arm: Some(arm), ..BASELINE }));
-            !is_asked_whole(job) && episodes.into_iter().any(|episode| !episode.is_unasked)
+            !is_asked_whole(job, demands) && episodes.into_iter().any(|episode| !episode.is_unasked)
         };
         jobs.retain(was_changed);
         self.play_baseline(jobs).await
+    }
+
+    /// Plays a few clusters on every arm before the next few, and lets each arm go first in turn. So whatever changes with time,
+    /// such as a provider's load or its cache, favours no arm, and a run that is cut short has whole pairs.
+    async fn play_in_turns(&mut self, jobs: &[&'a Job<'a>], demands: &Demands) -> Result<()> {
+        for of_suite in jobs.chunk_by(|a, b| a.suite_place == b.suite_place) {
+            let demands_of_arms = demands[of_suite[0].suite_place].iter().enumerate();
+            let playing = demands_of_arms.filter(|(_, demand)| **demand != Demand::Nothing).map(|(arm, _)| Some(arm));
+            let sides = Vec::from_iter([None].into_iter().chain(playing));
+            for clusters in
+                Vec::from_iter(of_suite.chunk_by(|a, b| a.cluster == b.cluster)).chunks(self.player.plan.lanes())
+            {
+                for &side in sides.iter().cycle().skip(self.turns_played % sides.len()).take(sides.len()) {
+                    self.play_side(side, &clusters.concat(), demands).await?;
+                    if let Some(arm) = side {
+                        self.close_if_it_cannot_wait(arm).await;
+                    }
+                }
+                self.turns_played += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Plays what is demanded of these jobs on the arm at one place or, without a place, on the baseline.
+    async fn play_side(&mut self, arm: Option<usize>, jobs: &[&'a Job<'a>], demands: &Demands) -> Result<()> {
+        let Some(arm) = arm else {
+            return self.play_baseline(jobs.iter().copied().filter(|job| is_asked_whole(job, demands)).collect()).await;
+        };
+        for demand in [Demand::Everything, Demand::ChangedCases] {
+            // A round that was watched for changes is played again only if one of them lacks its answer.
+            let is_open = |job: &Job<'_>| {
+                demand == Demand::Everything || self.samples[job.suite_place][arm].lacks_answers(job.round)
+            };
+            let own = jobs.iter().copied().filter(|job| demands[job.suite_place][arm] == demand && is_open(job));
+            self.play_on_arm(arm, own.collect(), Purpose::Measure, demand).await?;
+        }
+        Ok(())
     }
 
     async fn play_baseline(&mut self, mut jobs: Vec<&'a Job<'a>>) -> Result<()> {

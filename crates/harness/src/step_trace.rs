@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use pressgauge_protocol::{Dialect, Digest, Headers, Reply};
-use pressgauge_record::Incident;
+use pressgauge_protocol::{Dialect, Digest, Headers, Reply, without_credentials};
+use pressgauge_record::{Incident, ServedBy};
 use pressgauge_stub::Exchange;
 
+use crate::proxy::secrets::Secrets;
+
 const EXCERPT_CHARS: usize = 200;
+const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(65);
 
 /// One request from the client, with all that it caused.
 pub struct StepTrace {
@@ -14,6 +17,8 @@ pub struct StepTrace {
     pub(crate) exchanges: Vec<Exchange>,
     pub(crate) received: Result<ClientResponse, Incident>,
     pub(crate) elapsed: Duration,
+    /// If a user's agent sent the request, this has its dialect and its headers that switch on features.
+    pub(crate) agent: Option<(Dialect, Headers)>,
 }
 
 /// What came back to the client.
@@ -61,6 +66,36 @@ impl StepTrace {
             self.received().is_some_and(|received| String::from_utf8_lossy(&received.body).contains(&id))
         };
         self.exchanges.len() > 1 || !self.exchanges.iter().all(came_back)
+    }
+
+    /// Whether the model's server would not take the prompt. An agent may then try another.
+    pub(crate) fn was_turned_down(&self) -> bool {
+        self.exchanges
+            .last()
+            .is_some_and(|exchange| matches!(exchange.served, ServedBy::Overflow | ServedBy::Refused(_)))
+    }
+
+    /// The time to wait before the request is sent again, which is none unless the proxy has applied a rate limit.
+    pub(crate) fn time_to_wait(&self) -> Duration {
+        let Some(received) = self.received().filter(|received| received.status == 429) else { return Duration::ZERO };
+        let seconds = received.headers.get("retry-after").and_then(|seconds| seconds.trim().parse().ok());
+        let asked_for = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        asked_for.unwrap_or(Duration::from_secs(1)).min(MAX_RATE_LIMIT_WAIT)
+    }
+
+    /// Takes an agent's credentials out of all that will be recorded.
+    pub(crate) fn scrub(&mut self, secrets: &Secrets) {
+        let scrubbed = |bytes: &[u8]| {
+            let mut bytes = bytes.to_vec();
+            secrets.scrub_bytes(&mut bytes);
+            bytes
+        };
+        self.sent = secrets.scrub(&String::from_utf8_lossy(&without_credentials(self.sent.as_bytes())));
+        for exchange in &mut self.exchanges {
+            (exchange.body, exchange.reply) =
+                (scrubbed(&without_credentials(&exchange.body)).into(), scrubbed(&exchange.reply).into());
+        }
+        self.received.iter_mut().for_each(|received| secrets.scrub_bytes(&mut received.body));
     }
 
     /// The time spent anywhere but in the stub.

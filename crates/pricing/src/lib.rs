@@ -12,6 +12,7 @@ mod by_kind;
 mod cache;
 mod calibration;
 mod conditions;
+mod episode;
 mod fit;
 mod grounds;
 mod invoice;
@@ -24,6 +25,7 @@ mod shape;
 mod tariff;
 
 pub use by_kind::{ByKind, Charge};
+pub use episode::EpisodeCost;
 pub use fit::{CacheFit, ReadsAndWrites};
 pub use grounds::Grounds;
 pub use invoice::{Baseline, BaselineCall, Invoice, SentCall, input_cost_in_a_row};

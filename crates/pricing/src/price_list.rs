@@ -118,6 +118,17 @@ impl PriceList {
         PriceList { models: models.collect(), own_models: Vec::new(), ..self.clone() }
     }
 
+    /// Whether the list or the user gives this model's prices, so that they are no guess.
+    pub fn knows(&self, model: &str) -> bool {
+        self.tariff_of(Some(model)).0 == Basis::Listed
+    }
+
+    /// Prices a call to a model that has no use of a cache.
+    pub fn cost_without_cache(&self, model: &str, input_tokens: u64, output_tokens: u64) -> f64 {
+        let tokens = ByKind { fresh_input: input_tokens as f64, output: output_tokens as f64, ..ByKind::default() };
+        self.tariff_of(Some(model)).1.dollars(tokens, &BilledUsage::default()).total()
+    }
+
     /// The one name of a model, whatever date or provider a log adds to it.
     pub fn name_of(&self, model: &str) -> String {
         self.listed(model).map_or(model, |(name, _)| name).to_owned()

@@ -3,6 +3,8 @@
 use pressgauge_protocol::{BilledUsage, Receipt};
 use serde::{Deserialize, Serialize};
 
+use crate::PriceList;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RecordedCall {
     /// The model, named as the log names it.
@@ -13,6 +15,18 @@ pub struct RecordedCall {
     pub usage: Option<BilledUsage>,
     /// What the log itself says that the call cost, in dollars.
     pub stated_cost: Option<f64>,
+}
+
+impl RecordedCall {
+    /// Describes a request for `model`, with the reply if a provider gave that. The reply may name the model otherwise.
+    pub fn of_exchange(model: &str, providers_reply: Option<&[u8]>, list: &PriceList) -> RecordedCall {
+        let call = RecordedCall::from(providers_reply.map(Receipt::of_reply).unwrap_or_default());
+        RecordedCall {
+            model: call.model.filter(|name| !list.knows(model) && list.knows(name)).or(Some(model.to_owned())),
+            time: None,
+            ..call
+        }
+    }
 }
 
 impl From<Receipt> for RecordedCall {

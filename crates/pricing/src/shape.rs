@@ -75,6 +75,10 @@ impl PromptShape {
         self.blocks.iter().any(|block| block.mark.is_some())
     }
 
+    pub(crate) fn has_marks_for_an_hour(&self) -> bool {
+        self.blocks.iter().any(|block| block.mark == Some(CacheLifetime::OneHour))
+    }
+
     /// Counts the tokens at the start that this prompt shares with another.
     pub(crate) fn shared_tokens(&self, other: &PromptShape) -> u32 {
         let shared = self.pieces.iter().zip(&other.pieces).take_while(|(own, others)| own.prefix == others.prefix);

@@ -25,7 +25,25 @@ pub struct Episode {
     /// Whether the model was left out of an episode that it could have answered, because no row needed the answer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unasked: bool,
+    /// What became of a live task. Any other case has no ending, and nor has a task that the model's server failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
     pub steps: Vec<Step>,
+}
+
+/// Says how a live task ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Ending {
+    Solved,
+    /// The agent stopped, and the check failed.
+    Unsolved,
+    StepLimit,
+    TimeLimit,
+    SpendingLimit,
+    /// The agent stopped because its prompt had outgrown the model's window.
+    WindowLimit,
 }
 
 /// One request by the client, with all that it caused.
@@ -35,6 +53,12 @@ pub struct Step {
     #[serde(default)]
     pub cause: Cause,
     pub sent: Digest,
+    /// The dialect of the request, where a user's agent sent it. The harness speaks the dialect of the case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<Dialect>,
+    /// The headers with which such an agent switched on features of its provider.
+    #[serde(default, skip_serializing_if = "Headers::is_empty")]
+    pub headers: Headers,
     pub exchanges: Vec<Exchange>,
     /// What came back to the client. There is nothing after a crash or a hang.
     pub response: Option<Response>,
@@ -88,6 +112,8 @@ pub enum ServedBy {
     /// The prompt does not fit the model's window.
     Overflow,
     ModelError(String),
+    /// A provider would not take the request, for this reason.
+    Refused(String),
     /// The body is not a request of its path's dialect.
     Unreadable(String),
     /// It was no chat request.
@@ -183,6 +209,19 @@ impl Step {
     pub(crate) fn bodies(&self) -> impl Iterator<Item = Digest> {
         let exchanged = self.exchanges.iter().flat_map(|exchange| [exchange.body, exchange.reply]);
         exchanged.chain([self.sent]).chain(self.response.as_ref().map(|response| response.body))
+    }
+}
+
+impl ServedBy {
+    /// Whether the request was answered, so that a provider would bill it.
+    pub fn is_paid_for(&self) -> bool {
+        matches!(self, ServedBy::Script | ServedBy::Fetch | ServedBy::Model)
+    }
+}
+
+impl Ending {
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 

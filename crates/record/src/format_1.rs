@@ -45,6 +45,7 @@ pub(crate) fn read_entry(line: &[u8], read_body: impl Fn(Digest) -> Option<Vec<u
             let mut steps: Vec<Step> = lead_in.into_iter().chain(turns).collect();
             explain_exchanges(&mut steps, read_body);
             Some(Entry::Episode(Episode {
+                ending: None,
                 is_unasked: false,
                 suite,
                 case,

@@ -22,10 +22,12 @@ pub use arm::{Arm, ArmInfo, Role};
 pub use body_store::BodyStore;
 pub use differences::differences;
 pub use entry::{CaseRecord, Entry, JudgeGrade, JudgeRecord, OverheadRecord, Position, by_cluster, is_zero};
-pub use episode::{Cause, Episode, Exchange, Incident, Outcome, Purpose, Response, ServedBy, Step, explain_exchanges};
+pub use episode::{
+    Cause, Ending, Episode, Exchange, Incident, Outcome, Purpose, Response, ServedBy, Step, explain_exchanges,
+};
 pub use folder::archive::{pack, unpack};
 pub use folder::files::{
-    DERIVED_FILES, MANIFEST, MEASUREMENTS, RECORDED_FILES, is_published, make_run_private, read_manifest,
+    DERIVED_FILES, MANIFEST, MEASUREMENTS, RECORDED_FILES, SPENDING, is_published, make_run_private, read_manifest,
 };
 pub use folder::merge::merge;
 pub use folder::reader::{EntryPlace, RunReader};

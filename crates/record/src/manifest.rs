@@ -64,6 +64,9 @@ pub struct SuiteInfo {
     /// run asks every case and does not stop.
     #[serde(default, skip_serializing_if = "crate::is_zero")]
     pub rounds: u32,
+    /// Whether each case is a task that an agent works on, step by step, until it is solved or not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_live: bool,
 }
 
 /// A public file that a suite was made from, with its credit.
@@ -121,6 +124,11 @@ impl Manifest {
     pub(crate) fn has_other_weights_than(&self, other: &Manifest) -> bool {
         let changed = self.model_sample.iter().zip(&other.model_sample).filter(|(old, new)| old != new);
         2 * changed.count() > self.model_sample.len()
+    }
+
+    /// Whether the requests went to a real provider, which saw all of them and stated its usage.
+    pub fn uses_provider(&self) -> bool {
+        self.model.as_ref().is_some_and(ModelIdentity::is_at_provider)
     }
 
     /// The prices by which the run's traffic is priced.

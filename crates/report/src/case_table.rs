@@ -1,7 +1,7 @@
 //! The counts and marks of every case, from which `report.html` lists a row's cases. `render/cases.js` names their shapes.
 
 use pressgauge_analysis::{Analysis, EpisodeResult, EvidenceFate, MeasuredCase, Sides};
-use pressgauge_record::EntryPlace;
+use pressgauge_record::{Ending, EntryPlace};
 use serde::Serialize;
 
 use crate::printable;
@@ -48,17 +48,28 @@ impl CaseTable {
         let Some(baseline) = case.baseline() else { return };
         let suite = slot(&mut self.0, case.suite, SuiteCases::default);
         *slot(&mut suite.ids, case.index, Box::default) = printable(&case.facts.id).into();
-        *slot(&mut suite.tokens, case.index, || 0) = baseline.tokens.before;
+        *slot(&mut suite.tokens, case.index, || 0) = baseline.tokens.without_proxy();
         *slot(&mut suite.lacks_key, case.index, || false) = baseline.findings.lacks_key;
         for (place, result) in case.results.iter().enumerate() {
-            let Some(result) = result else { continue };
+            let Some(result) =
+                result.as_ref().filter(|result| !(result.findings.is_live && result.findings.is_unasked))
+            else {
+                continue;
+            };
             suite.with_position.extend(result.position.map(|_| (place, result.clone())));
             let Some(arm) = place.checked_sub(1).map(|arm| slot(&mut suite.arms, arm, ArmCases::default)) else {
                 continue;
             };
-            let letters = [pair_letter(case.marks(result)), change_letter(result), fate_letter(result.findings.fate)];
+            let letters = [
+                pair_letter(tasks_solved(baseline, result).or(case.marks(result))),
+                change_letter(result),
+                fate_letter(result.findings.fate),
+            ];
             *slot(&mut arm.letters, case.index, || [b' '; 3]) = letters;
-            *slot(&mut arm.saved, case.index, || 0) = result.tokens.saved();
+            *slot(&mut arm.saved, case.index, || 0) = match result.tokens.of_baseline {
+                Some(of_baseline) => of_baseline.cast_signed() - result.tokens.net.cast_signed(),
+                None => result.tokens.saved(),
+            };
             let interest = match letters {
                 [b'b' | b'm', ..] | [_, b'f', _] => 0,
                 [_, b'x', _] => 1,
@@ -111,6 +122,8 @@ impl CaseTable {
             suite: usize,
             arm: String,
             agreement: bool,
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            live: bool,
             pairs: String,
             changes: String,
             fates: String,
@@ -129,7 +142,16 @@ impl CaseTable {
                 .zip(lacks_key)
                 .map(|(pair, &lacks_key)| if lacks_key == agreement || pair == ' ' { pair } else { '-' });
             let (pairs, changes, fates) = (pairs.collect(), letters(1).collect(), letters(2).collect());
-            Row { suite, arm: printable(&row.arm.to_string()), agreement, pairs, changes, fates, saved: &arm.saved }
+            Row {
+                suite,
+                arm: printable(&row.arm.to_string()),
+                agreement,
+                live: row.live.is_some(),
+                pairs,
+                changes,
+                fates,
+                saved: &arm.saved,
+            }
         });
         serde_json::to_string(&Table { suites, rows: rows.collect() })
     }
@@ -148,6 +170,14 @@ impl CaseTable {
 fn slot<T>(items: &mut Vec<T>, index: usize, filler: impl FnMut() -> T) -> &mut T {
     items.resize_with(items.len().max(index + 1), filler);
     &mut items[index]
+}
+
+/// The work of a script has no marks, and yet a reader wants to find the tasks that it lost.
+fn tasks_solved(baseline: &EpisodeResult, proxy: &EpisodeResult) -> Option<Sides<bool>> {
+    Some(Sides {
+        baseline: baseline.findings.ending? == Ending::Solved,
+        proxy: proxy.findings.ending? == Ending::Solved,
+    })
 }
 
 fn pair_letter(marks: Option<Sides<bool>>) -> u8 {

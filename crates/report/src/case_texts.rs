@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use indexmap::IndexSet;
-use pressgauge_protocol::Request;
-use pressgauge_record::{CaseRecord, Episode, RunReader};
+use pressgauge_analysis::Sides;
+use pressgauge_protocol::{Block, Request};
+use pressgauge_record::{CaseRecord, EntryPlace, Episode, RunReader};
 use serde::{Serialize, Serializer};
 
 use crate::case_table::CaseInRecord;
 use crate::printable;
+use crate::timeline::{Timeline, TimelineStep, in_words};
 use pressgauge_support::with_commas;
 
 /// This limit keeps the page quick, whatever the size of the run.
@@ -33,6 +35,9 @@ struct Texts {
     cases: BTreeMap<String, CaseText>,
     #[serde(rename = "trials")]
     episodes: BTreeMap<String, EpisodeText>,
+    /// The two episodes of each live task.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    timelines: BTreeMap<String, PairOfTimelines>,
     #[serde(skip)]
     bytes: usize,
 }
@@ -51,6 +56,26 @@ struct EpisodeText {
     answer: Option<String>,
 }
 
+#[derive(Serialize)]
+struct PairOfTimelines {
+    expected: Option<String>,
+    /// The first step in which the two differ, counted from 0.
+    parting: Option<usize>,
+    /// In both lists the baseline comes first.
+    endings: [String; 2],
+    steps: [Vec<StepText>; 2],
+}
+
+/// Blocks are given by their places among all blocks.
+#[derive(Serialize)]
+struct StepText {
+    seen: Vec<usize>,
+    changed: Vec<usize>,
+    instead: Vec<usize>,
+    fetches: Vec<String>,
+    reply: Option<String>,
+}
+
 /// Writes as JSON the texts of as many of the `wanted` cases as fit. Each comes with the number of its row.
 pub(crate) fn to_json(wanted: Vec<(usize, CaseInRecord)>, run: &RunReader) -> Result<String> {
     let mut texts = Texts::default();
@@ -59,6 +84,11 @@ pub(crate) fn to_json(wanted: Vec<(usize, CaseInRecord)>, run: &RunReader) -> Re
             break;
         }
         let (case, name) = (run.case_at(found.case)?, format!("{}/{}", found.suite, found.index));
+        if case.key.as_ref().is_some_and(|key| key.is_live()) {
+            let pair = texts.of_live_task(run, &case, found.episodes)?;
+            texts.timelines.insert(format!("{row}/{}", found.index), pair);
+            continue;
+        }
         if !texts.cases.contains_key(&name) {
             let text = texts.of_case(run, &case, &run.episode_at(found.episodes.baseline)?)?;
             texts.cases.insert(name, text);
@@ -90,28 +120,61 @@ impl Texts {
         Ok(EpisodeText { arrived, answer: self.answer(run, case, episode)? })
     }
 
+    fn of_live_task(
+        &mut self,
+        run: &RunReader,
+        case: &CaseRecord,
+        episodes: Sides<EntryPlace>,
+    ) -> Result<PairOfTimelines> {
+        let timeline = |place: EntryPlace| Timeline::of(run, case.dialect, &run.episode_at(place)?);
+        let timelines = [timeline(episodes.baseline)?, timeline(episodes.proxy)?];
+        let mut step_text = |step: &TimelineStep| {
+            let [seen, changed, instead] = [&step.seen, &step.changed, &step.arrived_instead]
+                .map(|blocks| blocks.iter().map(|block| self.add_block(block, case)).collect());
+            let fetches = step.fetches.iter().map(|call| self.counted(call)).collect();
+            self.bytes += EPISODE_BYTES;
+            StepText {
+                seen,
+                changed,
+                instead,
+                fetches,
+                reply: step.reply.as_ref().map(|reply| self.counted(&abridged(&in_words(reply), &[]))),
+            }
+        };
+        Ok(PairOfTimelines {
+            steps: timelines.each_ref().map(|timeline| timeline.steps.iter().map(&mut step_text).collect()),
+            expected: case.key.as_ref().map(|key| self.counted(&key.expected())),
+            parting: timelines[0].parts_from(&timelines[1]),
+            endings: timelines.map(|timeline| timeline.ending),
+        })
+    }
+
     fn answer(&mut self, run: &RunReader, case: &CaseRecord, episode: &Episode) -> Result<Option<String>> {
         let Some(response) = episode.answer() else {
             // The cause may name a local path, and this text can be published.
             return Ok((!episode.outcome.has_reply()).then(|| format!("No answer: {}.", episode.outcome.name())));
         };
         let reply = case.dialect.read_reply(&run.body(response.body)?)?;
-        let calls = reply.calls.iter().map(|call| format!("\n{}({})", call.name, call.arguments));
-        Ok(Some(self.counted(&abridged((reply.text.clone() + &calls.collect::<String>()).trim(), &[]))))
+        Ok(Some(self.counted(&abridged(&in_words(&reply), &[]))))
     }
 
     /// Adds the blocks of a request, and returns its last link.
     fn add_blocks(&mut self, request: &Request, case: &CaseRecord) -> Option<usize> {
         let mut last_link = None;
         for block in request.joined().iter() {
-            let role = [block.part.role()].into_iter().chain(block.part.tool()).collect::<Vec<_>>().join(" ");
-            let (index, is_new_block) = self.blocks.insert_full((role, abridged(&block.text, &landmarks(case))));
+            let index = self.add_block(block, case);
             let (link, is_new_link) = self.links.insert_full((last_link, index));
-            self.bytes +=
-                if is_new_block { self.blocks[index].1.len() } else { 0 } + usize::from(is_new_link) * LINK_BYTES;
+            self.bytes += usize::from(is_new_link) * LINK_BYTES;
             last_link = Some(link);
         }
         last_link
+    }
+
+    fn add_block(&mut self, block: &Block, case: &CaseRecord) -> usize {
+        let role = [block.part.role()].into_iter().chain(block.part.tool()).collect::<Vec<_>>().join(" ");
+        let (index, is_new) = self.blocks.insert_full((role, abridged(&block.text, &landmarks(case))));
+        self.bytes += if is_new { self.blocks[index].1.len() } else { 0 };
+        index
     }
 
     fn counted(&mut self, text: &str) -> String {

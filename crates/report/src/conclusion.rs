@@ -1,12 +1,14 @@
 //! What a run showed and did not show, in plain words.
 
-use pressgauge_analysis::{Analysis, Row, without_control_suite};
+use std::cmp::Ordering;
+
+use pressgauge_analysis::{Analysis, LiveFigures, Row, without_control_suite};
 use pressgauge_record::{CONTROL, Role};
 use pressgauge_stats::Verdict;
 
-use crate::wording::list;
+use crate::wording::{cost_of_solved_task, list};
 use itertools::Itertools;
-use pressgauge_support::{grouped, percent, whole_percent};
+use pressgauge_support::{grouped, percent, quantity, whole_percent};
 
 /// Gives the rows that a run is about: those under test, and not on the control suite, where there are any.
 pub(crate) fn main_rows(analysis: &Analysis) -> Vec<&Row> {
@@ -54,6 +56,9 @@ fn plain_finding(analysis: &Analysis) -> String {
             false => format!("Nothing was compressed on {}, so nothing was shown about the answers.", list(&suites)),
         };
     };
+    if let Some(finding) = finding_on_tasks(&rows) {
+        return finding;
+    }
     let suites = list(&rows.iter().map(|row| row.suite.clone()).unique().collect_vec());
     let who =
         rows.iter().map(|row| &row.arm).all_equal_value().map_or("the levels tested".to_owned(), ToString::to_string);
@@ -76,6 +81,33 @@ fn plain_finding(analysis: &Analysis) -> String {
     } else {
         format!("On {suites}, {who} saved {} without being shown to keep the answers: {verdicts}.", saving(&rows))
     }
+}
+
+/// Names the level at which a solved task costs least. One that kept the share solved comes first, and one that did harm last.
+fn finding_on_tasks(rows: &[&Row]) -> Option<String> {
+    let live_rows = Vec::from_iter(rows.iter().filter_map(|row| Some((*row, row.live.as_ref()?))));
+    let rank = |(row, live): &&(&Row, &LiveFigures)| {
+        (
+            !row.verdict.is_safe(),
+            row.verdict.is_harm(),
+            live.cost_per_solved.ratio.map_or(f64::INFINITY, |ratio| ratio.estimate),
+        )
+    };
+    let (row, live) = live_rows.iter().min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal))?;
+    let (agent, verdict) = match live.scripted {
+        true => ("a scripted agent", "no model was asked".to_owned()),
+        false => ("the agent", format!("the verdict is {}", row.verdict)),
+    };
+    let best = if live_rows.len() > 1 { format!(", the best of {} rows,", live_rows.len()) } else { String::new() };
+    Some(format!(
+        "On {}, {agent} solved {} of {} with {}{best} and {} without; {}; {verdict}.",
+        row.suite,
+        live.solved.proxy,
+        quantity(live.episodes, "task"),
+        row.arm,
+        live.solved.baseline,
+        cost_of_solved_task(live.cost_per_solved),
+    ))
 }
 
 pub(crate) fn conclusion(analysis: &Analysis) -> String {
@@ -111,7 +143,9 @@ fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
                 Verdict::Same => ("left the answers the same on", format!("{place} (saving {})", saving(&alike))),
                 Verdict::Differs => ("changed the answers on", format!("{place} (saving {})", saving(&alike))),
                 Verdict::Degraded => ("degraded the answers on", format!("{place} (saving {})", saving(&alike))),
-                _ if alike.iter().all(|row| row.errors == row.cases) => ("failed every case of", place),
+                _ if alike.iter().all(|row| row.errors == row.cases_played() && row.errors > 0) => {
+                    ("failed every case of", place)
+                }
                 _ => ("saved", format!("{} on {place}", saving(&alike))),
             };
             findings.push(finding);
@@ -145,6 +179,7 @@ pub(crate) fn in_brief(row: &Row, analysis: &Analysis) -> String {
     let tested = row.figures.compared().and_then(|(_, tested)| tested);
     let answers = match tested.map(|tested| [tested.paired.baseline, tested.paired.arm].map(whole_percent)) {
         Some([_, with]) if row.figures.agreement().is_some() => format!("agreement {with}"),
+        Some([without, with]) if row.live.is_some() => format!("solved {without} to {with}"),
         Some([without, with]) => format!("accuracy {without} to {with}"),
         None => "accuracy not tested".to_owned(),
     };

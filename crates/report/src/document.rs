@@ -17,6 +17,8 @@ use pressgauge_support::{grouped, percent, whole_percent, with_commas};
 
 pub(crate) const VERDICTS_KEY: &str = "A saving is the share of input tokens removed. (all) is over all cases, and (pairs) is over the \
     tested pairs, or over all pairs if none is tested. Accuracy goes from without the proxy to with it, and its change is in points.";
+const TASKS_KEY: &str = "On live tasks, (requests) is the saving on what the agent sent through the proxy. (episodes) sets whole \
+    episodes against the baseline's, so further steps can make it negative. A cost is with prompt caching, and its change is in percent.";
 const AGREEMENT_KEY: &str = "With no answer key, agreement is the share of answers that are the baseline's. (harmless) is that \
     share after re-indenting alone.";
 const LEDGER_KEY: &str = "claimed, measured, net: tokens saved by the proxy's counter, on the wire before any retrieval, and over all exchanges. \
@@ -36,7 +38,12 @@ pub fn brief(analysis: &Analysis) -> String {
         parts.push(Part::List(notes(&rows, |row| is_under_test(row) && row.verdict != Verdict::NotExercised)));
     }
     let overhead = overhead(analysis, is_under_test);
-    let keys = [agreement_key(analysis), has_ledger.then_some(LEDGER_KEY), overhead.first().and(Some(OVERHEAD_KEY))];
+    let keys = [
+        tasks_key(analysis),
+        agreement_key(analysis),
+        has_ledger.then_some(LEDGER_KEY),
+        overhead.first().and(Some(OVERHEAD_KEY)),
+    ];
     parts.extend(overhead);
     parts.push(Part::Paragraph([VERDICTS_KEY].into_iter().chain(keys.into_iter().flatten()).join(" ")));
     parts.extend(noise(analysis).into_iter().chain([conclusion(analysis)]).map(Part::Paragraph));
@@ -51,7 +58,9 @@ pub(crate) fn full<'a>(analysis: &Analysis, curves: &'a [Curve], probes: &[Probe
         parts.extend(curves.iter().filter(|curve| curve.suite == rows[0].suite).map(Part::Curve));
         parts.extend(verdicts(analysis, &rows));
     }
-    parts.push(Part::Paragraph([VERDICTS_KEY].into_iter().chain(agreement_key(analysis)).join(" ")));
+    parts.push(Part::Paragraph(
+        [VERDICTS_KEY].into_iter().chain(tasks_key(analysis)).chain(agreement_key(analysis)).join(" "),
+    ));
     parts.push(Part::Paragraph(conclusion(analysis)));
     parts.extend(checks::parts(analysis, probes));
     for rows in by_suite(&analysis.rows) {
@@ -99,6 +108,10 @@ fn overhead(analysis: &Analysis, is_wanted: impl Fn(&Row) -> bool) -> Vec<Part<'
     table.into_iter().flat_map(|table| [Part::Heading("Overhead".to_owned()), table]).collect()
 }
 
+fn tasks_key(analysis: &Analysis) -> Option<&'static str> {
+    analysis.rows.iter().any(|row| row.live.is_some()).then_some(TASKS_KEY)
+}
+
 fn agreement_key(analysis: &Analysis) -> Option<&'static str> {
     analysis.rows.iter().any(|row| row.figures.agreement().is_some()).then_some(AGREEMENT_KEY)
 }
@@ -115,6 +128,9 @@ fn heading(rows: &[&Row]) -> String {
     let mut facts = vec![if *stream { dialect + " streamed" } else { dialect }];
     facts.extend(order.map(|order| order.to_string()));
     facts.push(format!("retrieval {retrieval}"));
+    if let Some(live) = &rows[0].live {
+        facts = vec![if live.scripted { "live tasks, scripted" } else { "live tasks" }.to_owned()];
+    }
     facts.extend(margin.map(|margin| format!("margin {:.1} points", 100.0 * margin)));
     format!("{suite} ({})", facts.join(", "))
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use polars::io::parquet::write::BatchedWriter;
 use polars::prelude::*;
 use pressgauge_analysis::{EpisodeResult, MeasuredCase};
-use pressgauge_record::{Arm, Manifest};
+use pressgauge_record::{Arm, Ending, Manifest};
 use serde_json::Value;
 
 const ROWS_TO_A_GROUP: usize = 20_000;
@@ -68,6 +68,30 @@ const SUMMARY_FIELDS: [&str; 56] = [
     "facts/visible",
 ];
 
+/// These follow the others where a run has live tasks.
+const LIVE_FIELDS: [&str; 20] = [
+    "scripted",
+    "episodes",
+    "solved/baseline",
+    "solved/proxy",
+    "tokens_baseline",
+    "steps/baseline",
+    "steps/proxy",
+    "steps/ratio",
+    "steps/ratio_low",
+    "steps/ratio_high",
+    "cost/ratio",
+    "cost/ratio_low",
+    "cost/ratio_high",
+    "cost_per_solved/baseline",
+    "cost_per_solved/proxy",
+    "cost_per_solved/ratio",
+    "cost_per_solved/ratio_low",
+    "cost_per_solved/ratio_high",
+    "cost_billed/baseline",
+    "cost_billed/proxy",
+];
+
 /// `rows` is that field of `summary.json`.
 pub(crate) fn summary_csv(rows: &Value) -> Result<Vec<u8>> {
     let rows = rows.as_array().map_or(&[][..], Vec::as_slice);
@@ -83,6 +107,9 @@ pub(crate) fn summary_csv(rows: &Value) -> Result<Vec<u8>> {
         not_a_formula(&messages.collect::<Vec<_>>().join(" "))
     };
     columns.push(column("warnings", rows, warnings));
+    if rows.iter().any(|row| row.get("episodes").is_some()) {
+        columns.extend(LIVE_FIELDS.map(field));
+    }
     to_csv(rows.len(), columns)
 }
 
@@ -162,6 +189,9 @@ fn cases_frame(rows: &[ParquetRow<'_>]) -> Result<DataFrame> {
         column("length", &results, |result| result.position.map(|position| position.length)),
         column("depth", &results, |result| result.position.map(|position| u32::from(position.depth))),
         column("extracted", &results, |result| result.score.as_ref()?.extracted.as_deref()),
+        column("ending", &findings, |found| found.ending.map(Ending::name)),
+        column("steps", &results, |result| Some(result.used.as_ref()?.steps)),
+        column("cost", &results, |result| result.used.as_ref().map(|_| result.cost)),
     ];
     Ok(DataFrame::new(rows.len(), columns)?)
 }

@@ -31,6 +31,7 @@ mod set_up;
 mod show;
 mod site;
 mod tables;
+mod timeline;
 mod verify;
 mod wording;
 

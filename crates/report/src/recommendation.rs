@@ -5,7 +5,7 @@ use pressgauge_stats::Verdict;
 use pressgauge_support::quantity;
 
 use crate::part::Part;
-use crate::wording::list;
+use crate::wording::{cost_of_solved_task, list};
 use pressgauge_support::{percent, whole_percent, with_commas};
 
 const SOURCES_NAMED: usize = 4;
@@ -21,7 +21,11 @@ pub(crate) fn recommendations(analysis: &Analysis) -> Vec<Part<'static>> {
 fn advice(advised: &Recommendation) -> String {
     let Recommendation { proxy, level, levels, .. } = advised;
     let stop = advised.stop.as_ref().map(|stop| format!(" {}", stopped(stop, levels))).unwrap_or_default();
+    let is_live = levels.iter().any(|level| level.cost_per_solved.is_some());
     match (advised.advice, level) {
+        (Advice::TurnOn, Some(level)) if is_live => format!(
+            "{proxy}: turn it on, at the level {level}. Tested from the mildest up, that is the strongest to keep the share solved and lower the cost of a solved task.{stop}"
+        ),
         (Advice::TurnOn, Some(level)) => format!(
             "{proxy}: turn it on, at the level {level}. Tested from the mildest up, that is the strongest to keep the answers.{stop}"
         ),
@@ -29,6 +33,12 @@ fn advice(advised: &Recommendation) -> String {
         (Advice::NoSaving, _) if levels.iter().all(|level| level.exercised == 0) => {
             format!("{proxy}: leave it off. It compressed none of these requests.")
         }
+        (Advice::NoSaving, _) if is_live => {
+            format!("{proxy}: leave it off. No level lowers the cost of a solved task.")
+        }
+        (Advice::Unknown, _) if is_live => format!(
+            "{proxy}: do not turn it on yet. It has not been shown both to keep the share solved and to lower the cost of a solved task.{stop}"
+        ),
         (Advice::NoSaving, _) => {
             format!("{proxy}: leave it off. On these requests no level lowers both the tokens and the bill.")
         }
@@ -66,9 +76,10 @@ fn need(need: &Need) -> String {
 
 fn saving(saving: &LevelSaving) -> String {
     let LevelSaving { level, requests, tokens_before, tokens_net, cost, .. } = saving;
+    let unit = if saving.cost_per_solved.is_some() { "episode" } else { "request" };
     let failures =
-        if saving.errors > 0 { format!(" {} failed.", quantity(saving.errors, "request")) } else { String::new() };
-    let all = quantity(requests, "request");
+        if saving.errors > 0 { format!(" {} failed.", quantity(saving.errors, unit)) } else { String::new() };
+    let all = quantity(requests, unit);
     if saving.share_changed == 0.0 && tokens_net == tokens_before {
         return format!("{level}: changes none of {all}.{failures}");
     }
@@ -79,13 +90,17 @@ fn saving(saving: &LevelSaving) -> String {
         _ => format!("adds {} to {} tokens ({share})", with_commas(-saved), with_commas(*tokens_before)),
     };
     let [before, after] = [cost.baseline, cost.proxy].map(|cost| 1000.0 * cost / *requests as f64);
+    let cost = match saving.cost_per_solved {
+        Some(cost) => format!("With prompt caching, {}.", cost_of_solved_task(cost)),
+        None => format!("A thousand such requests cost ${after:.2} in place of ${before:.2}, with prompt caching."),
+    };
     let lost = if saving.answers_lost > 0 {
         format!(" In {} the answer is no longer spelled out for the model.", quantity(saving.answers_lost, "request"))
     } else {
         String::new()
     };
     format!(
-        "{level}: changes {} of {all} and {tokens}. A thousand such requests cost ${after:.2} in place of ${before:.2}, with prompt caching.{}{}{lost}{failures}",
+        "{level}: changes {} of {all} and {tokens}. {cost}{}{}{lost}{failures}",
         whole_percent(saving.share_changed),
         sources("The saving comes from", &saving.sources, |source| source.before.saturating_sub(source.after)),
         sources("It adds to", &saving.sources, |source| source.after.saturating_sub(source.before)),

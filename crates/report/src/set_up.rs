@@ -8,6 +8,9 @@ use pressgauge_support::grouped;
 use crate::part::Part;
 use crate::wording::list;
 
+const ARMS_KEPT_APART: &str = "The arms took turns at going first. Each episode is priced as if it began with an empty prompt \
+    cache, so that no arm gains from what another has cached.";
+
 pub(crate) fn parts(manifest: &Manifest) -> Vec<Part<'static>> {
     let mut parts = vec![Part::Heading("Set-up".to_owned()), Part::List(facts(manifest))];
     let words = ["pressgauge"].into_iter().chain(manifest.command.iter().map(String::as_str));
@@ -28,9 +31,15 @@ fn facts(manifest: &Manifest) -> Vec<String> {
     facts.extend(listed.map(|date| format!("Traffic to a listed model has that model's prices of {date} instead.")));
     for (task, model) in [("Model", &manifest.model), ("Judge", &manifest.judge)] {
         facts.extend(model.as_ref().map(|model| {
+            if model.is_at_provider() {
+                return format!("{task}: {}, at a provider that got each request byte for byte.", model.name);
+            }
             let server = format!("{} {}", model.server, model.server_version);
             format!("{task}: {} (digest {:.12}) on {}, at temperature 0.", model.name, model.digest, server.trim_end())
         }));
+    }
+    if manifest.uses_provider() || manifest.suites.iter().any(|suite| suite.is_live) {
+        facts.push(ARMS_KEPT_APART.to_owned());
     }
     if manifest.suites.iter().any(|suite| suite.rounds > 1) {
         facts.push("Clusters were put to the model in a seeded random order, and each row stopped once its verdict was settled. The intervals allow for that.".to_owned());

@@ -7,11 +7,13 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use pressgauge_analysis::Inspection;
 use pressgauge_grade::{Mark, NoAnswer};
-use pressgauge_protocol::{Layer, Request, compare};
+use pressgauge_protocol::{Block, Layer, Request, compare};
 use pressgauge_record::{Arm, CaseRecord, Entry, Episode, Exchange, Purpose, RunReader};
+use pressgauge_support::quantity;
 use similar::TextDiff;
 
 use crate::printable;
+use crate::timeline::{Timeline, in_words};
 
 const DIFF_TIME: Duration = Duration::from_secs(2);
 const MAX_LINES: usize = 24;
@@ -69,9 +71,62 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
     for case in &cases {
         let own =
             episodes.iter().filter(|episode| episode.suite == case.suite && episode.arm.as_ref().is_none_or(is_shown));
-        describe_case(run, case, own, length, &mut out)?;
+        match case.key.as_ref().filter(|key| key.is_live()) {
+            Some(_) => describe_live_task(run, case, own.collect(), length, &mut out)?,
+            None => describe_case(run, case, own, length, &mut out)?,
+        }
     }
     Ok(printable(&out))
+}
+
+fn describe_live_task(
+    run: &RunReader,
+    case: &CaseRecord,
+    mut episodes: Vec<&Episode>,
+    length: Length,
+    out: &mut String,
+) -> Result<()> {
+    writeln!(
+        out,
+        "== {}/{}\nExpected: {}",
+        case.suite,
+        case.id,
+        case.key.as_ref().map(|key| key.expected()).unwrap_or_default()
+    )?;
+    episodes.retain(|episode| !episode.is_unasked);
+    episodes.sort_by_key(|episode| episode.arm.is_some());
+    let mut baseline: Option<Timeline> = None;
+    for episode in episodes {
+        let timeline = Timeline::of(run, case.dialect, episode)?;
+        let ending = if episode.outcome.has_reply() { timeline.ending.clone() } else { episode.outcome.to_string() };
+        writeln!(
+            out,
+            "\n== {}, {}: {ending}",
+            Arm::label(episode.arm.as_ref()),
+            quantity(timeline.steps.len(), "step")
+        )?;
+        let parting = baseline.as_ref().and_then(|baseline| baseline.parts_from(&timeline));
+        for (place, step) in timeline.steps.iter().enumerate() {
+            writeln!(
+                out,
+                "-- Step {}{}",
+                place + 1,
+                if parting == Some(place) { ": here it parts from the baseline" } else { "" }
+            )?;
+            // Until the two part, the agent sends what it sent on the baseline.
+            if baseline.is_none() || parting.is_some_and(|parting| place > parting) {
+                out.push_str(&length.apply(&transcript_of(&step.seen), |_| ()));
+            }
+            if !step.changed.is_empty() || !step.arrived_instead.is_empty() {
+                writeln!(out, "The proxy changed:")?;
+                out.push_str(&difference(&transcript_of(&step.changed), &transcript_of(&step.arrived_instead), length));
+            }
+            step.fetches.iter().try_for_each(|call| writeln!(out, "Fetches: {call}"))?;
+            writeln!(out, "Reply: {}", step.reply.as_ref().map_or("none".to_owned(), in_words))?;
+        }
+        baseline = baseline.or(episode.arm.is_none().then_some(timeline));
+    }
+    Ok(())
 }
 
 fn describe_case<'a>(
@@ -137,25 +192,28 @@ fn describe_exchange(
     writeln!(out, "{}, {} tokens", comparison.layer, run.manifest().settings.tokenizer.count_request(&arrived))?;
     comparison.parameters.iter().try_for_each(|change| writeln!(out, "Parameter: {change}"))?;
     if comparison.layer >= Layer::ContentAdded {
-        let (old, new) = (transcript(&previous.1), transcript(&arrived));
-        let diff = TextDiff::configure()
-            .timeout(DIFF_TIME)
-            .diff_lines(&old, &new)
-            .unified_diff()
-            .context_radius(1)
-            .to_string();
-        out.push_str(&length.apply(&diff, |line| line.chars().next()));
+        out.push_str(&difference(&transcript(&previous.1), &transcript(&arrived), length));
     }
     *previous = (body, arrived);
     Ok(())
 }
 
+fn difference(old: &str, new: &str, length: Length) -> String {
+    let difference =
+        TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new).unified_diff().context_radius(1).to_string();
+    length.apply(&difference, |line| line.chars().next())
+}
+
 fn transcript(request: &Request) -> String {
-    let entry = |block: &pressgauge_protocol::Block| {
+    transcript_of(&request.joined_blocks())
+}
+
+fn transcript_of(blocks: &[Block]) -> String {
+    let entry = |block: &Block| {
         let tool = block.part.tool().map(|tool| format!(" {tool}")).unwrap_or_default();
         format!("[{}{tool}]\n{}\n", block.part.role(), block.text)
     };
-    request.joined_blocks().iter().map(entry).collect()
+    blocks.iter().map(entry).collect()
 }
 
 impl Length {

@@ -1,11 +1,11 @@
 //! The tables for people.
 
-use pressgauge_analysis::{Agreement, Row, Sides, Tokens};
+use pressgauge_analysis::{Agreement, Compared, LiveFigures, Row, Sides, Tokens};
 use pressgauge_protocol::Layer;
 
 use crate::part::Table;
-use crate::wording::{from_to, or_dash, paired_change};
-use pressgauge_support::{percent, points, whole_percent, with_commas};
+use crate::wording::{from_to, or_dash, paired_change, relative_change};
+use pressgauge_support::{dollars, percent, points, whole_percent, with_commas};
 
 /// A column is a heading, and the function that writes a row's cell under it.
 type Column = (&'static str, fn(&Row) -> String);
@@ -13,7 +13,7 @@ pub(crate) type Layout = &'static [Column];
 
 const ARM: Column = ("proxy", |row| row.arm.to_string());
 
-const EXERCISED: Column = ("exercised", |row| format!("{}/{}", row.exercised, row.cases));
+const EXERCISED: Column = ("exercised", |row| format!("{}/{}", row.exercised, row.cases_played()));
 const SAVING_OF_ALL: Column = ("saving\n(all)", |row| of_tokens(row, |tokens| percent(tokens.compression())));
 const PAIRS: Column = ("pairs", |row| or_dash(row.figures.deciding_pairs(), |pairs| pairs.paired.pairs.to_string()));
 const SAVING_OF_PAIRS: Column =
@@ -52,14 +52,42 @@ const AGREEMENT: Layout = &[
     VERDICT,
 ];
 
+/// A suite of live tasks has these columns in place of [`ACCURACY`], and those of [`COST_OF_TASKS`] beside them.
+const TASKS: Layout = &[
+    ARM,
+    EXERCISED,
+    ("saving\n(requests)", |row| of_tokens(row, |tokens| percent(tokens.compression()))),
+    ("tasks", |row| or_dash(row.live.as_ref(), |live| live.episodes.to_string())),
+    ("saving\n(episodes)", |row| of_tokens(row, |tokens| percent(tokens.net_compression()))),
+    ("solved", |row| match (row.figures.accuracy_of_all(), &row.live) {
+        (Some(all), _) => from_to([all.paired.baseline, all.paired.arm]),
+        (None, live) => or_dash(live.as_ref().filter(|live| live.scripted), |live| {
+            format!("{} to {}", live.solved.baseline, live.solved.proxy)
+        }),
+    }),
+    ("change (95%)", |row| match row.live.as_ref().is_some_and(|live| live.scripted) {
+        true => "scripted".to_owned(),
+        false => or_dash(row.figures.accuracy_of_all(), |all| paired_change(all.paired)),
+    }),
+    VERDICT,
+];
+
+const COST_OF_TASKS: Layout = &[
+    ARM,
+    ("steps", |row| of_live(row, |live| both(live.steps, |steps| format!("{steps:.1}")))),
+    ("cost\n(95%)", |row| or_dash(row.cost.and_then(|cost| cost.ratio), relative_change)),
+    ("cost of a\nsolved task", |row| of_live(row, |live| both(live.cost_per_solved, dollars))),
+    ("its change\n(95%)", |row| of_live(row, |live| or_dash(live.cost_per_solved.ratio, relative_change))),
+];
+
 pub(crate) const LEDGER: Layout = &[
     ARM,
     ("sent", |row| of_tokens(row, |tokens| with_commas(tokens.before))),
     ("claimed", |row| or_dash(row.claimed_saved, with_commas)),
     ("measured", |row| of_tokens(row, |tokens| with_commas(tokens.saved()))),
-    ("net", |row| of_tokens(row, |tokens| with_commas(i128::from(tokens.before) - i128::from(tokens.net)))),
+    ("net", |row| of_tokens(row, |tokens| with_commas(i128::from(tokens.without_proxy()) - i128::from(tokens.net)))),
     ("vs minified", |row| or_dash(row.figures.tokens().and_then(|tokens| tokens.compression_of_minified()), percent)),
-    ("bill", |row| or_dash(row.cost, change)),
+    ("bill", |row| or_dash(row.cost, |cost| change(Sides { baseline: cost.baseline, proxy: cost.proxy }))),
     ("seen/fetch/lost", |row| {
         or_dash(row.evidence_visible, |_| format!("{}/{}/{}", row.fates.visible, row.fates.retrievable, row.fates.lost))
     }),
@@ -122,9 +150,11 @@ pub(crate) fn verdicts<'a>(rows: &[&'a Row]) -> impl Iterator<Item = (Table, Vec
         || rows.iter().all(|row| row.figures.agreement().is_none());
     let (keyed, keyless): (Vec<&Row>, Vec<&Row>) =
         rows.iter().partition(|row| has_key && row.figures.agreement().is_none());
-    [(keyed, ACCURACY), (keyless, AGREEMENT)]
-        .into_iter()
-        .filter_map(|(rows, layout)| Some((table(&rows, layout)?, rows)))
+    let tables = match rows.iter().any(|row| row.live.is_some()) {
+        true => [(rows.to_vec(), TASKS), (rows.to_vec(), COST_OF_TASKS)],
+        false => [(keyed, ACCURACY), (keyless, AGREEMENT)],
+    };
+    tables.into_iter().filter_map(|(rows, layout)| Some((table(&rows, layout)?, rows)))
 }
 
 /// There is no table if there are no rows.
@@ -135,6 +165,14 @@ pub(crate) fn table(rows: &[&Row], layout: Layout) -> Option<Table> {
 
 fn of_tokens(row: &Row, write: fn(Tokens) -> String) -> String {
     or_dash(row.figures.tokens(), write)
+}
+
+fn of_live(row: &Row, write: fn(&LiveFigures) -> String) -> String {
+    or_dash(row.live.as_ref(), write)
+}
+
+fn both(figure: Compared<Option<f64>>, write: fn(f64) -> String) -> String {
+    [figure.baseline, figure.proxy].map(|side| or_dash(side, write)).join(" to ")
 }
 
 fn layer(row: &Row, layer: Layer) -> String {

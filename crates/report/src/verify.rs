@@ -192,7 +192,7 @@ fn describe_missing_texts(folder: &Path) -> String {
 
 /// Names the files that are neither derived nor derived from.
 fn describe_other_files(folder: &Path, files: &Files) -> Option<String> {
-    let sources = [&RECORDED_FILES[..], &PUBLISHED_SOURCES, &[SUMS]].concat();
+    let sources = [&RECORDED_FILES[..], &PUBLISHED_SOURCES, &[SUMS, pressgauge_record::SPENDING]].concat();
     let listed = ["", "badges/"].into_iter().flat_map(|inner| {
         let entries =
             folder.join(inner).read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_file());

@@ -19,7 +19,7 @@ pub use discrimination::JudgeCounts;
 pub use interval::{Interval, wilson_interval};
 pub use looks::{Look, clusters_at_looks};
 pub use paired::{ClusterTally, Paired};
-pub use ratio::ratio_interval;
+pub use ratio::{Rate, Ratio, ratio_interval, ratio_of_rates, ratio_of_rates_per_success};
 pub use verdict::{Finding, Verdict, VerdictInputs, clusters_needed, margin};
 
 /// Returns the value that `share` of the samples do not exceed, by nearest rank.

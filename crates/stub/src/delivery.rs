@@ -4,9 +4,10 @@ use std::io;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
+use pressgauge_backend::{Objection, RelayedReply};
 use pressgauge_protocol::{Dialect, Refusal};
 use pressgauge_record::ServedBy;
 use serde_json::{Map, Value};
@@ -44,6 +45,8 @@ pub(crate) struct Outgoing {
     pub(crate) served: ServedBy,
     is_stream: bool,
     delivery: Option<Delivery>,
+    /// A provider's reply keeps the headers that it came with.
+    headers: HeaderMap,
 }
 
 impl Gate {
@@ -63,7 +66,19 @@ impl Gate {
 
 impl Outgoing {
     pub(crate) fn reply(pieces: Vec<String>, is_stream: bool, served: ServedBy) -> Outgoing {
-        Outgoing { status: 200, pieces, served, is_stream, delivery: None }
+        Outgoing { status: 200, pieces, served, is_stream, delivery: None, headers: HeaderMap::new() }
+    }
+
+    pub(crate) fn relayed(RelayedReply { status, headers, body, objection }: RelayedReply) -> Outgoing {
+        let served = match objection {
+            None => ServedBy::Model,
+            Some(Objection::Overflow) => ServedBy::Overflow,
+            Some(Objection::Invalid(cause)) => ServedBy::Refused(cause),
+        };
+        let is_stream =
+            headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        let pieces = if is_stream { body.split_inclusive("\n\n").map(str::to_owned).collect() } else { vec![body] };
+        Outgoing { status, headers, ..Outgoing::reply(pieces, is_stream, served) }
     }
 
     pub(crate) fn refusal(dialect: Dialect, refusal: Refusal, message: &str, served: ServedBy) -> Outgoing {
@@ -96,10 +111,11 @@ impl Outgoing {
 
 impl IntoResponse for Outgoing {
     fn into_response(self) -> Response {
-        let Outgoing { status, mut pieces, is_stream, delivery, .. } = self;
+        let Outgoing { status, mut pieces, is_stream, delivery, headers, .. } = self;
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         if !is_stream {
-            let mut response = (status, [(header::CONTENT_TYPE, "application/json")], pieces.concat()).into_response();
+            let mut response =
+                (status, [(header::CONTENT_TYPE, "application/json")], headers, pieces.concat()).into_response();
             if let Some(Delivery::Refused { retry_after: Some(seconds), .. }) = delivery {
                 response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(seconds));
             }
@@ -119,6 +135,6 @@ impl IntoResponse for Outgoing {
             later.into_iter().map(Ok).collect()
         };
         let events = stream::iter(pieces).map(Ok).chain(stream::once(rest).flat_map(stream::iter));
-        (status, [(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(events)).into_response()
+        (status, [(header::CONTENT_TYPE, "text/event-stream")], headers, Body::from_stream(events)).into_response()
     }
 }

@@ -13,7 +13,7 @@ use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use bytes::Bytes;
-use pressgauge_backend::{Answer, Question};
+use pressgauge_backend::{Answer, Question, RawRequest};
 use pressgauge_protocol::{
     Dialect, Digest, Headers, MAX_BODY_BYTES, NO_WEBSOCKETS, Refusal, RequestKeys, Tokenizer, Usage,
     asks_for_websocket, decoded, redact_target,
@@ -128,7 +128,9 @@ impl Shared {
         let body = body.map(|body| unpacked(&head, body));
         let dialect = Dialect::at_path(head.uri.path()).filter(|_| head.method == Method::POST);
         let outgoing = match (dialect, &body) {
-            (Some(dialect), Ok(body)) => self.chat(dialect, body).await,
+            (Some(dialect), Ok(body)) => {
+                self.chat(RawRequest { dialect, query: head.uri.query(), headers: &head.headers, body }).await
+            }
             (Some(dialect), Err(error)) => {
                 let problem = format!("cannot read the body (at most {} MiB): {error}", MAX_BODY_BYTES >> 20);
                 Outgoing::refusal(dialect, Refusal::TooLarge, &problem, ServedBy::Unreadable(problem.clone()))
@@ -169,7 +171,8 @@ impl Shared {
         }
     }
 
-    async fn chat(&self, dialect: Dialect, body: &[u8]) -> Outgoing {
+    async fn chat(&self, raw: RawRequest<'_>) -> Outgoing {
+        let RawRequest { dialect, body, .. } = raw;
         let request = match dialect.read_request(body) {
             Ok(request) => request,
             Err(error) => {
@@ -183,24 +186,26 @@ impl Shared {
             }
         };
         let Script { backend, wanted, freshness, delivery, counts_input } = self.script().clone();
-        let (reply, served) = match backend.answer(Question { request: &request, wanted, freshness }).await {
-            Ok(Answer::FromModel { reply, .. }) => (reply, ServedBy::Model),
-            Ok(Answer::Scripted(reply)) => (reply, ServedBy::Script),
-            Ok(Answer::Fetch(reply)) => (reply, ServedBy::Fetch),
-            Ok(Answer::Overflow) => {
-                let problem = "the prompt does not fit the model's window";
-                return Outgoing::refusal(dialect, Refusal::ContextOverflow, problem, ServedBy::Overflow);
-            }
-            Err(error) => {
-                let cause = format!("{error:#}");
-                return Outgoing::refusal(
-                    dialect,
-                    Refusal::UpstreamFailed,
-                    &cause,
-                    ServedBy::ModelError(cause.clone()),
-                );
-            }
-        };
+        let (reply, served) =
+            match backend.answer(Question { request: &request, wanted, freshness, raw: Some(raw) }).await {
+                Ok(Answer::FromModel { reply, .. }) => (reply, ServedBy::Model),
+                Ok(Answer::Scripted(reply)) => (reply, ServedBy::Script),
+                Ok(Answer::Fetch(reply)) => (reply, ServedBy::Fetch),
+                Ok(Answer::Relayed(reply)) => return Outgoing::relayed(reply),
+                Ok(Answer::Overflow) => {
+                    let problem = "the prompt does not fit the model's window";
+                    return Outgoing::refusal(dialect, Refusal::ContextOverflow, problem, ServedBy::Overflow);
+                }
+                Err(error) => {
+                    let cause = format!("{error:#}");
+                    return Outgoing::refusal(
+                        dialect,
+                        Refusal::UpstreamFailed,
+                        &cause,
+                        ServedBy::ModelError(cause.clone()),
+                    );
+                }
+            };
         let input = if counts_input { self.tokenizer.count_request(&request) } else { body.len() as u64 / 4 };
         let usage = Usage { input, output: self.tokenizer.count_reply(&reply) };
         // The same request gets the same id, so that equal replies are stored once.

@@ -30,10 +30,13 @@ pub use grouping::grouped;
 pub use numbers::{dollars, percent, points, points_with_interval, whole_percent, with_commas};
 pub use parse_errors::{json_problem, parse_toml};
 pub use pattern::pattern;
-pub use private_files::{PRIVATE_FILE, create_private_folder, make_private, private_temporary_folder};
-pub use process::child::Child;
+pub use private_files::{
+    EPISODE_FOLDER_PATTERN, PRIVATE_FILE, create_private_folder, episode_folder, make_private, private_temporary_folder,
+};
+pub use process::child::{Child, GRACE};
 pub use process::network::leave_network;
 pub use process::port::free_port;
+pub use process::web_proxy::bypass_web_proxy;
 pub use progress::{Progress, Silent};
 pub use random::Random;
 pub use text::encoding::Encoding;

@@ -1,6 +1,7 @@
 //! Files and folders that only their owner may read. All that hold prompts or answers must be of this kind.
 
 use std::fs::{DirBuilder, Permissions};
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
@@ -21,6 +22,20 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 /// Creates a private folder in `parent` that is removed when it is dropped.
 pub fn private_temporary_folder(parent: &Path) -> io::Result<TempDir> {
     tempfile::Builder::new().prefix(".part-").permissions(Permissions::from_mode(PRIVATE_FOLDER)).tempdir_in(parent)
+}
+
+/// The name of every folder that [`episode_folder`] makes is of this form.
+pub const EPISODE_FOLDER_PATTERN: &str = r"pressgauge-\d{12}";
+
+/// Creates a private, temporary folder for an agent. Its name gets into prompts, so it is made of digits, which always come to
+/// the same number of tokens.
+pub fn episode_folder(parent: &Path) -> io::Result<TempDir> {
+    let name = format!("pressgauge-{:012}", RandomState::new().hash_one(()) % 10_u64.pow(12));
+    tempfile::Builder::new()
+        .prefix(&name)
+        .rand_bytes(0)
+        .permissions(Permissions::from_mode(PRIVATE_FOLDER))
+        .tempdir_in(parent)
 }
 
 /// Takes all rights of other users from a file, or from a folder with all that is in it.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::earlier_turn::turn_of_newest_result;
 use crate::tasks::conversation_turn::ConversationTurn;
 use crate::tasks::fixed_request::FixedRequest;
-use crate::{ScriptedStep, Task};
+use crate::{LiveTask, ScriptedStep, Task};
 
 /// One request, with its expected answer if there is one.
 ///
@@ -39,6 +39,8 @@ pub struct Case {
     pub position: Option<Position>,
     /// What is known of the call, if this case is one that an agent really made.
     pub recorded: Option<RecordedCall>,
+    /// If the case is a live task, its request is only the first, or holds only the prompt for a user's agent.
+    pub live: Option<LiveTask>,
 }
 
 impl Case {
@@ -52,8 +54,11 @@ impl Case {
         Case { cluster: id.clone(), id, key: Some(key), ..Case::of(Dialect::Chat, request) }
     }
 
-    /// The task that plays this case.
+    /// The task that plays this case, unless a user's agent does.
     pub fn task(&self) -> Box<dyn Task + '_> {
+        if let Some(LiveTask::Simulated(task)) = &self.live {
+            return Box::new(task.clone());
+        }
         let (dialect, request) = (self.dialect, self.request.as_str());
         match self.follows && !self.skips_lead_in {
             true => Box::new(ConversationTurn { dialect, request }),
@@ -90,6 +95,17 @@ impl Case {
 
     pub fn read(&self) -> Result<Request> {
         Ok(self.dialect.read_request(self.request.as_bytes())?)
+    }
+
+    /// Makes the case ask for this model. An agent that names a model of its own keeps that.
+    pub(crate) fn ask_for(&mut self, model: &str) -> Result<()> {
+        match &mut self.live {
+            Some(LiveTask::Simulated(task)) => task.model = Some(model.to_owned()),
+            Some(LiveTask::Command(task)) => _ = task.model.get_or_insert_with(|| model.to_owned()),
+            None => {}
+        }
+        self.request = self.dialect.with_model(&self.request, model)?;
+        Ok(())
     }
 
     pub(crate) fn translate(&mut self, dialect: Option<Dialect>, stream: bool) -> Result<()> {

@@ -9,9 +9,12 @@ use crate::collector::{Collector, LimitReached};
 use crate::data::DataSet;
 use crate::generated::{self, Size};
 use crate::gsm8k::{self, Layout};
+use crate::live::{agent_tasks, tasks_file};
 use crate::manifest::{Definition, Manifest};
+use crate::suite::TASKS_FILE;
 use crate::{Case, Data, Options, Suite, TRUTHFULQA, import, truthfulqa};
 
+const AGENT_TASKS: &str = "agent-tasks";
 const SAMPLE_SUFFIX: &str = "-sample";
 
 type Benchmark = fn(&DataSet, &Options) -> Result<Vec<Case>>;
@@ -27,11 +30,12 @@ const FEW_SHOT: [(&str, &str, Benchmark); 5] = [
 
 type Generator = fn(&Options) -> Result<Vec<Case>>;
 
-const GENERATED: [(&str, Generator); 6] = [
+const GENERATED: [(&str, Generator); 7] = [
     ("json-lookup", |options| generated::cases(Size::Lookup, options)),
     ("json-medium", |options| generated::cases(Size::Medium, options)),
     ("json-large", |options| generated::cases(Size::Large, options)),
     ("agent-scenarios", generated::scenarios::cases),
+    (AGENT_TASKS, agent_tasks::cases),
     ("needle", generated::needle::cases),
     (CONTROL, |options| generated::cases(Size::Control, options)),
 ];
@@ -73,6 +77,12 @@ impl SuiteSource {
         let mut collector = Collector::new(Options { encoding, ..*options }, data.cache.path(""))?;
         let (name, set, read) = match self {
             SuiteSource::BuiltIn(name) => built_in(name, data, &mut collector).await?,
+            SuiteSource::File(path)
+                if is_manifest(path) && tasks_file::is_tasks_file(&pressgauge_support::read_text(path)?) =>
+            {
+                collector.formats.insert(TASKS_FILE);
+                (file_suite_name(path, data), None, tasks_file::read(path, &mut collector))
+            }
             SuiteSource::File(path) if is_manifest(path) => {
                 let set = open_manifest(path, data).await?;
                 let read = import::data_set(&set, &mut collector);
@@ -100,7 +110,7 @@ impl SuiteSource {
 /// Reads a built-in suite, and gives its name, its data, and how the reading went.
 async fn built_in(name: &str, data: &Data, collector: &mut Collector) -> Result<(String, Option<DataSet>, Result<()>)> {
     if let Some((_, generate)) = GENERATED.iter().find(|(known, _)| *known == name) {
-        collector.is_ordered = true;
+        collector.is_ordered = name != AGENT_TASKS;
         return Ok((name.to_owned(), None, generate(&collector.options).and_then(|cases| collector.add_all(cases))));
     }
     let benchmark = name.trim_end_matches(SAMPLE_SUFFIX);

@@ -10,6 +10,9 @@ use pressgauge_support::Encoding;
 
 use crate::Case;
 
+/// The name of the format of a file with an agent and its tasks.
+pub(crate) const TASKS_FILE: &str = "tasks for an agent";
+
 pub struct Suite {
     pub name: String,
     pub cases: Vec<StoredCase>,
@@ -25,6 +28,8 @@ pub struct Suite {
     pub models: BTreeSet<String>,
     /// Whether all that an answer needs is in the question, so that a model can do without the examples before it.
     pub needs_only_its_questions: bool,
+    /// If this is set, every case asks for this model, whichever it was written for.
+    pub asked_model: Option<String>,
     store: BodyStore,
 }
 
@@ -47,6 +52,7 @@ pub struct StoredCase {
 pub struct Grading {
     pub compares_with_baseline: bool,
     pub accepts_calls: bool,
+    pub is_live: bool,
     pub judge_task: Option<JudgeTask>,
 }
 
@@ -77,6 +83,7 @@ impl Suite {
             formats: Vec::new(),
             models: BTreeSet::new(),
             needs_only_its_questions: false,
+            asked_model: None,
             store,
         }
     }
@@ -84,13 +91,20 @@ impl Suite {
     pub fn load(&self, stored: &StoredCase) -> Result<Case> {
         let (request, case) = self.details_of(stored)?;
         let request = String::from_utf8(self.read(request)?)?;
-        Ok(Case {
-            id: stored.id.to_string(),
-            cluster: stored.cluster.to_string(),
-            follows: stored.follows,
-            request,
-            ..case
-        })
+        let (id, cluster) = (stored.id.to_string(), stored.cluster.to_string());
+        let mut case = Case { id, cluster, follows: stored.follows, request, ..case };
+        self.asked_model.iter().try_for_each(|model| case.ask_for(model))?;
+        Ok(case)
+    }
+
+    /// Whether its cases are live tasks. Either all are, or none is.
+    pub fn is_live(&self) -> bool {
+        self.cases.first().and_then(|case| case.grading).is_some_and(|grading| grading.is_live)
+    }
+
+    /// Whether its cases are played by a user's own agent.
+    pub fn runs_commands(&self) -> bool {
+        self.formats.contains(&TASKS_FILE)
     }
 
     /// Describes the suite for the manifest of a run.
@@ -107,6 +121,7 @@ impl Suite {
             data: self.data.clone(),
             caveat: self.caveat.clone(),
             rounds: 0,
+            is_live: self.is_live(),
         })
     }
 
@@ -122,6 +137,7 @@ impl Suite {
             grading: case.key.as_ref().map(|key| Grading {
                 compares_with_baseline: key.compares_with_baseline(),
                 accepts_calls: key.accepts_calls(),
+                is_live: key.is_live(),
                 judge_task: key.judge_task(),
             }),
             follows: case.follows,

@@ -1,6 +1,7 @@
 //! The seam between the harness and whatever decides which request comes next.
 
 use pressgauge_protocol::{Dialect, Reply};
+use pressgauge_record::Ending;
 
 /// The client's side of an episode.
 pub trait Task {
@@ -8,6 +9,11 @@ pub trait Task {
 
     /// Gives the next step, or `None` when the episode is over.
     fn next_step(&self, so_far: &EpisodeSoFar) -> Option<NextStep>;
+
+    /// Says what has become of a live task. Any other is graded by its last reply.
+    fn ending(&self, _so_far: &EpisodeSoFar) -> Option<Ending> {
+        None
+    }
 }
 
 #[derive(Debug, Default)]

@@ -4,16 +4,18 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use pressgauge_grade::{ExpectedEvidence, NoAnswer, records_left_out};
-use pressgauge_pricing::{ArrivedStep, SentCall, input_cost_in_a_row};
+use pressgauge_pricing::{ArrivedStep, EpisodeCost, PriceList, RecordedCall, SentCall, input_cost_in_a_row};
 use pressgauge_protocol::{Digest, Reply, Request};
-use pressgauge_record::{CaseRecord, Cause, EntryPlace, Episode, JudgeRecord, Outcome, Purpose, RunReader, ServedBy};
+use pressgauge_record::{
+    CaseRecord, Cause, Ending, EntryPlace, Episode, JudgeRecord, Outcome, Purpose, RunReader, ServedBy,
+};
 
-use super::grading::Grading;
+use super::grading::{Grading, grade_live_task};
 use super::inspection::Inspection;
 use super::traffic::{Arrival, Bodies, Prompt, StepTraffic};
 use crate::result::{Findings, ProxyBehaviour};
 use crate::tokens::{self, SourceTotals};
-use crate::{EpisodeResult, EvidenceFate, FactCounts};
+use crate::{EpisodeResult, EvidenceFate, FactCounts, Used};
 
 /// No request holds this many tokens, and the sum of a run's claims must not overflow.
 const LARGEST_CLAIM: f64 = 1e12;
@@ -40,11 +42,14 @@ pub(super) struct CaseMeter<'a> {
     baseline_answer: Option<Reply>,
     /// Without a model, the stub gives the baseline the reply that the log has.
     scripted_reply_tokens: u64,
+    tokens_of_baseline: u64,
+    prices: &'a PriceList,
 }
 
 impl<'a> CaseMeter<'a> {
     pub(super) fn new(
         run: &'a RunReader,
+        prices: &'a PriceList,
         place: EntryPlace,
         judge: Option<&'a JudgeRecord>,
         judged: &'a dyn Fn(Digest) -> Option<JudgesMark>,
@@ -65,6 +70,8 @@ impl<'a> CaseMeter<'a> {
             judged,
             baseline_answer: None,
             scripted_reply_tokens: 0,
+            tokens_of_baseline: 0,
+            prices,
         })
     }
 
@@ -76,6 +83,10 @@ impl<'a> CaseMeter<'a> {
             prompt: Some(self.request.shape(tokenizer)),
             reply_tokens: self.scripted_reply_tokens,
         })
+    }
+
+    fn is_live(&self) -> bool {
+        self.case.key.as_ref().is_some_and(|key| key.is_live())
     }
 
     fn lacks_key(&self) -> bool {
@@ -91,12 +102,13 @@ impl<'a> CaseMeter<'a> {
             _ => episode.outcome.clone(),
         };
         let steps = self.steps_of(&episode, outcome.is_proxy_failure())?;
-        let last = &steps[steps.len() - 1];
+        let (is_live, uses_provider) = (self.is_live(), self.bodies.run.manifest().uses_provider());
+        let last = steps.last();
         let arrivals = || steps.iter().flat_map(|step| &step.arrivals);
         let changes = || steps.iter().filter_map(|step| Some((&step.sent.request, step.changed()?)));
 
         let lacks_key = self.lacks_key();
-        if let [Arrival { exchange, .. }] = last.arrivals[..]
+        if let Some(&[Arrival { exchange, .. }]) = last.map(|last| &last.arrivals[..])
             && lacks_key
             && episode.arm.is_none()
             && !episode.is_unasked
@@ -105,8 +117,12 @@ impl<'a> CaseMeter<'a> {
             let reply = self.bodies.reply(exchange.dialect, exchange.reply)?;
             self.scripted_reply_tokens = reply.map_or(0, |reply| settings.tokenizer.count_reply(&reply));
         }
-        let (arrived, cost) = if lacks_key {
+        let is_priced_by_use = (is_live || uses_provider) && !episode.is_unasked && self.case.key.is_some();
+        let by_use = is_priced_by_use.then(|| self.cost_of(arrivals())).transpose()?;
+        let (arrived, cost) = if let Some(last) = last.filter(|_| lacks_key) {
             (last.for_pricing(&self.bodies, settings.tokenizer)?, 0.0)
+        } else if let Some(cost) = &by_use {
+            (ArrivedStep::default(), cost.by_itself)
         } else {
             // The turn before a conversation's next one is a case of its own, and is paid for there.
             let lead_in = if self.case.follows { Vec::new() } else { self.bodies.arrivals(episode.lead_in())? };
@@ -125,13 +141,17 @@ impl<'a> CaseMeter<'a> {
             .changed(),
             cost,
             traffic_pricing: None,
+            used: by_use.map(|EpisodeCost { billed, grounds, .. }| {
+                Box::new(Used { steps: episode.steps_after_lead_in().len() as u64, billed, grounds })
+            }),
             fetch_tokens: steps
                 .iter()
                 .flat_map(StepTraffic::fetched)
                 .map(|prompt| prompt.tokens)
-                .reduce(u64::saturating_add),
+                .reduce(u64::saturating_add)
+                .filter(|_| !is_live),
             claimed_saved: self.claimed_saving(&episode),
-            facts: self.fact_counts(last),
+            facts: last.and_then(|last| self.fact_counts(last)),
             position: self.case.position,
             output_tokens: None,
             score: None,
@@ -139,7 +159,9 @@ impl<'a> CaseMeter<'a> {
             answer: None,
             findings: Findings {
                 layer: steps.iter().filter_map(StepTraffic::layer).max(),
-                fate: self.evidence_fate(last),
+                fate: last.and_then(|last| self.evidence_fate(last)),
+                is_live,
+                ending: episode.ending.map(|ending| if outcome.is_proxy_failure() { Ending::Unsolved } else { ending }),
                 lacks_key,
                 is_unasked: episode.is_unasked,
                 parameter_changes: (steps.iter().filter_map(|step| step.comparisons.first()))
@@ -158,16 +180,21 @@ impl<'a> CaseMeter<'a> {
                 agrees: None,
             },
         };
-        if let Some(response) = episode.answer()
+        let replies = || arrivals().map(|Arrival { exchange, .. }| self.bodies.reply(exchange.dialect, exchange.reply));
+        let replies = || replies().filter_map(Result::transpose).collect::<Result<Vec<Reply>>>();
+        let output_tokens = |replies: &[Reply]| replies.iter().map(|reply| settings.tokenizer.count_reply(reply)).sum();
+        if is_live {
+            let replies = replies()?;
+            result.output_tokens = episode.ending.map(|_| output_tokens(&replies));
+            let has_model = self.bodies.run.manifest().model.is_some();
+            grade_live_task(has_model, Digest::of_all(replies.iter().map(Reply::digest)), &mut result);
+            self.compare_with_baseline(&episode, &mut result);
+            self.bodies.forget();
+        } else if let Some(response) = episode.answer()
             && !result.findings.outcome.is_proxy_failure()
             && let Some(answer) = self.bodies.reply(self.case.dialect, response.body)?
         {
-            let mut output_tokens = 0;
-            for exchange in arrivals().map(|arrival| arrival.exchange) {
-                let reply = self.bodies.reply(exchange.dialect, exchange.reply)?;
-                output_tokens += reply.map_or(0, |reply| settings.tokenizer.count_reply(&reply));
-            }
-            result.output_tokens = Some(output_tokens);
+            result.output_tokens = Some(output_tokens(&replies()?));
             if episode.arm.is_none() && episode.purpose == Purpose::Measure && NoAnswer::of(&answer).is_none() {
                 self.baseline_answer = Some(answer.clone());
             }
@@ -176,16 +203,44 @@ impl<'a> CaseMeter<'a> {
         Ok((result, arrived))
     }
 
-    /// Cuts an episode into the steps of its task. There is at least one, even if its request was never sent.
+    /// Cuts an episode into the steps of its task. A fixed request has one, even if it was never sent.
     fn steps_of<'e>(&self, episode: &'e Episode, has_failed: bool) -> Result<Vec<StepTraffic<'e>>> {
         let mut groups = episode.steps_after_lead_in().chunk_by(|_, next| next.cause == Cause::Fetch);
-        let first = self.bodies.arrivals(groups.next().unwrap_or_default())?;
-        let mut steps = vec![StepTraffic::new(self.request.clone(), first, has_failed)];
+        let mut steps = Vec::new();
+        if !self.is_live() {
+            let first = self.bodies.arrivals(groups.next().unwrap_or_default())?;
+            steps.push(StepTraffic::new(self.request.clone(), first, has_failed));
+        }
         for group in groups {
-            let sent = self.bodies.sent(self.case.dialect, group[0].sent)?;
+            let sent = self.bodies.sent(group[0].dialect.unwrap_or(self.case.dialect), group[0].sent)?;
             steps.push(StepTraffic::new(sent, self.bodies.arrivals(group)?, has_failed));
         }
         Ok(steps)
+    }
+
+    fn cost_of<'e>(&self, arrivals: impl Iterator<Item = &'e Arrival<'e>>) -> Result<EpisodeCost> {
+        let (manifest, mut calls) = (self.bodies.run.manifest(), Vec::new());
+        for Arrival { exchange, prompt } in arrivals.filter(|arrival| arrival.exchange.served.is_paid_for()) {
+            let (reply, tokenizer) = (self.bodies.run.body(exchange.reply)?, manifest.settings.tokenizer);
+            let stated = (manifest.uses_provider() && exchange.served == ServedBy::Model).then_some(&*reply);
+            calls.push(SentCall {
+                recorded: RecordedCall::of_exchange(&prompt.request.settings.model, stated, self.prices),
+                prompt: Some(prompt.shape(tokenizer)),
+                reply_tokens: tokenizer.count_reply(&exchange.dialect.read_reply(&reply).unwrap_or_default()),
+            });
+        }
+        Ok(EpisodeCost::of(&calls, self.prices))
+    }
+
+    /// Sets the tokens of a live episode against those of the baseline's. One that the proxy cut short has saved nothing.
+    fn compare_with_baseline(&mut self, episode: &Episode, result: &mut EpisodeResult) {
+        if episode.arm.is_none() && episode.purpose == Purpose::Measure {
+            self.tokens_of_baseline = result.tokens.net;
+        }
+        result.tokens.of_baseline = (!episode.is_unasked).then_some(self.tokens_of_baseline);
+        if result.findings.outcome.is_proxy_failure() {
+            result.tokens.net = result.tokens.net.max(self.tokens_of_baseline);
+        }
     }
 
     fn grade(&self, answer: &Reply, result: &mut EpisodeResult) {
@@ -263,7 +318,9 @@ impl<'a> CaseMeter<'a> {
 
     /// Compares the client's last reply with the last one that the stub gave.
     fn has_changed_reply(&self, episode: &Episode) -> Result<bool> {
-        let Some(response) = episode.steps_after_lead_in().last().and_then(|step| step.response.as_ref()) else {
+        let Some((last, response)) =
+            episode.steps_after_lead_in().last().and_then(|step| Some((step, step.response.as_ref()?)))
+        else {
             return Ok(false);
         };
         for exchange in Vec::from_iter(episode.exchanges()).into_iter().rev() {
@@ -271,7 +328,7 @@ impl<'a> CaseMeter<'a> {
                 break;
             }
             if let Some(said) = self.bodies.reply(exchange.dialect, exchange.reply)? {
-                let received = self.bodies.reply(self.case.dialect, response.body)?;
+                let received = self.bodies.reply(last.dialect.unwrap_or(self.case.dialect), response.body)?;
                 return Ok(received.is_some_and(|got| got.text != said.text || got.calls.len() != said.calls.len()));
             }
         }

@@ -1,9 +1,9 @@
 //! Turns one answer into its grades.
 
 use pressgauge_grade::graders::agreement::normal_form;
-use pressgauge_grade::{AnswerKey, JudgeTask, Mark, NoAnswer};
+use pressgauge_grade::{AnswerKey, JudgeTask, Mark, NoAnswer, Score};
 use pressgauge_protocol::{Digest, Reply};
-use pressgauge_record::JudgeRecord;
+use pressgauge_record::{Ending, JudgeRecord};
 
 use crate::EpisodeResult;
 
@@ -13,6 +13,14 @@ pub(crate) struct Grading<'a> {
     pub(crate) judge: Option<&'a JudgeRecord>,
     /// A case without an answer key is graded by its agreement with this answer.
     pub(crate) baseline_answer: Option<&'a Reply>,
+}
+
+/// A live task is right if it was solved. The work of a script is no answer, and gets no grade.
+pub(crate) fn grade_live_task(has_model: bool, replies: Digest, result: &mut EpisodeResult) {
+    let Some(ending) = result.findings.ending.filter(|_| has_model) else { return };
+    result.answer = Some(replies);
+    result.score = Some(Score::new(Mark::of(ending == Ending::Solved), None));
+    (result.findings.correct, result.findings.is_grade_certain) = (Some(ending == Ending::Solved), true);
 }
 
 impl Grading<'_> {

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use pressgauge_protocol::{Dialect, broken_rule, invalidates_signed_thinking};
-use pressgauge_record::{Episode, Exchange, RunReader, Step};
+use pressgauge_record::{Episode, Exchange, RunReader, ServedBy, Step};
 
 use super::traffic::{Bodies, main_call};
 
-/// The harness sends none of these headers, and each switches on features of the provider.
-const FEATURE_HEADERS: [&str; 2] = ["anthropic-beta", "openai-beta"];
+const STREAMING_CHANGED: &str = "whether the client's reply is a stream changed";
 
 #[derive(Debug, Default)]
 pub struct Inspection {
@@ -30,18 +29,29 @@ impl Inspection {
         if episode.arm.is_none() {
             return Ok(inspection);
         }
+        // A provider is shown all that arrives, and says for itself what it will not take.
+        let is_local = !bodies.run.manifest().uses_provider();
         for step in &episode.steps {
-            step.exchanges.iter().try_for_each(|exchange| inspection.add(bodies, dialect, step, exchange))?;
-            if changes_streaming(bodies.run, dialect, step)? {
-                inspection.unshown_changes.insert("whether the client's reply is a stream changed".to_owned());
+            let dialect = step.dialect.unwrap_or(dialect);
+            for exchange in step.exchanges.iter().filter(|exchange| is_local || exchange.served == ServedBy::Script) {
+                inspection.add(bodies, dialect, step, exchange)?;
             }
+            if changes_streaming(bodies.run, dialect, step)? {
+                inspection.unshown_changes.insert(STREAMING_CHANGED.to_owned());
+            }
+        }
+        if !is_local {
+            inspection.unshown_changes.retain(|change| change == STREAMING_CHANGED);
         }
         let own_steps =
             Vec::from_iter(episode.steps.iter().filter(|step| step.cause != pressgauge_record::Cause::Fetch));
-        for neighbours in own_steps.windows(2).filter(|_| dialect == Dialect::Anthropic) {
+        let is_anthropic =
+            |steps: &&[&Step]| steps.iter().all(|step| step.dialect.unwrap_or(dialect) == Dialect::Anthropic);
+        for neighbours in own_steps.windows(2).filter(is_anthropic).filter(|_| is_local) {
             let (earlier, later) = (bodies.arrivals([neighbours[0]])?, bodies.arrivals([neighbours[1]])?);
             if let (Some(earlier), Some(later)) = (main_call(&earlier), main_call(&later))
                 && invalidates_signed_thinking(&earlier.request, &later.request)
+                && !has_client_invalidated_thinking(bodies, neighbours)?
             {
                 inspection
                     .unshown_changes
@@ -52,8 +62,12 @@ impl Inspection {
     }
 
     fn add(&mut self, bodies: &Bodies<'_>, dialect: Dialect, step: &Step, exchange: &Exchange) -> Result<()> {
-        let headers = FEATURE_HEADERS.iter().filter(|name| exchange.headers.get(name).is_some());
-        self.unshown_changes.extend(headers.map(|name| format!("the header `{name}` added")));
+        for name in
+            Dialect::FEATURE_HEADERS.into_iter().filter(|name| exchange.headers.get(name) != step.headers.get(name))
+        {
+            let change = if step.headers.get(name).is_none() { "added" } else { "changed" };
+            self.unshown_changes.insert(format!("the header `{name}` {change}"));
+        }
         if (exchange.dialect, exchange.body) == (dialect, step.sent) {
             return Ok(());
         }
@@ -68,6 +82,13 @@ impl Inspection {
         }
         Ok(())
     }
+}
+
+/// An agent may rewrite its own history, and that is none of the proxy's doing.
+fn has_client_invalidated_thinking(bodies: &Bodies<'_>, neighbours: &[&Step]) -> Result<bool> {
+    let (earlier, later) =
+        (bodies.sent(Dialect::Anthropic, neighbours[0].sent)?, bodies.sent(Dialect::Anthropic, neighbours[1].sent)?);
+    Ok(neighbours[1].dialect.is_some() && invalidates_signed_thinking(&earlier.request, &later.request))
 }
 
 /// The harness reads a reply in either form, but a real client reads only the one that it asked for.

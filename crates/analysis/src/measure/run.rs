@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
+use pressgauge_pricing::PriceList;
 use pressgauge_protocol::Digest;
 use pressgauge_record::{Entry, EntryPlace, JudgeRecord, Purpose, RunReader, by_cluster};
 use rayon::prelude::*;
@@ -60,9 +61,9 @@ impl MeasuredRun for IndexedRun<'_> {
         let mut pricer = ConversationPricer::new(&prices, self.run.manifest().arms.len());
         let mut wanted = index.order.iter().filter(|&&case| round.is_none_or(|round| index.rounds[case] == round));
         while let cases @ [_, ..] = &Vec::from_iter(wanted.by_ref().take(CASES_AT_ONCE))[..] {
-            let measured: Vec<_> = self
-                .pool
-                .install(|| cases.par_iter().map(|&&case| index.measure_case(self.run, suite, case)).collect());
+            let measured: Vec<_> = self.pool.install(|| {
+                cases.par_iter().map(|&&case| index.measure_case(self.run, &prices, suite, case)).collect()
+            });
             measured.into_iter().try_for_each(|case| pricer.add(case?, &mut visit))?;
         }
         pricer.flush(&mut visit)
@@ -124,9 +125,9 @@ fn index_record(run: &RunReader) -> Result<(RunFacts, Vec<SuiteIndex>)> {
 }
 
 impl SuiteIndex {
-    fn measure_case(&self, run: &RunReader, suite: usize, index: usize) -> Result<UnpricedCase> {
+    fn measure_case(&self, run: &RunReader, prices: &PriceList, suite: usize, index: usize) -> Result<UnpricedCase> {
         let judged = |answer: Digest| self.grades.get(&(index, answer)).copied();
-        let mut meter = CaseMeter::new(run, self.cases[index], self.judge.as_ref(), &judged)?;
+        let mut meter = CaseMeter::new(run, prices, self.cases[index], self.judge.as_ref(), &judged)?;
         let mut measure = |purpose: Purpose, arm: usize| {
             let place = self.episodes.get(&(purpose, arm)).and_then(|places| places.get(index));
             place.filter(|place| **place != EntryPlace::default()).map(|&place| meter.measure(place)).transpose()

@@ -64,6 +64,11 @@ impl<'a> Bodies<'a> {
         Ok(prompt)
     }
 
+    /// Frees the prompts so far. Those of a live episode are many, and the next episode shares few of them.
+    pub(super) fn forget(&self) {
+        self.prompts.take();
+    }
+
     pub(super) fn sent(&self, dialect: Dialect, digest: Digest) -> Result<Rc<Prompt>> {
         self.prompt(dialect, digest)?.context("a request that the client sent cannot be read")
     }
@@ -156,6 +161,7 @@ impl<'a> StepTraffic<'a> {
         let at_least = if is_countable { 0 } else { sent.tokens };
         Tokens {
             before: sent.tokens,
+            of_baseline: None,
             after: self.main().map_or(0, |main| main.tokens).max(at_least),
             net: self.arrivals.iter().map(|arrival| arrival.prompt.tokens).sum::<u64>().max(at_least),
             minified: *sent.minified_tokens.get_or_init(|| tokens::minified_tokens(tokenizer, &sent.request)),

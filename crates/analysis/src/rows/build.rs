@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use pressgauge_protocol::Layer;
+use pressgauge_record::{CONTROL, RetrievalMode};
 use pressgauge_stats::clusters_needed;
 
 use super::inputs::RowInputs;
 use super::pairs::{Marks, Measure, PairKind};
 use super::verdict::Decision;
 use super::{verdict, warnings};
-use crate::{Agreement, EvidenceFate, FateCounts, Figures, JudgeFigures, Need, Row, SCORING_METHOD, Sides};
+use crate::{Agreement, Compared, EvidenceFate, FateCounts, Figures, JudgeFigures, Need, Row, SCORING_METHOD, Sides};
 
 pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
     let (totals, settings, cases) = (inputs.totals, &inputs.manifest.settings, inputs.count(|_| true));
@@ -23,15 +24,17 @@ pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
         baseline: sum.baseline / *pairs as f64,
         proxy: sum.proxy / *pairs as f64,
     };
+    let (is_live, uses_provider) = (inputs.suite.is_live, inputs.manifest.uses_provider());
+    let played = if is_live { inputs.count(|kind| !kind.is_unasked()) } else { cases };
     let dialects = &inputs.suite_totals.dialects;
     let mut row = Row {
         suite: inputs.suite.name.clone(),
         arm: inputs.arm.arm.clone(),
         role: inputs.arm.role,
-        dialect: if dialects.len() == 1 { dialects.iter().next().copied() } else { None },
+        dialect: if dialects.len() == 1 && !is_live { dialects.iter().next().copied() } else { None },
         stream: settings.stream,
         order: inputs.suite.order,
-        retrieval: settings.retrieval,
+        retrieval: if is_live { RetrievalMode::Live } else { settings.retrieval },
         cases,
         exercised: inputs.count(|kind| kind.proxy.is_exercised()),
         errors: inputs.count(|kind| kind.failed() || kind.has_model_error()),
@@ -58,10 +61,10 @@ pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
         layers: count_by(inputs, |kind| kind.proxy.layer),
         parameter_changes: inputs.distinct(|kind| &kind.proxy.parameter_changes),
         unshown_changes: inputs.distinct(|kind| &kind.proxy.unshown_changes),
-        share_changed: inputs.count(|kind| kind.proxy.layer >= Some(Layer::ContentAdded)) as f64 / cases as f64,
+        share_changed: inputs.count(|kind| kind.proxy.layer >= Some(Layer::ContentAdded)) as f64 / played.max(1) as f64,
         identical_by_construction: inputs.count(|kind| {
             let has_same_prompt = kind.proxy.layer < Some(Layer::ContentAdded) && kind.proxy.behaviour.keeps_settings;
-            inputs.is_pair(kind) && !kind.failed() && has_same_prompt
+            inputs.is_pair(kind) && !kind.failed() && has_same_prompt && !is_live && !uses_provider
         }),
         saving_without_pair: (saved > 0).then(|| (saved_without_pair(inputs) / saved as f64).clamp(0.0, 1.0)),
         fates,
@@ -70,6 +73,8 @@ pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
         sources: totals.sources.changed(),
         output_tokens: totals.output_tokens,
         cost: figures.tokens().map(|_| cost(inputs)),
+        cost_billed: (uses_provider && inputs.suite.name != CONTROL).then_some(totals.billed),
+        live: is_live.then(|| totals.used.live_figures(inputs.manifest.model.is_none())),
         cost_grounds: totals.cost_grounds.clone(),
         metrics: match inputs.measure {
             Measure::Accuracy => totals.metrics.iter().map(|(name, sums)| (name.clone(), mean(sums))).collect(),
@@ -97,11 +102,16 @@ fn saved_without_pair(inputs: &RowInputs<'_>) -> f64 {
 }
 
 /// The answers to the unasked cases are taken to cost what those in the sample do, so that output keeps its weight in the bill.
-fn cost(inputs: &RowInputs<'_>) -> Sides<f64> {
+fn cost(inputs: &RowInputs<'_>) -> Compared<f64> {
     let asked = inputs.count(|kind| kind.is_put_to_model && !kind.is_unasked());
-    let factor = inputs.count(PairKind::is_unasked) as f64 / asked.max(1) as f64;
+    let factor = inputs.count(|kind| kind.is_unasked() && !kind.proxy.is_live) as f64 / asked.max(1) as f64;
     let (cost, answers) = (inputs.totals.cost, inputs.totals.cost_of_answers);
-    Sides { baseline: cost.baseline + factor * answers.baseline, proxy: cost.proxy + factor * answers.proxy }
+    Compared {
+        baseline: cost.baseline + factor * answers.baseline,
+        proxy: cost.proxy + factor * answers.proxy,
+        ratio: inputs.totals.used.cost_of_episode().ratio,
+        has_ratio: inputs.suite.is_live || inputs.manifest.uses_provider(),
+    }
 }
 
 fn figures(inputs: &RowInputs<'_>) -> Figures {

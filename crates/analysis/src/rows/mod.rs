@@ -4,5 +4,6 @@ pub(crate) mod build;
 pub(crate) mod inputs;
 pub(crate) mod pairs;
 pub(crate) mod totals;
+mod use_totals;
 pub(crate) mod verdict;
 mod warnings;

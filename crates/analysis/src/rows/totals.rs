@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexMap;
-use pressgauge_pricing::{Grounds, Prices, TOKENS_PER_PRICE};
+use pressgauge_pricing::{Grounds, TOKENS_PER_PRICE};
 use pressgauge_protocol::{Dialect, Digest};
+use pressgauge_record::Manifest;
 
 use super::pairs::{Measure, PairKind};
+use super::use_totals::UseTotals;
 use crate::sample::Sample;
 use crate::tokens::SourceTotals;
 use crate::{EpisodeResult, FactCounts, MeasuredCase, Sides, Tokens};
@@ -29,10 +31,13 @@ pub(crate) struct SuiteTotals {
 pub(super) struct ArmTotals {
     pub(super) groups: IndexMap<PairKind, CaseGroup>,
     pub(super) cost: Sides<f64>,
-    /// The part of the cost that is the model's answers.
+    /// The part of the cost that only a case which was put to the model has.
     pub(super) cost_of_answers: Sides<f64>,
     /// The tokens saved on unasked requests that are larger than any in the sample, which cannot stand for them.
     pub(super) saved_beyond_sample: i64,
+    /// The dollars for the usage that a provider stated.
+    pub(super) billed: Sides<f64>,
+    pub(super) used: UseTotals,
     pub(super) cost_grounds: Option<Grounds>,
     pub(super) output_tokens: Option<Sides<u64>>,
     pub(super) claimed_saved: Option<i64>,
@@ -55,7 +60,7 @@ pub(super) struct CaseGroup {
 }
 
 impl SuiteTotals {
-    pub(crate) fn add(&mut self, case: &MeasuredCase, samples: &[Sample], prices: &Prices) {
+    pub(crate) fn add(&mut self, case: &MeasuredCase, samples: &[Sample], manifest: &Manifest) {
         let number = self.clusters.len() as u32;
         let is_new_cluster = case.facts.cluster != self.latest_cluster;
         self.clusters.push(self.clusters.last().map_or(0, |latest| latest + u32::from(is_new_cluster)));
@@ -66,7 +71,13 @@ impl SuiteTotals {
         for ((totals, result), sample) in self.arms.iter_mut().zip(&case.results[1..]).zip(samples) {
             let Some((baseline, proxy)) = case.baseline().zip(result.as_ref()) else { continue };
             let Some(kind) = PairKind::of(case, proxy) else { continue };
-            totals.add_figures(&kind, baseline, proxy, prices);
+            // A live episode that the model's server broke off would pass for a short and cheap one.
+            let is_cut_short = kind.proxy.is_live && kind.has_model_error();
+            let tokens = if is_cut_short { Tokens::default() } else { proxy.tokens };
+            if !is_cut_short {
+                totals.add_cost(&kind, [baseline, proxy], self.clusters[number as usize], manifest);
+                totals.add_figures(&kind, baseline, proxy);
+            }
             if kind.is_unasked() && proxy.tokens.before > sample.largest_request_tokens {
                 totals.saved_beyond_sample += proxy.tokens.saved();
             }
@@ -75,35 +86,47 @@ impl SuiteTotals {
                 group.first_case = (case.index, case.facts.id.clone());
             }
             group.cases.push(number);
-            group.tokens = [group.tokens, proxy.tokens].into_iter().sum();
+            group.tokens = [group.tokens, tokens].into_iter().sum();
             group.largest_request_tokens = group.largest_request_tokens.max(proxy.tokens.before);
         }
     }
 }
 
 impl ArmTotals {
-    fn add_figures(&mut self, kind: &PairKind, baseline: &EpisodeResult, proxy: &EpisodeResult, prices: &Prices) {
-        // Output counts only where both sides answered, so that a failure does not look like brevity.
-        let output = baseline.output_tokens.zip(proxy.output_tokens);
-        let (baseline_output, proxy_output) = output.unwrap_or_default();
-        if output.is_some() {
-            let sum = self.output_tokens.get_or_insert_default();
-            sum.baseline += baseline_output;
-            sum.proxy += proxy_output;
+    fn add_cost(&mut self, kind: &PairKind, [baseline, proxy]: [&EpisodeResult; 2], cluster: u32, manifest: &Manifest) {
+        let at_least = |baseline: f64, proxy: f64| {
+            let saves_nothing = kind.failed() || kind.proxy.behaviour.skipped_lead_in;
+            if saves_nothing { proxy.max(baseline) } else { proxy }
+        };
+        let both_used = baseline.used.as_ref().zip(proxy.used.as_ref());
+        both_used.iter().for_each(|(baseline, proxy)| self.billed.add([baseline.billed, proxy.billed]));
+        if kind.proxy.is_live || (manifest.uses_provider() && kind.is_put_to_model && !kind.baseline.lacks_key) {
+            let Some((baseline_used, proxy_used)) = both_used.filter(|_| !kind.has_model_error()) else { return };
+            let dollars = [baseline.cost, at_least(baseline.cost, proxy.cost)];
+            self.cost.add(dollars);
+            self.cost_of_answers.add(dollars);
+            self.used.add(cluster, [baseline, proxy], dollars);
+            for used in [baseline_used, proxy_used].iter().filter(|_| manifest.uses_provider()) {
+                self.cost_grounds.get_or_insert_default().add(&used.grounds);
+            }
+            return;
         }
-        let answer_price = baseline.traffic_pricing.as_ref().map_or(prices.output, |pricing| pricing.answer_price);
-        let cost_of_answer = |tokens: u64| tokens as f64 * answer_price / TOKENS_PER_PRICE;
-        let baseline_cost = baseline.cost + cost_of_answer(baseline_output);
-        let proxy_cost = proxy.cost + cost_of_answer(proxy_output);
-        self.cost_of_answers.baseline += cost_of_answer(baseline_output);
-        self.cost_of_answers.proxy += cost_of_answer(proxy_output);
+        // Output counts only where both sides answered, so that a failure does not look like brevity.
+        let output: [u64; 2] = baseline.output_tokens.zip(proxy.output_tokens).unwrap_or_default().into();
+        let price =
+            baseline.traffic_pricing.as_ref().map_or(manifest.settings.prices.output, |pricing| pricing.answer_price);
+        let answers = output.map(|tokens| tokens as f64 * price / TOKENS_PER_PRICE);
+        self.cost_of_answers.add(answers);
+        self.cost.add([baseline.cost + answers[0], at_least(baseline.cost + answers[0], proxy.cost + answers[1])]);
         if let Some(pricing) = &baseline.traffic_pricing {
             self.cost_grounds.get_or_insert_default().add(&pricing.grounds);
         }
-        let saves_nothing = kind.failed() || kind.proxy.behaviour.skipped_lead_in;
-        self.cost.baseline += baseline_cost;
-        self.cost.proxy += if saves_nothing { proxy_cost.max(baseline_cost) } else { proxy_cost };
+    }
 
+    fn add_figures(&mut self, kind: &PairKind, baseline: &EpisodeResult, proxy: &EpisodeResult) {
+        if let Some(output) = baseline.output_tokens.zip(proxy.output_tokens) {
+            self.output_tokens.get_or_insert_default().add(output.into());
+        }
         self.claimed_saved = self.claimed_saved.into_iter().chain(proxy.claimed_saved).reduce(i64::saturating_add);
         self.fetch_tokens += proxy.fetch_tokens.unwrap_or(0);
         proxy.sources.iter().for_each(|source| self.sources.add(source.clone()));

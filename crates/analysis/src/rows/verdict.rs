@@ -38,7 +38,14 @@ pub(super) fn decide(inputs: &RowInputs<'_>, figures: &Figures) -> Decision {
         damage_control: damage_control(inputs, margin.unwrap_or_default()),
         margin: margin.unwrap_or_default(),
     };
-    let finding = counted.finding();
+    let finding = match (counted.finding(), all) {
+        // A proxy has more chances to exercise a long episode, and long ones fail more often with any proxy or none. So a loss on
+        // the exercised live tasks counts only if it shows on all of them.
+        (Finding::Degraded, Some(all)) if inputs.suite.is_live && !all.is_degraded(counted.margin) => {
+            Finding::TooFewPairs { more_needed: all.more_pairs_needed(counted.margin) }
+        }
+        (finding, _) => finding,
+    };
     let would_pass = finding.verdict() == Verdict::Preserved;
     let lasting_doubt = would_pass.then(|| lasting_doubt(inputs)).flatten();
     let passing_doubt = || {
@@ -73,7 +80,7 @@ fn lasting_doubt(inputs: &RowInputs<'_>) -> Option<String> {
         Some("an earlier version measured it, and did not look for all that can block a pass".to_owned())
     } else if let Some(changes) = unshown_changes(inputs) {
         Some(format!("the model was not shown all that the proxy changed: {changes}"))
-    } else if inputs.manifest.settings.retrieval == RetrievalMode::Needed {
+    } else if inputs.manifest.settings.retrieval == RetrievalMode::Needed && !inputs.suite.is_live {
         Some("retrieval `needed` knows when the answer is missing, so this is a best case".to_owned())
     } else if inputs.kinds().any(|kind| kind.proxy.behaviour.called_again_unasked) {
         Some(
@@ -118,7 +125,7 @@ fn doubtful_cases(inputs: &RowInputs<'_>, margin: f64) -> Option<String> {
 }
 
 fn flaw_in_the_test(inputs: &RowInputs<'_>, margin: f64) -> Option<&'static str> {
-    if inputs.kinds().any(|kind| kind.is_tested() && kind.has_model_error()) {
+    if inputs.kinds().any(|kind| (kind.is_tested() || kind.proxy.is_live) && kind.has_model_error()) {
         Some("the model failed on some exercised cases, and those may be the damaged ones")
     } else if inputs.kinds().any(|kind| kind.failed() && kind.overflowed()) {
         Some("it failed on cases that are too large for the model, and so in no pair")
@@ -177,7 +184,8 @@ fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &VerdictInputs) -> 
             };
             match inputs.measure {
                 Measure::Accuracy => {
-                    format!("accuracy fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{remarks}")
+                    let measure = if inputs.suite.is_live { "the share solved" } else { "accuracy" };
+                    format!("{measure} fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{remarks}")
                 }
                 Measure::Agreement => format!(
                     "agreement is {loss:.1} points ({low:.1} to {high:.1}) below that under a harmless change{remarks}; other answers need not be worse ones"
@@ -227,6 +235,8 @@ fn why_no_pair(inputs: &RowInputs<'_>) -> &'static str {
     let tested = || inputs.kinds().filter(|kind| kind.is_tested() && !kind.is_unasked());
     if inputs.kinds().all(|kind| kind.failed()) {
         "every case failed on this arm"
+    } else if inputs.manifest.model.is_none() && inputs.suite.is_live {
+        "a script played the model's part, which says nothing about accuracy"
     } else if inputs.manifest.model.is_none() {
         "no model was asked"
     } else if inputs.suite.name == CONTROL {

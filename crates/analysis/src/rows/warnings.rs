@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use pressgauge_record::{CONTROL, Incident, Outcome, RetrievalMode, Role};
+use pressgauge_record::{CONTROL, Ending, Incident, Outcome, RetrievalMode, Role};
 use pressgauge_stats::Verdict;
 use pressgauge_support::{dollars, quantity, whole_percent};
 
@@ -22,7 +22,7 @@ const STABLE_PREFIX: f64 = 0.98;
 
 type Check = fn(&RowInputs<'_>, &Row) -> Option<String>;
 
-const CHECKS: [(WarningKind, Check); 35] = [
+const CHECKS: [(WarningKind, Check); 38] = [
     (ClaimDiffers, claim_differs),
     (ClaimOmitsExchanges, claim_omits_exchanges),
     (ClaimMissing, |inputs, row| {
@@ -50,12 +50,15 @@ const CHECKS: [(WarningKind, Check); 35] = [
     }),
     (ChangesModel, |inputs, _| {
         let model = inputs.kinds().find_map(|kind| kind.proxy.behaviour.other_model.as_ref())?;
-        Some(format!(
-            "It changes the model to `{model}`. That is not a saving, and its effect on answers was not measured."
-        ))
+        let effect = match inputs.manifest.uses_provider() {
+            true => "The answers and the cost are that model's.",
+            false => "That is not a saving, and its effect on answers was not measured.",
+        };
+        Some(format!("It changes the model to `{model}`. {effect}"))
     }),
     (ChangesTemperature, |inputs, _| {
-        let count = of_cases(inputs, |kind| kind.proxy.behaviour.changed_temperature)?;
+        let count = of_cases(inputs, |kind| kind.proxy.behaviour.changed_temperature)
+            .filter(|_| !inputs.manifest.uses_provider())?;
         Some(format!(
             "It changes the temperature of {count}. The model was still asked at 0, so the effect was not measured."
         ))
@@ -149,6 +152,17 @@ const CHECKS: [(WarningKind, Check); 35] = [
         ))
     }),
     (SuiteCaveat, |inputs, _| inputs.suite.caveat.clone()),
+    (Scripted, |_, row| {
+        row.live.as_ref().filter(|live| live.scripted)?;
+        Some("These rows are scripted: no model was asked, so they give no verdict on accuracy.".to_owned())
+    }),
+    (SilentAgent, |inputs, _| {
+        let count = of_cases(inputs, |kind| kind.baseline.ending.is_some() && kind.baseline.layer.is_none())?;
+        Some(format!(
+            "In {count} the agent sent no request. It must take its address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or be given {{base_url}}. What it printed is in the run's logs folder."
+        ))
+    }),
+    (LimitsReached, limits_reached),
     (TooFewClusters, |inputs, row| {
         let could_pair = |kind: &PairKind| kind.own_measure() == inputs.measure && kind.has_baseline_answer;
         let flawless = inputs.paired(|kind| could_pair(kind).then_some(Marks { baseline: true, proxy: true }));
@@ -239,6 +253,24 @@ pub(super) fn of_row(inputs: &RowInputs<'_>, row: &Row) -> Vec<Warning> {
     CHECKS.iter().filter_map(|(kind, check)| Some(Warning { kind: *kind, message: check(inputs, row)? })).collect()
 }
 
+fn limits_reached(_: &RowInputs<'_>, row: &Row) -> Option<String> {
+    let limits = [
+        (Ending::StepLimit, "steps"),
+        (Ending::TimeLimit, "time"),
+        (Ending::SpendingLimit, "spending"),
+        (Ending::WindowLimit, "the model's window"),
+    ];
+    let endings = &row.live.as_ref()?.endings;
+    let describe = |(limit, name): (Ending, &str)| {
+        let [baseline, proxy] =
+            [&endings.baseline, &endings.proxy].map(|counts| counts.get(&limit).copied().unwrap_or(0));
+        (baseline + proxy > 0).then(|| format!("that of {name}, {baseline} without the proxy and {proxy} with it"))
+    };
+    let reached = Vec::from_iter(limits.into_iter().filter_map(describe));
+    (!reached.is_empty())
+        .then(|| format!("Episodes that reached a limit, and so are unsolved: {}.", reached.join("; ")))
+}
+
 fn claim_differs(inputs: &RowInputs<'_>, row: &Row) -> Option<String> {
     let claimed = row.claimed_saved?;
     let measured = inputs.tokens(|kind| kind.has_claim).saved();
@@ -294,5 +326,6 @@ fn incidents(inputs: &RowInputs<'_>, verb: &str, cause: fn(&Incident) -> Option<
 /// Counts cases in words, as in "3 of 60 cases", unless there are none.
 fn of_cases(inputs: &RowInputs<'_>, is_counted: impl Fn(&PairKind) -> bool) -> Option<String> {
     let count = inputs.count(is_counted);
-    (count > 0).then(|| format!("{count} of {}", quantity(inputs.count(|_| true), "case")))
+    let played = inputs.count(|kind| !(kind.proxy.is_live && kind.is_unasked()));
+    (count > 0).then(|| format!("{count} of {}", quantity(played, "case")))
 }

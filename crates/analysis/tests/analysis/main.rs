@@ -32,8 +32,16 @@ fn words(count: usize) -> String {
 impl Run {
     fn of(cases: usize) -> Run {
         let (digest, folder) = (Digest::of(""), tempfile::tempdir().unwrap());
-        let suite =
-            SuiteInfo { name: "suite".into(), cases, digest, order: None, data: Vec::new(), caveat: None, rounds: 0 };
+        let suite = SuiteInfo {
+            name: "suite".into(),
+            cases,
+            digest,
+            order: None,
+            data: Vec::new(),
+            caveat: None,
+            rounds: 0,
+            is_live: false,
+        };
         let arm = ArmInfo {
             arm: arm(),
             role: Role::UnderTest,
@@ -63,6 +71,7 @@ impl Run {
             explain_exchanges(&mut steps, |digest| self.writer.reader().body(digest).ok());
             let (suite, case, purpose, outcome) = ("suite".into(), id.to_string(), Purpose::Measure, Outcome::Answered);
             let episode = Episode {
+                ending: None,
                 suite,
                 case,
                 arm,
@@ -97,6 +106,8 @@ impl Run {
             }
         };
         Step {
+            dialect: None,
+            headers: Default::default(),
             cause,
             sent,
             exchanges: arrived.iter().map(exchange).collect(),

@@ -4,8 +4,10 @@
 //! and `--endpoint` then tries it.
 
 pub(crate) mod canned;
+pub(crate) mod deciding;
 pub(crate) mod fetching;
 pub(crate) mod ollama;
 mod openai_compatible;
+pub(crate) mod provider;
 pub(crate) mod scripted;
 pub(crate) mod when_changed;

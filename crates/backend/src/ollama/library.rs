@@ -13,14 +13,12 @@ use crate::{ModelChoice, NotDownloaded};
 
 /// The model that runs on any laptop.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+/// This is the smallest pinned model that can use tools.
+pub const CAPABLE_MODEL: &str = "ibm-granite/granite-3.3-2b-instruct";
 
 /// The pinned models that answer questions, from the smallest to the most capable.
-pub const PINNED_CHAT_MODELS: [&str; 4] = [
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-    DEFAULT_MODEL,
-    "HuggingFaceTB/SmolLM2-1.7B-Instruct",
-    "ibm-granite/granite-3.3-2b-instruct",
-];
+pub const PINNED_CHAT_MODELS: [&str; 4] =
+    ["HuggingFaceTB/SmolLM2-135M-Instruct", DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-1.7B-Instruct", CAPABLE_MODEL];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Availability {

@@ -13,6 +13,7 @@ use pressgauge_stats::Verdict;
 use super::shared::{DIALECTS, Decoding, Sources, one_of};
 
 const MAX_LANES: usize = 256;
+const PROVIDER: &str = "A real provider";
 const LARGE: &str = "Large runs";
 
 #[derive(Args)]
@@ -22,7 +23,7 @@ pub(crate) struct Eval {
     /// A proxy to measure, in place of the configuration's; repeatable
     #[arg(long, value_name = "NAME[:LEVEL]|FILE")]
     pub(crate) proxy: Vec<String>,
-    /// A suite, or a file or folder of requests, questions or payloads, in place of the configuration's; repeatable
+    /// A suite, or a file or folder of tasks, requests, questions or payloads, in place of the configuration's; repeatable
     #[arg(long, value_name = "NAME|FILE|DIR")]
     pub(crate) suite: Vec<String>,
     #[command(flatten)]
@@ -30,7 +31,7 @@ pub(crate) struct Eval {
     /// Run each suite's first N cases
     #[arg(long, value_name = "N", value_parser = |n: &str| n.parse::<NonZeroUsize>().or(Err("give a whole number of at least 1")))]
     pub(crate) limit: Option<NonZeroUsize>,
-    /// An Ollama model, a Hugging Face repository, or a model that the endpoints serve
+    /// An Ollama model, a Hugging Face repository, or a model of the endpoints or the provider
     #[arg(long, value_name = "NAME")]
     pub(crate) model: Option<String>,
     /// Measure bytes and tokens only
@@ -77,6 +78,12 @@ pub(crate) struct Eval {
     /// An Ollama or OpenAI-compatible server to spread the cases over; repeatable. Its key is in PRESSGAUGE_API_KEY
     #[arg(long, value_name = "URL", conflicts_with = "no_model", help_heading = LARGE)]
     pub(crate) endpoint: Vec<String>,
+    /// Pass every request to this provider, with the key in PRESSGAUGE_API_KEY or in the provider's own variable
+    #[arg(long, value_name = "URL", requires = "max_spend", conflicts_with_all = ["no_model", "endpoint", "judge_model", "window"], help_heading = PROVIDER)]
+    pub(crate) provider: Option<String>,
+    /// Stop before the run has spent more than this at the provider, in all its sittings together
+    #[arg(long, value_name = "DOLLARS", requires = "provider", value_parser = amount_of_money, help_heading = PROVIDER)]
+    pub(crate) max_spend: Option<f64>,
     /// How many cases run at once [default: one for each server]
     #[arg(long, value_name = "N", value_parser = lanes, help_heading = LARGE)]
     pub(crate) lanes: Option<NonZeroUsize>,
@@ -204,4 +211,9 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 fn lanes(text: &str) -> Result<NonZeroUsize, String> {
     let lanes = text.parse::<NonZeroUsize>().ok().filter(|lanes| lanes.get() <= MAX_LANES);
     lanes.ok_or(format!("give a whole number from 1 to {MAX_LANES}"))
+}
+
+fn amount_of_money(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount.filter(|amount| amount.is_finite() && *amount > 0.0).ok_or("give dollars above 0, such as 20 or 0.50")
 }

@@ -60,7 +60,7 @@ pub(crate) struct Proxy {
     #[arg(long, group = "rewrite")]
     pub(crate) cut_question: bool,
     /// Make a crude change whose effect on the bill is known, as a control
-    #[arg(long, group = "rewrite", value_parser = one_of::<Control>(&["empty-observations", "rolling-mask", "no-cache-marks"]))]
+    #[arg(long, group = "rewrite", value_parser = one_of::<Control>(&["empty-observations", "rolling-mask", "no-cache-marks", "cut-observations"]))]
     pub(crate) control: Option<Control>,
     /// Pipe each tool result through PROGRAM
     #[arg(long, group = "rewrite", group = "piped", requires = "program")]

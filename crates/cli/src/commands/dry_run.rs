@@ -18,6 +18,12 @@ pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
         estimate.suites.iter().map(line),
     );
     let mut facts = vec![format!("Arms: {}, the baseline included. Lanes: {}.", estimate.arms, estimate.lanes)];
+    if estimate.episodes_of_agents > 0 {
+        facts.push(format!(
+            "Episodes of your agent: {}. It was not started, so the calls and the time leave them out.",
+            HumanCount(estimate.episodes_of_agents as u64)
+        ));
+    }
     let Some(calls) = estimate.model_calls else {
         facts.extend(["Model calls: 0.".to_owned(), format!("Expected time: about {}.", HumanDuration(estimate.time))]);
         page.list(facts);
@@ -44,7 +50,12 @@ pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
         true => "at this model's pace in its last run",
         false => "at the pace of the default model on two cores. Any short run measures this model's own",
     };
-    facts.push(format!("Expected time: about {}, {pace}.", HumanDuration(estimate.time)));
+    facts.push(
+        estimate
+            .spending
+            .clone()
+            .unwrap_or_else(|| format!("Expected time: about {}, {pace}.", HumanDuration(estimate.time))),
+    );
     if estimate.can_stop_early {
         facts.push("Those are the most that it takes. A row stops as soon as its verdict is settled.".to_owned());
     }

@@ -11,6 +11,7 @@ use pressgauge_protocol::{RecordedExchange, Reply, Tokenizer};
 use pressgauge_record::{RecordingReader, RecordingWriter, whole_line};
 use pressgauge_stub::{Exchange, Script, Stub};
 use pressgauge_support::{Cache, Encoding, TextFile};
+use pressgauge_tasks::read_script;
 
 use super::listening::listen;
 use crate::args::{self, Listen, Sources};
@@ -93,16 +94,4 @@ pub(super) fn unpack(path: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn read_script(path: &Path) -> Result<Vec<Reply>> {
-    const SHAPE: &str =
-        r#"write each reply as {"text": "…"} or {"calls": [{"id": "…", "name": "…", "arguments": "{}"}]}"#;
-    let text = pressgauge_support::read_text(path)?;
-    let parse = |(number, line): (usize, &str)| {
-        serde_json::from_str(line).map_err(|error| {
-            anyhow!("{}, line {number}: {}; {SHAPE}", path.display(), pressgauge_support::json_problem(&error))
-        })
-    };
-    (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(parse).collect()
 }

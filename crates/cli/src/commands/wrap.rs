@@ -69,7 +69,7 @@ pub(super) async fn run(args: Wrap) -> Result<ExitCode> {
         }
         servers.spawn(reference.clone().serve(listener, upstream));
     }
-    bypass_web_proxy(&mut command);
+    pressgauge_support::bypass_web_proxy(command.as_std_mut());
     let mut signals = SignalsInfo::<WithOrigin>::new(PASSED_ON)?;
     let child = command.args(arguments).spawn();
     let mut child =
@@ -105,18 +105,5 @@ impl Provider {
         let Some((name, url)) = named.or_else(|| self.variables.iter().find_map(in_variable)) else { return Ok(None) };
         // What the client itself would have used is a whole base URL, whatever path it ends in.
         Ok(Some((url.parse().with_context(|| format!("{name} is not a URL"))?, "")))
-    }
-}
-
-/// A client that is told to use a web proxy would send even loopback traffic there.
-fn bypass_web_proxy(command: &mut Command) {
-    let is_web_proxy =
-        |name: &str| ["http_proxy", "https_proxy", "all_proxy"].iter().any(|known| name.eq_ignore_ascii_case(known));
-    if std::env::vars_os().any(|(name, _)| name.to_str().is_some_and(is_web_proxy)) {
-        const NAMES: [&str; 2] = ["no_proxy", "NO_PROXY"];
-        let exempt = NAMES.iter().find_map(|name| std::env::var(name).ok().filter(|hosts| !hosts.is_empty()));
-        let exempt =
-            exempt.map_or("127.0.0.1".to_owned(), |hosts| if hosts == "*" { hosts } else { hosts + ",127.0.0.1" });
-        command.envs(NAMES.map(|name| (name, &exempt)));
     }
 }

@@ -2,6 +2,7 @@
 
 mod agent_logs;
 mod agent_requests;
+mod agent_tasks;
 mod agreement;
 mod bad_input;
 mod bill;
@@ -19,8 +20,12 @@ mod gate;
 mod housekeeping;
 mod judge;
 mod leaks;
+mod live_agents;
+mod live_limits;
 mod ollama;
 mod probes;
+mod provider;
+mod provider_runs;
 mod publish;
 mod record;
 mod reference;

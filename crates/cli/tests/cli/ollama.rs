@@ -13,8 +13,19 @@ use axum::{Extension, Json, Router};
 use pressgauge_protocol::Tokenizer;
 use serde_json::{Value, json};
 
-const MODELS: [&str; 10] =
-    ["reader", "quoter", "reciter", "skimmer", "guesser", "parrot", "waverer", "tool-user", "good-judge", "bad-judge"];
+const MODELS: [&str; 11] = [
+    "reader",
+    "quoter",
+    "reciter",
+    "skimmer",
+    "guesser",
+    "parrot",
+    "waverer",
+    "tool-user",
+    "tool-user-at-work",
+    "good-judge",
+    "bad-judge",
+];
 pub(crate) const KEY: &str = "open-sesame";
 
 pub(crate) struct Ollama {
@@ -48,7 +59,9 @@ impl Ollama {
         let listed = MODELS.map(model);
         let show = async |Json(body): Json<Value>| {
             let capabilities = if body.to_string().contains("tool-user") { json!(["tools"]) } else { json!([]) };
-            Json(json!({"template": "T", "model_info": {"llama.context_length": 2048}, "capabilities": capabilities}))
+            Json(
+                json!({"template": "T", "model_info": {"llama.context_length": if body.to_string().contains("at-work") { 8192 } else { 2048 }}, "capabilities": capabilities}),
+            )
         };
         let routes = Router::new()
             .route("/api/version", get(async || Json(json!({"version": "0.24.0"}))))
@@ -168,6 +181,21 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
         let (said, reason) = said.strip_suffix("...").map_or((said.as_str(), "stop"), |start| (start, "length"));
         return ok(json!({"message": {"content": said}, "done": true, "done_reason": reason}));
     }
+    if model.starts_with("tool-user-at-work") {
+        // It reads the notes, and copies the code if it sees one.
+        let code = prompt.split_once("the code is ").and_then(|(_, rest)| rest.split_whitespace().next());
+        let command = match texts.len() {
+            2 => Some("cat notes.txt".to_owned()),
+            4 => code.map(|code| format!("echo {code} > answer")),
+            _ => None,
+        };
+        let calls = Vec::from_iter(
+            command.map(|command| json!({"function": {"name": "shell", "arguments": {"command": command}}})),
+        );
+        return ok(
+            json!({"message": {"content": if calls.is_empty() { "Done." } else { "" }, "tool_calls": calls}, "done": true, "done_reason": "stop"}),
+        );
+    }
     let marker =
         prompt.split_once("<<").and_then(|(_, rest)| rest.split_once(">>")).filter(|_| model.starts_with("tool-user"));
     let message = match (look_up(&prompt), marker) {
@@ -201,7 +229,7 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
 }
 
 /// Answers "What is the value of k7?" with the first `val-…` after that key.
-fn look_up(prompt: &str) -> Option<&str> {
+pub(crate) fn look_up(prompt: &str) -> Option<&str> {
     let (before, after) = prompt.split_once("What is the value of ")?;
     let (key, after) = after.split_once('?')?;
     let mut words = [before, after].into_iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '-'));

@@ -10,6 +10,7 @@ mod browser;
 mod clients;
 mod compressors;
 mod judge;
+mod live_agents;
 mod llama_cpp;
 mod ollama;
 #[allow(dead_code)]

@@ -9,4 +9,5 @@ pub mod final_number;
 pub mod free_text;
 pub mod function_calls;
 pub mod spans;
+pub mod task_check;
 pub mod value;

@@ -56,7 +56,7 @@ impl JudgeTask {
                 Answer::FromModel { reply, first_tokens } if first_tokens.is_empty() => vec![(reply.text, 0.0)],
                 Answer::FromModel { first_tokens, .. } => first_tokens,
                 Answer::Overflow => return Ok(None),
-                Answer::Scripted(_) | Answer::Fetch(_) => bail!("only a model can judge"),
+                _ => bail!("only a local model can judge"),
             };
         let [right, wrong] = LABELS.map(|label| {
             let spellings = first_tokens.iter().filter(|(token, _)| token.trim().eq_ignore_ascii_case(label));

@@ -15,8 +15,11 @@ const TRUNCATE: &str = "truncate";
 const CONTROLS: [&str; 2] = [TRUNCATE, "passthrough"];
 /// This is a second damage control, for the suites in which all that an answer needs is in the question.
 pub(crate) const CUT_QUESTION: &str = "cut-question";
+/// This is the damage control of live tasks.
+pub(crate) const CUT_OBSERVATIONS: &str = "cut-observations";
 /// A run has these controls only if it names them, or if a suite needs them.
-const OTHER_CONTROLS: [&str; 4] = [CUT_QUESTION, "empty-observations", "rolling-mask", "no-cache-marks"];
+const OTHER_CONTROLS: [&str; 5] =
+    [CUT_QUESTION, CUT_OBSERVATIONS, "empty-observations", "rolling-mask", "no-cache-marks"];
 
 /// The specs that come with the program: each name with its TOML.
 pub struct BuiltInSpecs(pub Vec<(&'static str, &'static str)>);
@@ -76,26 +79,33 @@ impl BuiltInSpecs {
         found.ok_or_else(|| unknown_name("proxy", name, self.0.iter().map(|(known, _)| *known)))
     }
 
-    /// Makes the control that cuts the question a damage control of these suites, and of no other. Where a payload holds the
-    /// answer, a model that misses the question has not shown that it reads the payload.
-    pub(crate) fn add_question_control(&self, arms: &mut Vec<ArmPlan>, suites: Vec<String>) -> Result<()> {
+    /// Makes a control a damage control of these suites, and of no other. For example, where a payload holds the answer, a
+    /// model that misses the question has not shown that it reads the payload.
+    pub(crate) fn add_damage_control(&self, name: &str, arms: &mut Vec<ArmPlan>, suites: Vec<String>) -> Result<()> {
         if !suites.is_empty() {
-            arms.retain(|arm| arm.spec.name != CUT_QUESTION || arm.folder.is_some());
+            arms.retain(|arm| arm.spec.name != name || arm.folder.is_some());
             let control = |arm: ArmPlan| ArmPlan { role: Role::DamageControl, suites: suites.clone(), ..arm };
-            arms.extend(self.arms(CUT_QUESTION, Path::new(""))?.into_iter().map(control));
+            arms.extend(self.arms(name, Path::new(""))?.into_iter().map(control));
         }
         Ok(())
     }
 
-    /// Adds each control that is not there. Where some of its levels were chosen, it adds only the
-    /// damage control.
-    pub(crate) fn add_controls(&self, arms: &mut Vec<ArmPlan>) -> Result<()> {
+    /// Adds each control that is not there, for these suites or, if none is listed, for all. Where some of its levels were
+    /// chosen, it adds only the damage control.
+    pub(crate) fn add_controls(
+        &self,
+        arms: &mut Vec<ArmPlan>,
+        suites: &[String],
+        only_damage_control: bool,
+    ) -> Result<()> {
         for name in CONTROLS {
-            let is_chosen = arms.iter().any(|arm| arm.spec.name == name && arm.folder.is_none());
+            let is_wanted_whole =
+                !only_damage_control && !arms.iter().any(|arm| arm.spec.name == name && arm.folder.is_none());
             let has_damage_control = arms.iter().any(|arm| arm.role == Role::DamageControl);
             let is_missing =
-                |control: &ArmPlan| !is_chosen || (control.role == Role::DamageControl && !has_damage_control);
-            arms.extend(self.arms(name, Path::new(""))?.into_iter().filter(is_missing));
+                |control: &ArmPlan| is_wanted_whole || (control.role == Role::DamageControl && !has_damage_control);
+            let missing = self.arms(name, Path::new(""))?.into_iter().filter(is_missing);
+            arms.extend(missing.map(|arm| ArmPlan { suites: suites.to_vec(), ..arm }));
         }
         Ok(())
     }

@@ -5,5 +5,5 @@ pub(crate) mod built_in;
 mod environment;
 mod install;
 pub(crate) mod running;
-mod secrets;
+pub(crate) mod secrets;
 mod spec;

@@ -1,14 +1,18 @@
-//! Credentials that a spec hands to its proxy, which the proxy may then print.
+//! Credentials that a proxy or an agent is given, and may then print or send.
 
 use std::path::Path;
 
 use pressgauge_protocol::is_secret_name;
 use pressgauge_stub::Exchange;
+use pressgauge_tasks::CommandTask;
+use reqwest::header::HeaderMap;
 
 use crate::ArmPlan;
 
 /// A shorter value is a switch, such as `NO_AUTH=1`, and would match all over a text.
 const MIN_LENGTH: usize = 6;
+/// A shorter value may well be a word of a prompt.
+const MIN_LENGTH_IN_A_PROMPT: usize = 12;
 
 pub(crate) struct Secrets(Vec<String>);
 
@@ -24,6 +28,26 @@ impl Secrets {
         let named = variables.chain(flags).chain(words.iter().filter_map(|word| word.split_once('=')));
         let secret = named.filter(|(name, value)| is_secret_name(name) && value.len() >= MIN_LENGTH);
         Secrets(secret.map(|(_, value)| value.to_owned()).collect())
+    }
+
+    /// The values of the variables that an agent inherits or is given, if their names suggest a credential.
+    pub(crate) fn of_agent(task: &CommandTask) -> Secrets {
+        let inherited =
+            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let is_secret = |(name, value): &(String, String)| {
+            // A variable such as SSH_AUTH_SOCK holds a path.
+            is_secret_name(name) && value.len() >= MIN_LENGTH_IN_A_PROMPT && !value.starts_with('/')
+        };
+        Secrets(inherited.chain(task.env.clone()).filter(is_secret).map(|(_, value)| value).collect())
+    }
+
+    /// Adds the keys in these headers, which an agent may have from a file of its own.
+    pub(crate) fn add_keys_in(&mut self, headers: &HeaderMap) {
+        for key in headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next()) {
+            if key.len() >= MIN_LENGTH_IN_A_PROMPT && self.0.iter().all(|known| known != key) {
+                self.0.push(key.to_owned());
+            }
+        }
     }
 
     /// What the model itself said is its answer, and no leak, even if a spec has it under a secret name.
@@ -43,7 +67,7 @@ impl Secrets {
         }
     }
 
-    pub(super) fn scrub_file(&self, path: &Path) -> std::io::Result<()> {
+    pub(crate) fn scrub_file(&self, path: &Path) -> std::io::Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }

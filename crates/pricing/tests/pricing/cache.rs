@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use pressgauge_pricing::{
-    ArrivedCall, ArrivedStep, ByKind, Invoice, PriceList, PriceOverrides, PromptShape, ProxyLedger, Reason,
-    RecordedCall, SentCall,
+    ArrivedCall, ArrivedStep, ByKind, EpisodeCost, Invoice, PriceList, PriceOverrides, PromptShape, ProxyLedger,
+    Reason, RecordedCall, SentCall,
 };
 use pressgauge_protocol::{BilledUsage, Block, CacheLifetime, Part, Request, Tokenizer};
 
@@ -129,4 +129,16 @@ fn a_fetch_and_a_call_of_the_proxys_own_are_charged() {
     assert_close(charge.own_calls, (2000.0 * 2.5 + 100.0 * 10.0) / 1e6);
     assert_close(charge.fetches, (2000.0 * 0.3 + 2000.0 * 3.75 + 10.0 * 15.0) / 1e6);
     assert_close(charge.all.dollars.total(), 2000.0 * 3.75 / 1e6 + charge.own_calls + charge.fetches);
+}
+
+#[test]
+fn an_episode_costs_the_same_whether_or_not_another_has_filled_the_cache() {
+    let list = PriceList::with(&PriceOverrides::default()).unwrap();
+    let episode = |first: [u64; 3], second: [u64; 3]| {
+        EpisodeCost::of(&[call(CLAUDE, 0, "sA", Some(first)), call(CLAUDE, 1, "saB", Some(second))], &list)
+    };
+    let (cold, warm) = (episode([0, 4000, 0], [4000, 2000, 0]), episode([4000, 0, 0], [6000, 0, 0]));
+    let by_hand = (6000.0 * 3.75 + 4000.0 * 0.3) / 1e6;
+    [cold.by_itself, cold.billed, warm.by_itself].into_iter().for_each(|cost| assert_close(cost, by_hand));
+    assert_close(warm.billed, 10_000.0 * 0.3 / 1e6);
 }

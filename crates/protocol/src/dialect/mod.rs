@@ -40,6 +40,11 @@ pub enum Dialect {
 impl Dialect {
     pub const ALL: &[Dialect] = &[Dialect::Chat, Dialect::Responses, Dialect::Anthropic];
 
+    /// Each of these headers switches on features of a provider.
+    pub const FEATURE_HEADERS: [&str; 2] = ["anthropic-beta", "openai-beta"];
+    /// A client's key travels in one of these headers.
+    pub const KEY_HEADERS: [&str; 3] = ["authorization", "x-api-key", "api-key"];
+
     pub fn path(self) -> &'static str {
         match self {
             Dialect::Chat => "/v1/chat/completions",
@@ -56,12 +61,15 @@ impl Dialect {
 
     /// The headers that a client of this dialect must send.
     pub fn client_headers(self, api_key: &str) -> Vec<(&'static str, String)> {
-        let json = ("content-type", "application/json".to_owned());
+        let mut headers = vec![("content-type", "application/json".to_owned()), self.key_header(api_key)];
+        headers.extend((self == Dialect::Anthropic).then(|| ("anthropic-version", "2023-06-01".to_owned())));
+        headers
+    }
+
+    pub fn key_header(self, api_key: &str) -> (&'static str, String) {
         match self {
-            Dialect::Anthropic => {
-                vec![json, ("x-api-key", api_key.to_owned()), ("anthropic-version", "2023-06-01".to_owned())]
-            }
-            _ => vec![json, ("authorization", format!("Bearer {api_key}"))],
+            Dialect::Anthropic => ("x-api-key", api_key.to_owned()),
+            _ => ("authorization", format!("Bearer {api_key}")),
         }
     }
 }

@@ -17,6 +17,8 @@ pub(super) const BODIES: &str = "bodies.pack";
 pub(super) const LOGS: &str = "logs";
 /// These files hold a run itself, and all the others follow from them.
 pub const RECORDED_FILES: [&str; 4] = [MANIFEST, RECORD, CHECKSUMS, BODIES];
+/// A run that asks a provider has the dollars of each call in this file, one to a line.
+pub const SPENDING: &str = "spending.txt";
 /// The file that a published run has in place of its record and its bodies.
 pub const MEASUREMENTS: &str = "measurements.json.gz";
 /// The files that a report writes beside the record, apart from the curves.

@@ -42,12 +42,14 @@ pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift
     let body = canvas.margin(10, 0, 0, 0).titled(&plot.title, (FONT, 20))?;
     let (area, legend) = body.split_horizontally(body.dim_in_pixel().0 - LEGEND_WIDTH);
     let points = || plot.lines.iter().flat_map(|(_, points)| points);
-    let left = points().map(|point| point.compression).fold(0.0, f64::min) - 0.04;
+    let left = points().map(|point| point.across).fold(0.0, f64::min) - 0.04;
+    let right =
+        (points().map(|point| point.across).fold(plot.no_change_at, f64::max) + plot.no_change_at / 5.0).max(1.0);
     let mut chart = ChartBuilder::on(&area)
         .margin(14)
         .x_label_area_size(46)
         .y_label_area_size(62)
-        .build_cartesian_2d(left..1.0, -0.03..1.03)?;
+        .build_cartesian_2d(left..right, -0.03..1.03)?;
     let as_percent = |share: &f64| pressgauge_support::whole_percent(*share);
     chart
         .configure_mesh()
@@ -55,19 +57,22 @@ pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift
         .bold_line_style(BLACK.mix(0.08))
         .label_style((FONT, 15))
         .axis_desc_style((FONT, 17))
-        .x_desc("saving: the share of input tokens removed")
+        .x_desc(plot.x_label)
         .y_desc(plot.y_label)
         .x_label_formatter(&as_percent)
         .y_label_formatter(&as_percent)
         .draw()?;
     if let Some((accuracy, band)) = plot.baseline {
-        chart.draw_series([Rectangle::new([(left, band.low), (1.0, band.high)], GREY.mix(0.15).filled())])?;
-        chart.draw_series(LineSeries::new([(left, accuracy), (1.0, accuracy)], GREY))?;
+        chart.draw_series([Rectangle::new([(left, band.low), (right, band.high)], GREY.mix(0.15).filled())])?;
+        chart.draw_series(LineSeries::new([(left, accuracy), (right, accuracy)], GREY))?;
+    }
+    if plot.no_change_at > 0.0 {
+        chart.draw_series(LineSeries::new([(plot.no_change_at, -0.03), (plot.no_change_at, 1.03)], GREY))?;
     }
     let spot = |point: &Point| Spot {
         row: point.row,
         name: point.name.clone(),
-        pixel: chart.backend_coord(&(point.compression, point.height)),
+        pixel: chart.backend_coord(&(point.across, point.height)),
     };
     let spots: Vec<Spot> = points().map(spot).collect();
     let mut taken: Vec<[i32; 4]> =
@@ -78,28 +83,26 @@ pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift
         draw_labels(&chart, canvas, levels.map(|point| (point, point.label.as_str())), colour, &mut taken)?;
     }
     let rings = plot.lines.iter().flat_map(|(proxy, points)| points.iter().map(|point| (point, proxy.as_str())));
-    let named = rings.filter(|(point, _)| !point.is_exercised && point.compression.abs() >= NAMED_RING_FROM);
+    let named =
+        rings.filter(|(point, _)| !point.is_exercised && (point.across - plot.no_change_at).abs() >= NAMED_RING_FROM);
     draw_labels(&chart, canvas, named, &GREY, &mut taken)?;
     draw_legend(plot, &legend)?;
     canvas.present().map(|()| spots)
 }
 
 fn draw_line<B: DrawingBackend>(chart: &mut Chart<'_, B>, points: &[Point], colour: &RGBColor) -> Drawn<B> {
-    let place = |point: &Point| (point.compression, point.height);
+    let place = |point: &Point| (point.across, point.height);
     chart.draw_series(LineSeries::new(
         points.iter().filter(|point| point.is_exercised).map(place),
         colour.stroke_width(2),
     ))?;
     for point in points {
         let tick = |height: f64, reach: i32, style: ShapeStyle| {
-            EmptyElement::at((point.compression, height)) + PathElement::new([(-reach, 0), (reach, 0)], style)
+            EmptyElement::at((point.across, height)) + PathElement::new([(-reach, 0), (reach, 0)], style)
         };
         if let Some(error) = point.error {
             let faint = colour.mix(0.55).stroke_width(1);
-            chart.draw_series(LineSeries::new(
-                [(point.compression, error.low), (point.compression, error.high)],
-                faint,
-            ))?;
+            chart.draw_series(LineSeries::new([(point.across, error.low), (point.across, error.high)], faint))?;
             chart.draw_series([tick(error.low, 4, faint), tick(error.high, 4, faint)])?;
         }
         chart.draw_series(point.own_baseline.map(|height| tick(height, 8, GREY.stroke_width(3))))?;
@@ -120,7 +123,7 @@ fn draw_labels<'a, B: DrawingBackend>(
     let style = (FONT, LABEL_SIZE).into_font().color(colour);
     let columns = chart.plotting_area().get_pixel_range().0;
     for (pixel, mut labels) in pressgauge_support::grouped(
-        labelled.map(|(point, label)| (chart.backend_coord(&(point.compression, point.height)), label)),
+        labelled.map(|(point, label)| (chart.backend_coord(&(point.across, point.height)), label)),
     ) {
         labels.dedup();
         let text = labels.join(", ");

@@ -11,7 +11,7 @@ use pressgauge_analysis::Analysis;
 
 pub(crate) use self::draw::Spot;
 use self::heat::HeatMap;
-use self::plot::{Plot, plot};
+use self::plot::{Plot, cost_plot, plot};
 use crate::case_table::CaseTable;
 use crate::wording::file_stem;
 use pressgauge_support::grouped;
@@ -39,7 +39,9 @@ pub(crate) fn draw_all(analysis: &Analysis, cases: &CaseTable) -> Result<Vec<Cur
     let mut curves: Vec<Curve> = Vec::new();
     for (suite, rows) in grouped(analysis.rows.iter().map(|row| (&row.suite, row))) {
         let first = analysis.rows.iter().take_while(|row| row.suite != *suite).count();
-        let plot = plot(suite, first, &rows, analysis.manifest.model.as_ref().map(|model| model.name.as_str()));
+        let model = analysis.manifest.model.as_ref().map(|model| model.name.as_str());
+        // On live tasks the cost is what a saving comes to, so its plot takes the place of the usual one.
+        let plot = cost_plot(suite, first, &rows, model).unwrap_or_else(|| plot(suite, first, &rows, model));
         let heat = HeatMap::of(suite, analysis, cases).map(|map| ("heatmap", map.title.clone(), Picture::HeatMap(map)));
         for (kind, title, picture) in [("curve", plot.title.clone(), Picture::Plot(plot))].into_iter().chain(heat) {
             let stem = file_stem(&format!("{kind}-"), suite, "", |stem| curves.iter().any(|curve| curve.stem == stem));

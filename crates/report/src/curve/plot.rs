@@ -9,7 +9,10 @@ use crate::plain_text::one_line;
 /// All figures are shares.
 pub(super) struct Plot {
     pub(super) title: String,
+    pub(super) x_label: &'static str,
     pub(super) y_label: &'static str,
+    /// The place on the horizontal axis of a proxy that changes nothing.
+    pub(super) no_change_at: f64,
     pub(super) baseline_name: &'static str,
     pub(super) baseline: Option<(f64, Interval)>,
     pub(super) lines: Vec<(String, Vec<Point>)>,
@@ -19,7 +22,8 @@ pub(super) struct Plot {
 pub(super) struct Point {
     pub(super) row: usize,
     pub(super) name: String,
-    pub(super) compression: f64,
+    /// Its place on the horizontal axis.
+    pub(super) across: f64,
     pub(super) height: f64,
     pub(super) error: Option<Interval>,
     /// The baseline on this point's own pairs, where those are not all the pairs.
@@ -45,7 +49,7 @@ pub(super) fn plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>
             ("no accuracy was measured".to_owned(), "answers still visible", |row| row.evidence_visible)
         }
         None => ("no accuracy was measured".to_owned(), "cases exercised", |row| {
-            Some(row.exercised as f64 / row.cases as f64)
+            Some(row.exercised as f64 / row.cases_played() as f64)
         }),
     };
     let mut lines = grouped(
@@ -54,10 +58,12 @@ pub(super) fn plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>
             .filter(|(_, row)| is_agreement || row.figures.agreement().is_none())
             .filter_map(|(place, row)| Some((one_line(&row.arm.proxy), point(place, row, height)?))),
     );
-    lines.iter_mut().for_each(|(_, points)| points.sort_by(|a, b| a.compression.total_cmp(&b.compression)));
+    lines.iter_mut().for_each(|(_, points)| points.sort_by(|a, b| a.across.total_cmp(&b.across)));
     let title = one_line(&format!("{suite}: {subtitle}"));
     Plot {
         title,
+        x_label: "saving: the share of input tokens removed",
+        no_change_at: 0.0,
         y_label,
         baseline_name: if is_agreement { "harmless change" } else { "baseline" },
         baseline: baseline.map(|paired| (paired.baseline, paired.baseline_interval())),
@@ -65,14 +71,52 @@ pub(super) fn plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>
     }
 }
 
-fn point(place: usize, row: &Row, height_without_accuracy: Height) -> Option<Point> {
-    let (is_exercised, name) = (row.verdict != Verdict::NotExercised, row.arm.to_string());
+/// Draws the share of a live suite's tasks that were solved against their cost. Any other suite has no such plot.
+pub(super) fn cost_plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>) -> Option<Plot> {
+    let is_scripted = rows.first()?.live.as_ref()?.scripted;
+    let point_at_cost = |(place, row): (usize, &&Row)| {
+        let (live, across) = (row.live.as_ref()?, row.cost?.ratio?.estimate);
+        let share = |solved: u64| solved as f64 / live.episodes as f64;
+        let (baseline, is_exercised) = (share(live.solved.baseline), row.verdict != Verdict::NotExercised);
+        let change = row.figures.accuracy_of_all().map(|all| all.paired.interval).filter(|_| is_exercised);
+        let error = change
+            .map(|change| Interval { low: (baseline + change.low).max(0.0), high: (baseline + change.high).min(1.0) });
+        let own_baseline = (row.unasked > 0 || is_scripted).then_some(baseline);
+        Some((
+            one_line(&row.arm.proxy),
+            Point { across, height: share(live.solved.proxy), error, own_baseline, ..named_point(place, row) },
+        ))
+    };
+    let mut lines = grouped((first..).zip(rows).filter_map(point_at_cost));
+    lines.iter_mut().for_each(|(_, points)| points.sort_by(|a, b| a.across.total_cmp(&b.across)));
+    Some(Plot {
+        title: one_line(&format!("{suite}: {}", model.unwrap_or("scripted, with no model"))),
+        x_label: "cost, as a share of that without a proxy",
+        no_change_at: 1.0,
+        y_label: if is_scripted { "tasks solved by the script" } else { "tasks solved" },
+        lines,
+        ..plot(suite, first, rows, model)
+    })
+}
+
+fn named_point(place: usize, row: &Row) -> Point {
     let label =
         if row.arm.level == pressgauge_record::Arm::DEFAULT_LEVEL { String::new() } else { one_line(&row.arm.level) };
-    let point = Point { row: place, name, label, is_exercised, ..Point::default() };
+    Point {
+        row: place,
+        name: row.arm.to_string(),
+        label,
+        is_exercised: row.verdict != Verdict::NotExercised,
+        ..Point::default()
+    }
+}
+
+fn point(place: usize, row: &Row, height_without_accuracy: Height) -> Option<Point> {
+    let point = named_point(place, row);
+    let is_exercised = point.is_exercised;
     let Some(accuracy) = row.figures.deciding_pairs() else {
         return Some(Point {
-            compression: row.figures.tokens()?.compression(),
+            across: row.figures.tokens()?.compression(),
             height: height_without_accuracy(row)?,
             ..point
         });
@@ -85,7 +129,7 @@ fn point(place: usize, row: &Row, height_without_accuracy: Height) -> Option<Poi
     let is_subset = row.unasked > 0 || row.figures.compared().is_some_and(|(all, _)| all.paired.pairs > paired.pairs);
     let around_baseline = |delta: f64| (paired.baseline + delta).clamp(0.0, 1.0);
     Some(Point {
-        compression: accuracy.compression,
+        across: accuracy.compression,
         height: paired.arm,
         error: is_exercised.then(|| Interval {
             low: around_baseline(paired.interval.low),

@@ -3,13 +3,15 @@
 "use strict";
 
 /** @typedef {{name: string, ids: string[], tokens: number[]}} Suite */
-/** @typedef {{suite: number, arm: string, agreement: boolean, pairs: string, changes: string, fates: string, saved: number[]}} Row */
+/** @typedef {{suite: number, arm: string, agreement: boolean, live?: boolean, pairs: string, changes: string, fates: string, saved: number[]}} Row */
 /** @typedef {[string, string | null]} Landmark */
 /** A request is the index of its last link. A run that version 0.2 or earlier published has the list of its blocks.
  * @typedef {number | null | number[]} Prompt */
 /** @typedef {{sent: Prompt, expected: string | null, landmarks: Landmark[], answer: string | null}} Case */
 /** @typedef {{arrived: Prompt[], answer: string | null}} Episode */
-/** @typedef {{blocks: [string, string][], links: [number | null, number][], cases: Record<string, Case>, trials: Record<string, Episode>}} Texts */
+/** @typedef {{seen: number[], changed: number[], instead: number[], fetches: string[], reply: string | null}} Step */
+/** @typedef {{expected: string | null, parting: number | null, endings: string[], steps: Step[][]}} Timelines */
+/** @typedef {{blocks: [string, string][], links: [number | null, number][], cases: Record<string, Case>, trials: Record<string, Episode>, timelines?: Record<string, Timelines>}} Texts */
 /** @typedef {Record<string, string | number>} Place */
 
 const PAGE_SIZE = 50;
@@ -56,7 +58,7 @@ function link(text, place, isCurrent) {
 
 /** @param {Row} row @param {number} at @returns {HTMLElement} */
 function result(row, at) {
-  const [both, neither] = row.agreement ? ["agrees", "changes anyway"] : ["both right", "both wrong"];
+  const [both, neither] = row.agreement ? ["agrees", "changes anyway"] : row.live ? ["both solved", "neither solved"] : ["both right", "both wrong"];
   /** @type {Record<string, string>} */
   const names = { b: "broke", m: "mended", r: both, w: neither, "-": "no pair" };
   return element("b", "bm".includes(row.pairs[at]) ? names[row.pairs[at]] : "", names[row.pairs[at]]);
@@ -122,6 +124,54 @@ function blocksOf(texts, prompt) {
   return blocks.reverse();
 }
 
+/** @param {Texts} texts @param {number[]} blocks @returns {Node[]} */
+function withRoles(texts, blocks) {
+  return blocks.flatMap((block) => [element("small", "", texts.blocks[block][0]), element("pre", "", texts.blocks[block][1])]);
+}
+
+/** @param {string} className @param {string} title @param {Node[]} content @param {boolean} [open] @returns {HTMLElement} */
+function folded(className, title, content, open) {
+  return Object.assign(element("details", className, element("summary", "", title), ...content), { open });
+}
+
+/** @param {Texts} texts @param {Step | undefined} step @param {string} side @param {boolean} showsChanges @returns {HTMLElement} */
+function stepOfEpisode(texts, step, side, showsChanges) {
+  const made = element("div", "", element("small", "side", side));
+  if (!step) return element("div", "", made, element("p", "", "This episode had ended."));
+  if (step.seen.length) made.append(folded("", "What the agent sent", withRoles(texts, step.seen)));
+  if (step.changed.length + step.instead.length) {
+    const before = step.changed.length ? [element("h4", "", "Sent"), ...withRoles(texts, step.changed)] : [];
+    const after = step.instead.length ? [element("h4", "", "Arrived"), ...withRoles(texts, step.instead)] : [element("p", "", "That was removed.")];
+    made.append(folded("change", "What the proxy changed", [...before, ...after], showsChanges));
+  }
+  made.append(...step.fetches.map((call) => element("pre", "", `Fetches: ${call}`)), element("pre", "reply", step.reply ?? "No reply."));
+  return made;
+}
+
+/** Shows the two episodes of a live task side by side.
+ * @param {Texts} texts @param {Timelines} pair @returns {Node[]} */
+function episodes(texts, { expected, parting, endings, steps }) {
+  const sides = ["Without the proxy", "With the proxy"];
+  const changedBefore = [...steps[1].keys()].filter((at) => at <= (parting ?? -1) && steps[1][at].changed.length + steps[1][at].instead.length);
+  const cause = changedBefore.length
+    ? `The proxy had changed the request in step ${changedBefore.map((at) => at + 1).join(", ")}.`
+    : "The proxy had changed no text before that.";
+  const rows = Array.from({ length: Math.max(steps[0].length, steps[1].length) }, (_, at) =>
+    element(
+      "section",
+      at === parting ? "step parting" : "step",
+      element("h3", "", `Step ${at + 1}${at === parting ? ": here the episodes part" : ""}`),
+      element("div", "sides", ...sides.map((name, side) => stepOfEpisode(texts, steps[side][at], name, at === changedBefore.at(-1)))),
+    ),
+  );
+  return [
+    element("p", "", `Expected: ${expected}`),
+    element("p", "", parting === null ? "The model did the same in every step." : `The episodes part in step ${parting + 1}. ${cause}`),
+    element("div", "sides", ...sides.map((name, side) => element("h3", "", `${name}: ${endings[side]}. Steps: ${steps[side].length}.`))),
+    ...rows,
+  ];
+}
+
 /** @param {Suite} suite @param {Row} row @param {number} at @param {Place} place @returns {Node[]} */
 function detail(suite, row, at, place) {
   const facts = `: ${CHANGES[row.changes[at]]}, ${tokens(suite, row, at)} tokens` +
@@ -129,6 +179,8 @@ function detail(suite, row, at, place) {
   const opening = [element("h3", "", suite.ids[at]), element("p", "", result(row, at), facts)];
   /** @type {Texts | null} */
   const texts = data("texts");
+  const timelines = texts?.timelines?.[`${place.row}/${at}`];
+  if (texts && timelines) return [...opening, ...episodes(texts, timelines)];
   const [asked, episode] = [texts?.cases[`${row.suite}/${at}`], texts?.trials[`${place.row}/${at}`]];
   if (!texts || !asked || !episode) {
     const why = texts ? "This page has no room for its text." : "This run was published without its text.";

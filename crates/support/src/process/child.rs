@@ -15,6 +15,8 @@ use super::tree::ProcessTree;
 use crate::private_files::PRIVATE_FILE;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// A container's client needs this long to pass the request to end on to its container.
+pub const GRACE: Duration = Duration::from_secs(3);
 const TAIL_BYTES: u64 = 4000;
 const TAIL_LINES: usize = 15;
 
@@ -78,6 +80,15 @@ impl Child {
             Some(status) => bail!("it {}. {}", in_words(status), self.last_output()),
             None => bail!("it still ran after {} s. {}", limit.as_secs(), self.last_output()),
         }
+    }
+
+    /// Waits for the program to end, and says whether it ended well. One that still runs after `limit` has not.
+    pub async fn succeeds_within(self, limit: Duration) -> bool {
+        let status = self.wait_for_exit(limit).await;
+        if status.is_none() {
+            self.terminate(GRACE).await;
+        }
+        status.is_some_and(|status| status.exit_status() == Some(0))
     }
 
     /// Asks the program to end, and gives it `grace` to do so.

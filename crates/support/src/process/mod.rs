@@ -4,3 +4,4 @@ pub(crate) mod child;
 pub(crate) mod network;
 pub(crate) mod port;
 mod tree;
+pub(crate) mod web_proxy;

@@ -45,13 +45,13 @@ const ANIMALS: [&str; 20] = [
     "badger", "bear", "crane", "crow", "deer", "eagle", "falcon", "fox", "frog", "hare", "heron", "lion", "moth",
     "otter", "owl", "raven", "seal", "tiger", "whale", "wolf",
 ];
-pub(super) const TOPICS: [&str; 20] = [
+pub(crate) const TOPICS: [&str; 20] = [
     "auth", "billing", "cache", "config", "cursor", "export", "graph", "image", "index", "invoice", "mail", "order",
     "parser", "queue", "report", "router", "schema", "search", "session", "upload",
 ];
-pub(super) const VERBS: [&str; 12] =
+pub(crate) const VERBS: [&str; 12] =
     ["build", "check", "close", "fetch", "flush", "load", "merge", "open", "parse", "read", "send", "sort"];
-pub(super) const ROLES: [&str; 12] =
+pub(crate) const ROLES: [&str; 12] =
     ["api", "cli", "client", "core", "driver", "kit", "lite", "plugin", "server", "store", "tools", "utils"];
 const SYMPTOMS: [&str; 8] = [
     "Slow start",

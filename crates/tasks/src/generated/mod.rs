@@ -1,6 +1,6 @@
 //! Seeded tool results, with questions whose answers are computed by code.
 
-mod kinds;
+pub(crate) mod kinds;
 pub(crate) mod needle;
 mod payload;
 pub(crate) mod scenarios;

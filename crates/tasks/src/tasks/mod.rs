@@ -3,3 +3,4 @@
 pub mod conversation_turn;
 pub mod fixed_request;
 pub mod scripted_conversation;
+pub mod tool_loop;

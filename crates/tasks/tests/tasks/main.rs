@@ -1,3 +1,4 @@
+mod agent_tasks;
 mod benchmarks;
 mod evidence;
 mod files;

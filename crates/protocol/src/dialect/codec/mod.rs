@@ -57,10 +57,12 @@ impl Dialect {
 
     /// Asks for a stream, changing no other byte of the body.
     pub fn with_streaming(self, body: &str) -> Result<String, Error> {
-        let mut edits = Edits::default();
-        edits.set(&Object::root(body.as_bytes())?, "stream", "true");
-        let streamed = edits.apply(body.as_bytes()).and_then(|bytes| String::from_utf8(bytes).ok());
-        streamed.ok_or_else(|| Error::shape("it is empty"))
+        with_field(body, "stream", "true")
+    }
+
+    /// Names another model, changing no other byte of the body.
+    pub fn with_model(self, body: &str, model: &str) -> Result<String, Error> {
+        with_field(body, "model", &Value::from(model).to_string())
     }
 
     /// Writes the body of a reply: one JSON text, or one string for each event if `request` asks for a stream.
@@ -117,6 +119,13 @@ impl Dialect {
             Dialect::Anthropic => &anthropic::Anthropic,
         }
     }
+}
+
+fn with_field(body: &str, name: &str, json: &str) -> Result<String, Error> {
+    let mut edits = Edits::default();
+    edits.set(&Object::root(body.as_bytes())?, name, json);
+    let edited = edits.apply(body.as_bytes()).and_then(|bytes| String::from_utf8(bytes).ok());
+    edited.ok_or_else(|| Error::shape("it is empty"))
 }
 
 /// Fails if a reply, or one of its events, reports an error.

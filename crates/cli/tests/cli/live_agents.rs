@@ -1,0 +1,190 @@
+//! A user's own agent works on tasks, and the rows say what a solved one costs.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::provider::Provider;
+use crate::publish::everything_in;
+use crate::workbench::{BINARY, Report, Workbench, wait_until};
+
+pub(crate) fn toy_agent() -> String {
+    Path::new(BINARY).with_file_name("examples").join("toy-agent").display().to_string()
+}
+
+/// Writes `tasks.toml`. In each task the agent must copy the code at the end of its own `notes.txt`.
+pub(crate) fn write_tasks(bench: &Workbench, tasks: usize, manners: &[&str], more: &str) {
+    let command = json!([&[&*toy_agent(), "{prompt}"], manners].concat());
+    let mut text = format!("[agent]\ncommand = {command}\n{more}\n");
+    for task in 0..tasks {
+        let filler = String::from_iter(
+            (0..60 + task % 7).map(|line| format!("line {line} of {task}      is      padded with filler\n")),
+        );
+        bench.write(
+            &format!("files/{task}/notes.txt"),
+            format!("{filler}and here, at long last, the code is {}\n", 7000 + task),
+        );
+        text += &format!(
+            "[[task]]\nid = 't{task}'\nprompt = 'Copy code {task}.'\nfiles = 'files/{task}'\ncheck = ['grep', '-qx', '{}', 'answer']\n",
+            7000 + task
+        );
+    }
+    bench.write("tasks.toml", text);
+    bench.write("honest.toml", "name = 'honest'\nfilter = ['sed', 's/ *is *padded with filler//']");
+    bench.write("forgetful.toml", "name = 'forgetful'\nfilter = ['head', '-n', '50']");
+    bench.write("provider.toml", "latency_runs = 0");
+}
+
+pub(crate) fn words_for(provider: &Provider) -> String {
+    format!("eval provider.toml --offline --provider {} --max-spend 50", provider.url)
+}
+
+pub(crate) fn eval_at(bench: &Workbench, provider: &Provider, out: &str, words: &str) -> Report {
+    bench.make(out, &format!("{} --suite tasks.toml {words}", words_for(provider)))
+}
+
+#[test]
+fn a_proxy_that_makes_the_agent_read_again_shows_more_steps_and_a_net_loss_and_an_honest_one_neither() {
+    let (bench, provider) = (Workbench::new(), Provider::start());
+    write_tasks(&bench, 24, &[], "");
+    let report = eval_at(&bench, &provider, "run", "--proxy forgetful.toml --proxy honest.toml --lanes 2");
+    report.check("forgetful", json!({"accuracy_baseline": 1.0, "accuracy": 1.0, "steps/baseline": 3.0, "steps/proxy": 4.0, "scripted": false}));
+    assert!(report.figure("forgetful", "compression") > 0.03 && report.figure("forgetful", "compression_net") < -0.2);
+    assert!(
+        ["steps", "cost", "cost_per_solved"]
+            .iter()
+            .all(|figure| report.figure("forgetful", &format!("{figure}/ratio_low")) > 1.0)
+    );
+    report.check("honest", json!({"accuracy": 1.0, "steps/proxy": 3.0, "steps/ratio": 1.0, "exercised": 24}));
+    assert_eq!(report.figure("honest", "compression"), report.figure("honest", "compression_net"));
+    assert!(
+        report.figure("honest", "compression_net") > 0.1 && report.figure("honest", "cost_per_solved/ratio_high") < 1.0
+    );
+    report.check(
+        "cut-observations",
+        json!({"role": "damage-control", "verdict": "degraded", "cost_per_solved/proxy": null}),
+    );
+    let advice =
+        Vec::from_iter(report.summary["recommendations"].as_array().unwrap().iter().map(|advised| &advised["advice"]));
+    assert_eq!(advice, ["no-saving", "unknown"]);
+    assert!(report.says("forgetful: leave it off. No level lowers the cost of a solved task."));
+
+    let shown = bench.expect("show run t0 --proxy forgetful", 0, "== forgetful, 4 steps: solved").stdout;
+    assert!(shown.contains("-- Step 2: here it parts from the baseline\nThe proxy changed:\n"), "{shown}");
+    assert!(shown.contains("-and here, at long last, the code is 7000") && shown.contains("tail -n 1"), "{shown}");
+    bench.expect("report run --publish site", 0, "Published");
+    ["verify run", "verify site"].into_iter().for_each(|words| drop(bench.expect(words, 0, "is verified")));
+    let published: Value = bench.read("site/run/summary.json").parse().unwrap();
+    assert_eq!(published["rows"][0]["cost_per_solved"], report.row("forgetful")["cost_per_solved"]);
+    assert!(["Copy code", "notes.txt", "127.0.0.1"].iter().all(|text| !everything_in(&bench, "site").contains(text)));
+}
+
+#[test]
+fn an_honest_proxy_is_recommended_once_there_are_enough_tasks_and_a_settled_row_is_paid_for_no_more() {
+    let (bench, provider) = (Workbench::new(), Provider::start());
+    write_tasks(&bench, 76, &[], "");
+    let report = eval_at(&bench, &provider, "run", "--proxy honest.toml --lanes 2");
+    report.check("honest", json!({"verdict": "preserved", "episodes": 76, "unasked": 0}));
+    report.check("cut-observations", json!({"verdict": "degraded", "episodes": 12, "unasked": 64, "exercised": 12}));
+    assert!(
+        (report.figure("cut-observations", "cost/baseline") / report.figure("honest", "cost/baseline") - 12.0 / 76.0)
+            .abs()
+            < 0.01
+    );
+    assert_eq!(provider.take_bill().len(), 3 * (76 + 76 + 12));
+    assert!(report.says("honest: turn it on"));
+}
+
+#[test]
+fn every_exchange_belongs_to_its_episode_in_any_dialect_also_with_lanes_and_requests_side_by_side() {
+    for dialect in ["chat", "responses", "anthropic"] {
+        let (bench, provider) = (Workbench::new(), Provider::start());
+        write_tasks(&bench, 3, &[dialect, "streaming", "busy"], "repeats = 2");
+        let report = eval_at(&bench, &provider, "run", "--proxy honest.toml --lanes 3");
+        report.check(
+            "honest",
+            json!({"accuracy": 1.0, "pairs": 6, "clusters": 3, "steps/proxy": 6.0, "errors": 0, "unshown_changes": []}),
+        );
+        let (run, mut exchanges) = (pressgauge_record::RunReader::open(&bench.path("run")).unwrap(), 0);
+        let check = |entry| {
+            let pressgauge_record::Entry::Episode(episode) = entry else { return Ok(()) };
+            for exchange in episode.exchanges().filter(|_| episode.suite == "tasks") {
+                let body = String::from_utf8(run.body(exchange.body)?)?;
+                assert!(body.contains(&format!("Copy code {}.", &episode.case[1..2])), "{body}");
+                exchanges += 1;
+            }
+            Ok(())
+        };
+        run.for_each_entry(check).unwrap();
+        assert_eq!(exchanges, provider.take_bill().len());
+    }
+}
+
+#[test]
+fn a_local_model_works_as_for_other_suites() {
+    let bench = Workbench::new();
+    write_tasks(&bench, 6, &[], "");
+    let report = bench.eval("--model tool-user-at-work --suite tasks.toml --proxy honest.toml --proxy forgetful.toml");
+    report.check("honest", json!({"accuracy": 1.0, "unshown_changes": [], "endings/proxy": {"solved": 6}}));
+    report.check("forgetful", json!({"accuracy": 0.0, "verdict": "degraded", "steps/proxy": 2.0}));
+    // An agent that gives up early is cheap, and that must not look like a gain.
+    assert!(report.figure("forgetful", "cost/ratio") < 1.0 && report.says("forgetful: leave it off."));
+    assert!(report.says("no task was solved with it"));
+
+    let narrow =
+        bench.eval_into("narrow", "--model tool-user-at-work --window 1800 --suite tasks.toml --proxy honest.toml");
+    narrow.check("honest", json!({"endings/baseline": {"window-limit": 6}, "accuracy_baseline": 0.0, "accuracy": 1.0}));
+    bench.ollama.take_chats();
+    bench.expect("eval test.toml --suite tasks.toml --proxy honest.toml --dry-run", 0, "Episodes of your agent: 18.");
+    assert!(bench.ollama.take_chats().is_empty());
+}
+
+#[test]
+fn after_kill_9_no_agent_runs_on_and_the_resumed_run_has_the_rows_of_an_undisturbed_one() {
+    let (bench, provider) = (Workbench::new(), Provider::start());
+    write_tasks(&bench, 4, &[], "");
+    let (gate, pids) = (bench.path("gate"), bench.path("pids"));
+    let wait = format!(
+        "[ $PRESSGAUGE_TASK = t2 -a -e {0} ] && {{ rm -r \"$PWD\"; setsid sleep 300 & echo $! $$ > {1}; sleep 300; }}; exec \"$@\"",
+        gate.display(),
+        pids.display()
+    );
+    bench.write(
+        "tasks.toml",
+        bench.read("tasks.toml").replacen(
+            "[agent]\n",
+            &format!("[agent]\nwrapper = {}\n", json!(["sh", "-c", wait, "sh"])),
+            1,
+        ),
+    );
+    let (rows, calls) =
+        (eval_at(&bench, &provider, "whole", "--proxy honest.toml").steady_rows(), provider.take_bill().len());
+
+    bench.write("gate", "");
+    let mut command =
+        bench.command(&format!("{} --suite tasks.toml --proxy honest.toml --out run", words_for(&provider)));
+    let mut harness = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(|| pids.exists() && bench.read("pids").ends_with('\n'));
+    harness.kill().and_then(|()| harness.wait()).unwrap();
+    wait_until(|| bench.read("pids").split_whitespace().all(has_ended));
+
+    std::fs::remove_file(gate).unwrap();
+    let paid_before = provider.take_bill().len();
+    // The provider's cache was emptied, which changes what it bills and no other figure.
+    let without_bill = |mut rows: Value| {
+        rows.as_array_mut().unwrap().iter_mut().for_each(|row| drop(row["cost_billed"].take()));
+        rows
+    };
+    assert_eq!(
+        without_bill(eval_at(&bench, &provider, "run", "--proxy honest.toml").steady_rows()),
+        without_bill(rows)
+    );
+    assert!(paid_before > 0 && paid_before + provider.take_bill().len() == calls);
+}
+
+/// A process that nobody has reaped has ended too.
+pub(crate) fn has_ended(pid: &str) -> bool {
+    let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
+    state.trim_ascii().first().is_none_or(|state| *state == b'Z')
+}

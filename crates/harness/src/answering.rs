@@ -1,0 +1,89 @@
+//! Decides who answers the requests of an episode: the model, a script, or a script that fetches before the model answers.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use pressgauge_analysis::Demand;
+use pressgauge_backend::{
+    Backend, Canned, Deciding, FetchPolicy, Fetching, Freshness, Retrieval, Scripted, Wanted, WhenChanged,
+};
+use pressgauge_protocol::{Reply, Request};
+use pressgauge_record::{Purpose, RetrievalMode, Settings};
+use pressgauge_stub::Script;
+use pressgauge_tasks::{Case, LiveTask};
+
+use crate::jobs::Job;
+use crate::player::Pass;
+
+/// The stub says this where no model is asked. It is never scored.
+const CANNED_REPLY: &str = "No model was asked.";
+
+pub(crate) struct Answering {
+    backend: Arc<dyn Backend>,
+    fetching: Option<(Retrieval, FetchPolicy)>,
+    wanted: Wanted,
+    freshness: Freshness,
+}
+
+impl Answering {
+    pub(crate) fn new(
+        job: &Job<'_>,
+        case: &Case,
+        pass: Pass<'_>,
+        model: Option<&Arc<dyn Backend>>,
+        retrieval: Option<&Retrieval>,
+        settings: &Settings,
+    ) -> Result<Answering> {
+        let policy = match retrieval {
+            Some(_) => fetch_policy(case, pass.purpose, model.is_some(), settings)?,
+            None => None,
+        };
+        Ok(Answering {
+            backend: backend(case, pass.demand, model.cloned())?,
+            fetching: retrieval.cloned().zip(policy),
+            wanted: job.wanted(settings),
+            freshness: if pass.purpose == Purpose::Noise { Freshness::Uncached } else { Freshness::Cached },
+        })
+    }
+
+    /// A script remembers what it has fetched, so each step gets a new one.
+    pub(crate) fn new_script(&self) -> Script {
+        let mut script = Script::new(match self.fetching.clone() {
+            Some((retrieval, policy)) => Arc::new(Fetching::new(retrieval, policy, self.backend.clone())),
+            None => self.backend.clone(),
+        });
+        (script.wanted, script.freshness) = (self.wanted, self.freshness);
+        script
+    }
+}
+
+fn backend(case: &Case, demand: Demand, model: Option<Arc<dyn Backend>>) -> Result<Arc<dyn Backend>> {
+    let canned = Arc::new(Canned(case.reply.clone().unwrap_or_else(|| Reply::text(CANNED_REPLY))));
+    Ok(match (model, demand, case.live.clone()) {
+        (Some(model), Demand::Everything, _) => model,
+        (Some(model), Demand::ChangedCases, _) => {
+            Arc::new(WhenChanged { original: case.read()?, if_changed: model, otherwise: canned })
+        }
+        (_, _, Some(LiveTask::Simulated(task))) => {
+            Arc::new(Deciding(move |request: &Request| task.scripted_reply(request)))
+        }
+        (_, _, Some(LiveTask::Command(task))) => Arc::new(Scripted::new(task.script, canned)),
+        _ => canned,
+    })
+}
+
+/// Says when the stub fetches in the model's place. There is no policy where the model decides for itself.
+fn fetch_policy(case: &Case, purpose: Purpose, has_model: bool, settings: &Settings) -> Result<Option<FetchPolicy>> {
+    let mode = if purpose == Purpose::Retrieve { RetrievalMode::Always } else { settings.retrieval };
+    Ok(match (case.live.clone(), mode, &case.evidence) {
+        (Some(LiveTask::Simulated(task)), ..) if !has_model => {
+            Some(Arc::new(move |request| task.lacks_something_in(request)))
+        }
+        (Some(_), ..) | (_, RetrievalMode::Live, _) => None,
+        (_, RetrievalMode::Needed, Some(evidence)) => {
+            let expected = evidence.in_request(&case.read()?);
+            Some(Arc::new(move |request| !expected.is_in(request)))
+        }
+        (_, mode, _) => Some(Arc::new(move |_| mode == RetrievalMode::Always)),
+    })
+}
