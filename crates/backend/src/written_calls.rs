@@ -1,6 +1,10 @@
 //! Finds the tool calls that a model wrote into its text. Each is returned as JSON with its `name` and `arguments`.
 
+use std::sync::LazyLock;
+
 use pressgauge_protocol::{Request, without_thinking};
+use pressgauge_support::pattern;
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::ToolTemplate;
@@ -9,13 +13,17 @@ use crate::xml_calls::{self, UNREAD};
 pub(crate) const CALL_OPEN: &str = "<tool_call>";
 pub(crate) const CALL_CLOSE: &str = "</tool_call>";
 
+/// A server finds a call by the control token before it, and a small model sometimes writes another of its control tokens there.
+static CONTROL_TOKEN_BEFORE_CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"<\|\w+\|>\s*(\[?\s*\{\s*"name")"#));
+
 /// Splits a text into what is left of it and its calls. A call that the model only thought about is no call.
 pub(crate) fn take(text: &str, request: &Request, template: ToolTemplate) -> (String, Vec<Value>) {
     let answer = without_thinking(text);
     if let Some(calls) = untagged_calls(&answer, request).filter(|_| template == ToolTemplate::Ours) {
         return (String::new(), calls);
     }
-    let (rest, mut calls) = take_tagged_calls(&answer, request);
+    let (rest, mut calls) =
+        take_tagged_calls(&CONTROL_TOKEN_BEFORE_CALL.replace_all(&answer, format!("{CALL_OPEN}$1")), request);
     let (rest, in_xml) = xml_calls::take(&rest, request);
     calls.extend(in_xml);
     (if calls.is_empty() { text.to_owned() } else { rest }, calls)

@@ -57,7 +57,6 @@ const TASKS: Layout = &[
     ARM,
     EXERCISED,
     ("saving\n(requests)", |row| of_tokens(row, |tokens| percent(tokens.compression()))),
-    ("tasks", |row| or_dash(row.live.as_ref(), |live| live.episodes.to_string())),
     ("saving\n(episodes)", |row| of_tokens(row, |tokens| percent(tokens.net_compression()))),
     ("solved", |row| match (row.figures.accuracy_of_all(), &row.live) {
         (Some(all), _) => from_to([all.paired.baseline, all.paired.arm]),

@@ -264,11 +264,11 @@ fn limits_reached(_: &RowInputs<'_>, row: &Row) -> Option<String> {
     let describe = |(limit, name): (Ending, &str)| {
         let [baseline, proxy] =
             [&endings.baseline, &endings.proxy].map(|counts| counts.get(&limit).copied().unwrap_or(0));
-        (baseline + proxy > 0).then(|| format!("that of {name}, {baseline} without the proxy and {proxy} with it"))
+        (baseline + proxy > 0)
+            .then(|| format!("{baseline} without the proxy and {proxy} with it at the limit of {name}"))
     };
     let reached = Vec::from_iter(limits.into_iter().filter_map(describe));
-    (!reached.is_empty())
-        .then(|| format!("Episodes that reached a limit, and so are unsolved: {}.", reached.join("; ")))
+    (!reached.is_empty()).then(|| format!("Episodes that were ended unsolved: {}.", reached.join("; ")))
 }
 
 fn claim_differs(inputs: &RowInputs<'_>, row: &Row) -> Option<String> {

@@ -128,7 +128,7 @@ fn limits_of_a_replay(replayed: &Replayed) -> String {
     let (steps, with_needs) = (quantity(with_commas(replayed.steps), "step"), with_commas(replayed.steps_with_needs));
     format!(
         "Of {steps}, {with_needs} took something from an observation, and are intact if the model can still read or fetch it. \
-         A replay cannot know whether the agent would have acted differently, or taken more steps. Only a live run shows that."
+         A replay cannot know whether the agent would have acted differently, or taken more steps. Only a live run shows that: see docs/live-agents.md."
     )
 }
 

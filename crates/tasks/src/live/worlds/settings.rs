@@ -26,7 +26,7 @@ pub(super) struct Settings {
 
 struct File {
     service: &'static str,
-    path: String,
+    name: String,
     text: String,
 }
 
@@ -57,7 +57,7 @@ impl Settings {
             file.text.replace(&old_text, &call.text("new_text")),
             wanted.text.replace(&self.old_line, &self.new_line()),
         ];
-        Effect::Ends { is_solved: file.path == wanted.path && edited.replace(' ', "") == expected.replace(' ', "") }
+        Effect::Ends { is_solved: file.name == wanted.name && edited.replace(' ', "") == expected.replace(' ', "") }
     }
 }
 
@@ -70,7 +70,7 @@ impl File {
                 .iter()
                 .for_each(|setting| text += &format!("{verb}_{setting} = {}\n", 1 + random.below(NEW_VALUES_FROM - 1)));
         }
-        File { service, path: format!("config/{}-{service}.conf", 10 + random.below(90)), text }
+        File { service, name: format!("{}-{service}.conf", 10 + random.below(90)), text }
     }
 }
 
@@ -85,31 +85,37 @@ impl World for Settings {
 
     fn tools(&self) -> Vec<Block> {
         vec![
-            tool("list_files", "Lists the paths of the files.", &[]),
-            tool("read_file", "Returns the text of a file.", &["path"]),
-            tool("edit_file", "Replaces a text in a file, and ends the task.", &["path", "old_text", "new_text"]),
+            tool("list_files", "Lists the names of the files.", &[]),
+            tool("read_file", "Returns the text of a file.", &["name"]),
+            tool("edit_file", "Replaces a text in a file, and ends the task.", &["name", "old_text", "new_text"]),
         ]
     }
 
     fn call(&self, call: &Call, _: &[Call]) -> Option<Effect> {
-        let line = |file: &File| format!("-rw-r--r-- 1 deploy deploy {} {}\n", file.text.len(), file.path);
-        Some(match (call.tool.as_str(), self.files.iter().find(|file| call.has("path", &file.path))) {
-            ("list_files", _) => Effect::Shows(self.files.iter().map(line).collect()),
-            ("read_file", Some(file)) => Effect::Shows(file.text.clone()),
-            ("edit_file", Some(file)) => self.edit(file, call),
-            ("read_file" | "edit_file", None) => Effect::error("there is no such file. list_files has the paths."),
-            _ => return None,
-        })
+        let line = |file: &File| format!("-rw-r--r-- 1 deploy deploy {} {}\n", file.text.len(), file.name);
+        let written = call.text("name");
+        Some(
+            match (
+                call.tool.as_str(),
+                self.files.iter().find(|file| written.trim().rsplit('/').next() == Some(&file.name)),
+            ) {
+                ("list_files", _) => Effect::Shows(self.files.iter().map(line).collect()),
+                ("read_file", Some(file)) => Effect::Shows(file.text.clone()),
+                ("edit_file", Some(file)) => self.edit(file, call),
+                ("read_file" | "edit_file", None) => Effect::error("there is no such file. list_files has the names."),
+                _ => return None,
+            },
+        )
     }
 
     fn solution(&self) -> Vec<PlannedCall> {
-        let File { service, path, .. } = &self.files[self.wanted];
-        let name = Evidence::Text { text: path.trim_start_matches("config/").to_owned() };
+        let File { service, name, .. } = &self.files[self.wanted];
+        let listed = Evidence::Text { text: name.clone() };
         let line = Evidence::Facts { texts: vec![self.old_line.clone()], exact: true };
-        let edit = json!({"path": path, "old_text": self.old_line, "new_text": self.new_line()});
+        let edit = json!({"name": name, "old_text": self.old_line, "new_text": self.new_line()});
         vec![
             Call::new("list_files", json!({})).needing([]),
-            Call::new("read_file", json!({"path": path})).needing([(name, format!("{service}.conf"))]),
+            Call::new("read_file", json!({"name": name})).needing([(listed, format!("{service}.conf"))]),
             Call::new("edit_file", edit).needing([(line, self.setting.clone())]),
         ]
     }
