@@ -60,6 +60,9 @@ pub struct LevelSaving {
     /// On live tasks, this decides whether the level pays. Of several such suites it is from the least favourable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_per_solved: Option<Compared<Option<f64>>>,
+    /// Whether a suite costs more with it, in a way that the other figures do not show.
+    #[serde(skip)]
+    raises_a_bill: bool,
     /// The answers that are neither visible nor retrievable, and the computed ones that lack some of their inputs.
     pub answers_lost: u64,
     pub sources: Vec<TokensBySource>,
@@ -98,7 +101,8 @@ fn recommend(proxy: &str, mut levels: Vec<Vec<&Row>>) -> Recommendation {
     let advice = match &stop {
         _ if strongest.is_some_and(LevelSaving::pays) => Advice::TurnOn,
         Some((index, stop))
-            if stop.verdict.is_harm() || (1..=savings[*index].errors).contains(&savings[*index].requests) =>
+            if stop.verdict.is_harm()
+                || levels[*index].iter().all(|row| row.failures > 0 && row.failures == row.cases_played()) =>
         {
             Advice::Harmful
         }
@@ -149,6 +153,9 @@ impl LevelSaving {
         let upper_end = |cost: &Compared<Option<f64>>| {
             cost.ratio.and_then(|ratio| ratio.interval).map_or(f64::INFINITY, |interval| interval.high)
         };
+        let has_live_tasks = rows.iter().any(|row| row.live.is_some());
+        let is_dearer_without_tasks =
+            |row: &Row| row.live.is_none() && row.cost.is_some_and(|cost| cost.proxy > cost.baseline);
         let costs_per_solved = rows.iter().filter_map(|row| Some(row.live.as_ref()?.cost_per_solved));
         LevelSaving {
             level: rows[0].arm.level.clone(),
@@ -161,6 +168,9 @@ impl LevelSaving {
             tokens_net: sum(&|row| row.figures.tokens().map_or(0, |tokens| tokens.net)),
             cost: Sides { baseline: cost(|cost| cost.baseline), proxy: cost(|cost| cost.proxy) },
             cost_per_solved: costs_per_solved.max_by(|a, b| upper_end(a).total_cmp(&upper_end(b))),
+            raises_a_bill: rows
+                .iter()
+                .any(|row| row.was_dearer_at_provider || (has_live_tasks && is_dearer_without_tasks(row))),
             answers_lost: sum(&|row| row.fates.lost + row.fates.computed_partial),
             sources: SourceTotals::of(rows.iter().flat_map(|row| row.sources.clone())).changed(),
         }
@@ -169,6 +179,7 @@ impl LevelSaving {
     /// Whether it lowers both the tokens and the bill or, on live tasks, is shown to lower the cost of a solved one.
     pub fn pays(&self) -> bool {
         match self.cost_per_solved {
+            _ if self.raises_a_bill => false,
             Some(cost) => cost.is_surely_lower(),
             None => self.tokens_net < self.tokens_before && self.cost.proxy <= self.cost.baseline,
         }
@@ -176,7 +187,9 @@ impl LevelSaving {
 
     /// Whether it pays, or more tasks might show that it does. A live episode varies too much to go by its mean alone.
     fn may_pay(&self) -> bool {
-        let Some(cost) = self.cost_per_solved.filter(|_| self.exercised > 0) else { return self.pays() };
+        let Some(cost) = self.cost_per_solved.filter(|_| self.exercised > 0 && !self.raises_a_bill) else {
+            return self.pays();
+        };
         cost.ratio.and_then(|ratio| ratio.interval).is_none_or(|interval| interval.low < 1.0)
     }
 }

@@ -89,6 +89,8 @@ pub struct EpisodeResult {
 pub struct Used {
     /// The requests that the client sent.
     pub steps: u64,
+    /// The dollars that it would have cost with an empty cache at its start.
+    pub(crate) by_itself: f64,
     /// The dollars for the usage that a provider stated, whichever episode had filled its cache.
     pub(crate) billed: f64,
     pub(crate) grounds: Grounds,

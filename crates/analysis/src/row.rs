@@ -25,6 +25,9 @@ pub struct Row {
     pub exercised: u64,
     /// The cases that failed on this arm, for any cause.
     pub errors: u64,
+    /// Those of the errors for which the proxy is to blame.
+    #[serde(skip)]
+    pub failures: u64,
     /// The cases that went through the proxy and were not put to the model, because the row had stopped.
     pub unasked: u64,
     /// The cases that the baseline could not fit into the model's window.
@@ -66,6 +69,9 @@ pub struct Row {
     /// The dollars for the usage that a provider stated for the pairs, whichever arm had filled its cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_billed: Option<Sides<f64>>,
+    /// Whether a provider charged more with the proxy, its cache apart. For traffic, `cost` is a model and may not show that.
+    #[serde(skip)]
+    pub(crate) was_dearer_at_provider: bool,
     #[serde(flatten)]
     pub live: Option<LiveFigures>,
     /// What the cost of traffic rests on.

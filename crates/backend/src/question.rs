@@ -29,6 +29,8 @@ pub struct RelayedReply {
     pub headers: HeaderMap,
     pub body: String,
     pub objection: Option<Objection>,
+    /// Whether it came late because the provider had failed, or had asked us to wait.
+    pub was_delayed: bool,
 }
 
 /// A provider's reason not to answer, where the request is to blame.

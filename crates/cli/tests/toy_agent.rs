@@ -20,10 +20,12 @@ async fn main() {
     let instruction = format!("You work in {}.{}", folder.display(), " Be careful.".repeat(400));
     let blocks = vec![shell, Block::new(Part::System, instruction), Block::new(Part::User, &arguments[0])];
     let model = if dialect == Dialect::Anthropic { "claude-sonnet-4-5" } else { "gpt-4o" }.to_owned();
-    let settings = Settings { model, stream: is("streaming"), stream_usage: true, ..Settings::default() };
+    let settings =
+        Settings { model, max_tokens: Some(200), stream: is("streaming"), stream_usage: true, ..Settings::default() };
     let mut request = Request { blocks, settings };
     if is("hasty") {
-        assert!(tokio::time::timeout(Duration::from_millis(500), ask(dialect, &request)).await.is_err());
+        let reply = tokio::time::timeout(Duration::from_millis(500), ask(dialect, &request)).await;
+        assert!(reply.is_err() && !is("quitting"));
     }
     loop {
         let aside =

@@ -13,6 +13,7 @@ const MAX_FETCH_ROUNDS: usize = 3;
 const MAX_REPLAYS_FOR_LATE_REQUESTS: usize = 4;
 const UNANSWERED_CALL: &str = "it left a call to its retrieval tool unanswered; \
     if the client is meant to redeem it, set `retrieval.url` in its spec";
+pub(crate) const KEPT_WAITING: &str = "the provider failed or applied a rate limit, and the reply then came too late";
 
 /// All that is needed to play an episode, as often as that takes.
 #[derive(Clone, Copy)]
@@ -39,6 +40,7 @@ pub(crate) async fn play(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEp
         lane.waits_out_rate_limits = true;
         return first;
     };
+    lane.keep_failed_try(first.last());
     tracing::warn!(restarts_proxy = incident.causes_restart(), "the proxy failed, so the case is tried again");
     if lane.waits_out_rate_limits && matches!(incident, Incident::RateLimit(_)) {
         tokio::time::sleep(first.last().time_to_wait()).await;
@@ -52,7 +54,8 @@ pub(crate) async fn play(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEp
 /// A proxy may send a request upstream after its step was given up, and so during a later episode. That adds an exchange
 /// to one try only. So where there may be such a request, the try with the fewest exchanges counts.
 pub(crate) async fn play_without_late_requests(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEpisode {
-    let replays = lane.abandoned_steps.min(MAX_REPLAYS_FOR_LATE_REQUESTS);
+    // Where late requests are a part of the cost, there is no need to be rid of them.
+    let replays = if lane.strays.is_some() { 0 } else { lane.abandoned_steps.min(MAX_REPLAYS_FOR_LATE_REQUESTS) };
     let mut best = play_once(lane, plan).await;
     for _ in 0..replays {
         if !best.traces().any(StepTrace::may_hold_late_request) {
@@ -151,6 +154,7 @@ pub(crate) fn outcome(dialect: Dialect, step: &StepTrace, has_proxy: bool, retri
         }
         Ok(reply) if reply.finish == Finish::Capped => Outcome::OutputCapped,
         Ok(_) => Outcome::Answered,
+        Err(_) if step.was_delayed() => Outcome::ModelError(KEPT_WAITING.to_owned()),
         Err(cause) => Outcome::ProxyError(cause),
     }
 }

@@ -48,7 +48,7 @@ pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
         .iter()
         .for_each(|spending| progress.note(&format!("The run has spent {}.", dollars(spending.spent()))));
     match backends.spending.and_then(|spending| spending.stop()) {
-        Some(stop @ SpendingStop::Cap(_)) => {
+        Some(stop @ SpendingStop::Cap { .. }) => {
             progress.note(&format!(
                 "It stopped, since {stop}. To go on, run again with the same --out and a higher --max-spend."
             ));

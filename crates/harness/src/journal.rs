@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use pressgauge_protocol::without_added_credentials;
+use pressgauge_protocol::{Digest, without_added_credentials};
 use pressgauge_record::{
     Arm, Cause, Entry, Episode, Exchange, JudgeRecord, Manifest, Outcome, Purpose, Response, RunWriter, Step,
     explain_exchanges,
@@ -160,22 +160,32 @@ impl Journal {
         Ok(steps)
     }
 
+    /// The digest of the request may be given as `known_body`, if that is stored already.
+    pub(crate) fn store_exchange(
+        &mut self,
+        cause: Cause,
+        exchange: pressgauge_stub::Exchange,
+        known_body: Option<Digest>,
+    ) -> Result<Exchange> {
+        Ok(Exchange {
+            cause,
+            target: exchange.target,
+            dialect: exchange.dialect.unwrap_or_default(),
+            headers: exchange.headers.without(&UNRECORDED_HEADERS),
+            // A proxy may add remote tools of its own, with their keys.
+            body: known_body.map_or_else(|| self.writer.store(&without_added_credentials(&exchange.body)), Ok)?,
+            status: exchange.status,
+            reply: self.writer.store(&exchange.reply)?,
+            served: exchange.served,
+        })
+    }
+
     fn store_step(&mut self, cause: Cause, trace: StepTrace) -> Result<Step> {
         // A body often passes unchanged, and hashing it is most of the work of storing it.
         let (sent, mut exchanges) = (self.writer.store(trace.sent.as_bytes())?, Vec::new());
         for exchange in trace.exchanges {
-            let is_as_sent = exchange.body == trace.sent;
-            exchanges.push(Exchange {
-                cause,
-                target: exchange.target,
-                dialect: exchange.dialect.unwrap_or_default(),
-                headers: exchange.headers.without(&UNRECORDED_HEADERS),
-                // A proxy may add remote tools of its own, with their keys.
-                body: if is_as_sent { sent } else { self.writer.store(&without_added_credentials(&exchange.body))? },
-                status: exchange.status,
-                reply: self.writer.store(&exchange.reply)?,
-                served: exchange.served,
-            });
+            let known_body = (exchange.body == trace.sent).then_some(sent);
+            exchanges.push(self.store_exchange(cause, exchange, known_body)?);
         }
         let response = match trace.received {
             Ok(received) => Some(Response {

@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pressgauge_backend::Retrieval;
 use pressgauge_protocol::{Dialect, Digest, Headers, MAX_BODY_BYTES, Reply, Request};
-use pressgauge_record::{Incident, Settings};
+use pressgauge_record::{Cause, Incident, Settings};
 use pressgauge_stub::{Exchange, Script, Stub};
 
 use crate::agent::AgentRequest;
@@ -40,6 +40,8 @@ pub(crate) struct Lane<'a> {
     pub(crate) abandoned_steps: usize,
     /// This is cleared once waiting has not helped, and set again when an episode gets through.
     pub(crate) waits_out_rate_limits: bool,
+    /// While this is a list, the exchanges that belong to no step are added to it. Otherwise they are left out.
+    pub(crate) strays: Option<Vec<(Cause, Exchange)>>,
     /// The start of the digest of each question that this lane has asked.
     asked: HashSet<u64>,
     recorded: Receiver<Exchange>,
@@ -101,6 +103,7 @@ impl<'a> Lane<'a> {
             keeps_broken_replies: false,
             abandoned_steps: 0,
             waits_out_rate_limits: true,
+            strays: None,
             asked: HashSet::new(),
             recorded,
             client,
@@ -129,8 +132,11 @@ impl<'a> Lane<'a> {
         let Some(own) = own else { return step };
         let asks = |exchange: &Exchange| question(exchange.request());
         if step.exchanges.len() > 1 && step.exchanges.iter().any(|exchange| asks(exchange) == Some(own)) {
-            step.exchanges
-                .retain(|exchange| asks(exchange).is_none_or(|found| found == own || !self.asked.contains(&found)));
+            let is_late = |exchange: &mut Exchange| {
+                asks(exchange).is_some_and(|found| found != own && self.asked.contains(&found))
+            };
+            let late = step.exchanges.extract_if(.., is_late).collect();
+            self.keep_as_strays(Cause::Unasked, late);
         }
         self.asked.insert(own);
         step
@@ -176,9 +182,7 @@ impl<'a> Lane<'a> {
         body: &str,
         watcher: impl FnMut(&[u8]),
     ) -> StepTrace {
-        // What came in since the last reply belongs to no case.
-        self.stub.settle().await;
-        self.recorded.try_iter().for_each(drop);
+        self.gather_late_exchanges().await;
 
         let mut exchanges = Vec::new();
         let started = Instant::now();
@@ -198,6 +202,26 @@ impl<'a> Lane<'a> {
             proxy.secrets.not_said_in(&exchanges).scrub_bytes(&mut received.body);
         }
         StepTrace { sent: body.to_owned(), exchanges, received, elapsed, agent: None }
+    }
+
+    /// Takes what has come in since the last reply, which belongs to no step.
+    pub(crate) async fn gather_late_exchanges(&mut self) {
+        self.stub.settle().await;
+        let late = Vec::from_iter(self.recorded.try_iter());
+        self.keep_as_strays(Cause::Unasked, late);
+    }
+
+    pub(crate) fn keep_as_strays(&mut self, cause: Cause, exchanges: Vec<Exchange>) {
+        if let Some(strays) = &mut self.strays {
+            strays.extend(exchanges.into_iter().map(|exchange| (cause, exchange)));
+        }
+    }
+
+    /// Keeps the calls of a try that the proxy failed. It is not to blame if a provider kept it waiting.
+    pub(crate) fn keep_failed_try(&mut self, step: &StepTrace) {
+        if !step.was_delayed() {
+            self.keep_as_strays(Cause::Step, step.exchanges.clone());
+        }
     }
 
     /// Redeems a marker at the proxy's retrieval URL, if it has one.

@@ -182,6 +182,8 @@ impl<'a> Player<'a> {
         let model = self.backends.get(self.server_of(job)).filter(|_| job.is_put_to_model() && !has_overflowed);
         let answering = Answering::new(job, &case, pass, model, lane.retrieval.as_ref(), &self.plan.settings)?;
         let (new_script, started) = (|| answering.new_script(), Instant::now());
+        let counts_every_call = pass.demand != Demand::Nothing && (job.is_live() || self.plan.provider().is_some());
+        lane.strays = counts_every_call.then(Vec::new);
         let played = match &case.live {
             // Without the model a live task has no requests, so there is nothing to send through the proxy.
             Some(_) if pass.demand == Demand::Nothing => PlayedEpisode::new(),
@@ -201,6 +203,11 @@ impl<'a> Player<'a> {
                 episode::play(lane, EpisodePlan { task: &*case.task(), new_script: &new_script, is_history_new }).await
             }
         };
+
+        if counts_every_call {
+            lane.gather_late_exchanges().await;
+        }
+        let (strays, mut journal) = (lane.strays.take().unwrap_or_default(), self.journal.borrow_mut());
 
         let first_step = played.steps.iter().find(|(cause, _)| *cause == Cause::Step);
         let offered = lane.retrieval.as_ref().filter(|_| !job.is_live()).and_then(|retrieval| {
@@ -237,7 +244,11 @@ impl<'a> Player<'a> {
             markers,
             can_fetch,
             is_unasked: is_unasked && self.can_be_asked(job),
-            steps: self.journal.borrow_mut().store_steps(played.steps)?,
+            steps: journal.store_steps(played.steps)?,
+            stray_exchanges: strays
+                .into_iter()
+                .map(|(cause, exchange)| journal.store_exchange(cause, exchange, None))
+                .collect::<Result<_>>()?,
         })
     }
 

@@ -75,6 +75,10 @@ impl StepTrace {
             .is_some_and(|exchange| matches!(exchange.served, ServedBy::Overflow | ServedBy::Refused(_)))
     }
 
+    pub(crate) fn was_delayed(&self) -> bool {
+        self.exchanges.iter().any(|exchange| exchange.was_delayed)
+    }
+
     /// The time to wait before the request is sent again, which is none unless the proxy has applied a rate limit.
     pub(crate) fn time_to_wait(&self) -> Duration {
         let Some(received) = self.received().filter(|received| received.status == 429) else { return Duration::ZERO };
@@ -85,16 +89,8 @@ impl StepTrace {
 
     /// Takes an agent's credentials out of all that will be recorded.
     pub(crate) fn scrub(&mut self, secrets: &Secrets) {
-        let scrubbed = |bytes: &[u8]| {
-            let mut bytes = bytes.to_vec();
-            secrets.scrub_bytes(&mut bytes);
-            bytes
-        };
         self.sent = secrets.scrub(&String::from_utf8_lossy(&without_credentials(self.sent.as_bytes())));
-        for exchange in &mut self.exchanges {
-            (exchange.body, exchange.reply) =
-                (scrubbed(&without_credentials(&exchange.body)).into(), scrubbed(&exchange.reply).into());
-        }
+        self.exchanges.iter_mut().for_each(|exchange| secrets.scrub_exchange(exchange));
         self.received.iter_mut().for_each(|received| secrets.scrub_bytes(&mut received.body));
     }
 

@@ -118,9 +118,11 @@ impl Entry {
     pub(crate) fn bodies(&self) -> Vec<Digest> {
         match self {
             Entry::Case(case) => vec![case.request],
-            Entry::Episode(Episode { steps, .. }) | Entry::Overhead(OverheadRecord { conversation: steps, .. }) => {
-                steps.iter().flat_map(Step::bodies).collect()
+            Entry::Episode(Episode { steps, stray_exchanges, .. }) => {
+                let stray = stray_exchanges.iter().flat_map(|exchange| [exchange.body, exchange.reply]);
+                steps.iter().flat_map(Step::bodies).chain(stray).collect()
             }
+            Entry::Overhead(overhead) => overhead.conversation.iter().flat_map(Step::bodies).collect(),
             _ => Vec::new(),
         }
     }

@@ -29,6 +29,10 @@ pub struct Episode {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
     pub steps: Vec<Step>,
+    /// The calls that the proxy made in a try that failed, or between two steps. They are kept on live tasks and at a provider,
+    /// where they are a part of the cost.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stray_exchanges: Vec<Exchange>,
 }
 
 /// Says how a live task ended.

@@ -46,6 +46,7 @@ pub(crate) fn read_entry(line: &[u8], read_body: impl Fn(Digest) -> Option<Vec<u
             explain_exchanges(&mut steps, read_body);
             Some(Entry::Episode(Episode {
                 ending: None,
+                stray_exchanges: Vec::new(),
                 is_unasked: false,
                 suite,
                 case,

@@ -51,11 +51,7 @@ impl CaseTable {
         *slot(&mut suite.tokens, case.index, || 0) = baseline.tokens.without_proxy();
         *slot(&mut suite.lacks_key, case.index, || false) = baseline.findings.lacks_key;
         for (place, result) in case.results.iter().enumerate() {
-            let Some(result) =
-                result.as_ref().filter(|result| !(result.findings.is_live && result.findings.is_unasked))
-            else {
-                continue;
-            };
+            let Some(result) = result else { continue };
             suite.with_position.extend(result.position.map(|_| (place, result.clone())));
             let Some(arm) = place.checked_sub(1).map(|arm| slot(&mut suite.arms, arm, ArmCases::default)) else {
                 continue;

@@ -43,6 +43,7 @@ pub(crate) struct Outgoing {
     pub(crate) status: u16,
     pub(crate) pieces: Vec<String>,
     pub(crate) served: ServedBy,
+    pub(crate) was_delayed: bool,
     is_stream: bool,
     delivery: Option<Delivery>,
     /// A provider's reply keeps the headers that it came with.
@@ -66,10 +67,18 @@ impl Gate {
 
 impl Outgoing {
     pub(crate) fn reply(pieces: Vec<String>, is_stream: bool, served: ServedBy) -> Outgoing {
-        Outgoing { status: 200, pieces, served, is_stream, delivery: None, headers: HeaderMap::new() }
+        Outgoing {
+            status: 200,
+            pieces,
+            served,
+            is_stream,
+            delivery: None,
+            headers: HeaderMap::new(),
+            was_delayed: false,
+        }
     }
 
-    pub(crate) fn relayed(RelayedReply { status, headers, body, objection }: RelayedReply) -> Outgoing {
+    pub(crate) fn relayed(RelayedReply { status, headers, body, objection, was_delayed }: RelayedReply) -> Outgoing {
         let served = match objection {
             None => ServedBy::Model,
             Some(Objection::Overflow) => ServedBy::Overflow,
@@ -78,7 +87,7 @@ impl Outgoing {
         let is_stream =
             headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
         let pieces = if is_stream { body.split_inclusive("\n\n").map(str::to_owned).collect() } else { vec![body] };
-        Outgoing { status, headers, ..Outgoing::reply(pieces, is_stream, served) }
+        Outgoing { status, headers, was_delayed, ..Outgoing::reply(pieces, is_stream, served) }
     }
 
     pub(crate) fn refusal(dialect: Dialect, refusal: Refusal, message: &str, served: ServedBy) -> Outgoing {

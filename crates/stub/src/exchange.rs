@@ -21,6 +21,8 @@ pub struct Exchange {
     pub served: ServedBy,
     /// How long the stub took over it.
     pub busy: Duration,
+    /// Whether the reply came late because a provider had failed, or had asked us to wait.
+    pub was_delayed: bool,
     pub(crate) keys: RequestKeys,
 }
 

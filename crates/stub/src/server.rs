@@ -152,6 +152,7 @@ impl Shared {
             status: outgoing.status,
             reply: outgoing.pieces.concat().into(),
             served: outgoing.served.clone(),
+            was_delayed: outgoing.was_delayed,
             busy: started.elapsed(),
             keys: RequestKeys::of(&head.headers, head.uri.query().unwrap_or_default()),
         });

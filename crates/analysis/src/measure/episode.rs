@@ -43,6 +43,7 @@ pub(super) struct CaseMeter<'a> {
     /// Without a model, the stub gives the baseline the reply that the log has.
     scripted_reply_tokens: u64,
     tokens_of_baseline: u64,
+    refusal_of_baseline: Option<Outcome>,
     prices: &'a PriceList,
 }
 
@@ -71,6 +72,7 @@ impl<'a> CaseMeter<'a> {
             baseline_answer: None,
             scripted_reply_tokens: 0,
             tokens_of_baseline: 0,
+            refusal_of_baseline: None,
             prices,
         })
     }
@@ -97,7 +99,17 @@ impl<'a> CaseMeter<'a> {
     pub(super) fn measure(&mut self, place: EntryPlace) -> Result<(EpisodeResult, ArrivedStep)> {
         let (episode, settings) = (self.bodies.run.episode_at(place)?, &self.bodies.run.manifest().settings);
         let inspection = Inspection::with_bodies(&self.bodies, self.case.dialect, &episode)?;
+        let refusal = episode.exchanges().last().filter(|exchange| matches!(exchange.served, ServedBy::Refused(_)));
+        if episode.arm.is_none() && episode.purpose == Purpose::Measure {
+            self.refusal_of_baseline = refusal.and(Some(episode.outcome.clone())).filter(Outcome::is_model_error);
+        }
         let outcome = match inspection.broken_rule {
+            // A provider that refuses the baseline's request too objects to the client, and not to the proxy.
+            _ if let Some(outcome) =
+                refusal.and(self.refusal_of_baseline.clone()).filter(|_| episode.outcome.is_proxy_failure()) =>
+            {
+                outcome
+            }
             Some(rule) if !episode.outcome.is_proxy_failure() => Outcome::InvalidRequest(rule.to_owned()),
             _ => episode.outcome.clone(),
         };
@@ -117,8 +129,9 @@ impl<'a> CaseMeter<'a> {
             let reply = self.bodies.reply(exchange.dialect, exchange.reply)?;
             self.scripted_reply_tokens = reply.map_or(0, |reply| settings.tokenizer.count_reply(&reply));
         }
+        let strays = self.bodies.arrivals_of(&episode.stray_exchanges)?;
         let is_priced_by_use = (is_live || uses_provider) && !episode.is_unasked && self.case.key.is_some();
-        let by_use = is_priced_by_use.then(|| self.cost_of(arrivals())).transpose()?;
+        let by_use = is_priced_by_use.then(|| self.cost_of(arrivals().chain(&strays))).transpose()?;
         let (arrived, cost) = if let Some(last) = last.filter(|_| lacks_key) {
             (last.for_pricing(&self.bodies, settings.tokenizer)?, 0.0)
         } else if let Some(cost) = &by_use {
@@ -141,8 +154,8 @@ impl<'a> CaseMeter<'a> {
             .changed(),
             cost,
             traffic_pricing: None,
-            used: by_use.map(|EpisodeCost { billed, grounds, .. }| {
-                Box::new(Used { steps: episode.steps_after_lead_in().len() as u64, billed, grounds })
+            used: by_use.map(|EpisodeCost { by_itself, billed, grounds }| {
+                Box::new(Used { steps: episode.steps_after_lead_in().len() as u64, by_itself, billed, grounds })
             }),
             fetch_tokens: steps
                 .iter()
@@ -161,7 +174,10 @@ impl<'a> CaseMeter<'a> {
                 layer: steps.iter().filter_map(StepTraffic::layer).max(),
                 fate: last.and_then(|last| self.evidence_fate(last)),
                 is_live,
-                ending: episode.ending.map(|ending| if outcome.is_proxy_failure() { Ending::Unsolved } else { ending }),
+                ending: episode
+                    .ending
+                    .filter(|_| !outcome.is_model_error())
+                    .map(|ending| if outcome.is_proxy_failure() { Ending::Unsolved } else { ending }),
                 lacks_key,
                 is_unasked: episode.is_unasked,
                 parameter_changes: (steps.iter().filter_map(|step| step.comparisons.first()))
@@ -180,6 +196,9 @@ impl<'a> CaseMeter<'a> {
                 agrees: None,
             },
         };
+        result.tokens.net += strays.iter().map(|stray| stray.prompt.tokens).sum::<u64>();
+        result.findings.behaviour.called_again_unasked |=
+            strays.iter().any(|stray| stray.exchange.cause == Cause::Unasked);
         let replies = || arrivals().map(|Arrival { exchange, .. }| self.bodies.reply(exchange.dialect, exchange.reply));
         let replies = || replies().filter_map(Result::transpose).collect::<Result<Vec<Reply>>>();
         let output_tokens = |replies: &[Reply]| replies.iter().map(|reply| settings.tokenizer.count_reply(reply)).sum();

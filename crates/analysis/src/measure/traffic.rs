@@ -78,8 +78,15 @@ impl<'a> Bodies<'a> {
     }
 
     pub(super) fn arrivals<'s>(&self, steps: impl IntoIterator<Item = &'s Step>) -> Result<Vec<Arrival<'s>>> {
+        self.arrivals_of(steps.into_iter().flat_map(|step| &step.exchanges))
+    }
+
+    pub(super) fn arrivals_of<'s>(
+        &self,
+        exchanges: impl IntoIterator<Item = &'s Exchange>,
+    ) -> Result<Vec<Arrival<'s>>> {
         let mut arrivals = Vec::new();
-        for exchange in steps.into_iter().flat_map(|step| &step.exchanges) {
+        for exchange in exchanges {
             arrivals.extend(self.prompt(exchange.dialect, exchange.body)?.map(|prompt| Arrival { exchange, prompt }));
         }
         Ok(arrivals)

@@ -38,6 +38,7 @@ pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
         cases,
         exercised: inputs.count(|kind| kind.proxy.is_exercised()),
         errors: inputs.count(|kind| kind.failed() || kind.has_model_error()),
+        failures: inputs.count(PairKind::failed),
         unasked: inputs.count(PairKind::is_unasked),
         overflowed: inputs.count(PairKind::overflowed),
         no_answer: count_answers(inputs, |kind| Sides {
@@ -74,6 +75,7 @@ pub(crate) fn row(inputs: &RowInputs<'_>) -> Row {
         output_tokens: totals.output_tokens,
         cost: figures.tokens().map(|_| cost(inputs)),
         cost_billed: (uses_provider && inputs.suite.name != CONTROL).then_some(totals.billed),
+        was_dearer_at_provider: !is_live && totals.by_itself.proxy > totals.by_itself.baseline,
         live: is_live.then(|| totals.used.live_figures(inputs.manifest.model.is_none())),
         cost_grounds: totals.cost_grounds.clone(),
         metrics: match inputs.measure {

@@ -37,6 +37,8 @@ pub(super) struct ArmTotals {
     pub(super) saved_beyond_sample: i64,
     /// The dollars for the usage that a provider stated.
     pub(super) billed: Sides<f64>,
+    /// The same, if each episode had begun with an empty cache.
+    pub(super) by_itself: Sides<f64>,
     pub(super) used: UseTotals,
     pub(super) cost_grounds: Option<Grounds>,
     pub(super) output_tokens: Option<Sides<u64>>,
@@ -99,7 +101,10 @@ impl ArmTotals {
             if saves_nothing { proxy.max(baseline) } else { proxy }
         };
         let both_used = baseline.used.as_ref().zip(proxy.used.as_ref());
-        both_used.iter().for_each(|(baseline, proxy)| self.billed.add([baseline.billed, proxy.billed]));
+        if let Some((baseline, proxy)) = both_used {
+            self.billed.add([baseline.billed, proxy.billed]);
+            self.by_itself.add([baseline.by_itself, proxy.by_itself]);
+        }
         if kind.proxy.is_live || (manifest.uses_provider() && kind.is_put_to_model && !kind.baseline.lacks_key) {
             let Some((baseline_used, proxy_used)) = both_used.filter(|_| !kind.has_model_error()) else { return };
             let dollars = [baseline.cost, at_least(baseline.cost, proxy.cost)];

@@ -82,7 +82,7 @@ fn lasting_doubt(inputs: &RowInputs<'_>) -> Option<String> {
         Some(format!("the model was not shown all that the proxy changed: {changes}"))
     } else if inputs.manifest.settings.retrieval == RetrievalMode::Needed && !inputs.suite.is_live {
         Some("retrieval `needed` knows when the answer is missing, so this is a best case".to_owned())
-    } else if inputs.kinds().any(|kind| kind.proxy.behaviour.called_again_unasked) {
+    } else if inputs.kinds().any(|kind| kind.proxy.behaviour.called_again_unasked && !kind.proxy.is_live) {
         Some(
             "the proxy calls the upstream more than once, so the answers need not come from what was counted"
                 .to_owned(),

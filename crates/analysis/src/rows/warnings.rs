@@ -51,7 +51,7 @@ const CHECKS: [(WarningKind, Check); 38] = [
     (ChangesModel, |inputs, _| {
         let model = inputs.kinds().find_map(|kind| kind.proxy.behaviour.other_model.as_ref())?;
         let effect = match inputs.manifest.uses_provider() {
-            true => "The answers and the cost are that model's.",
+            true => "The answers, and what the provider billed, are that model's.",
             false => "That is not a saving, and its effect on answers was not measured.",
         };
         Some(format!("It changes the model to `{model}`. {effect}"))

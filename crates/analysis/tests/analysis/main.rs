@@ -72,6 +72,7 @@ impl Run {
             let (suite, case, purpose, outcome) = ("suite".into(), id.to_string(), Purpose::Measure, Outcome::Answered);
             let episode = Episode {
                 ending: None,
+                stray_exchanges: Vec::new(),
                 suite,
                 case,
                 arm,

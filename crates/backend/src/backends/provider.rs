@@ -3,7 +3,7 @@
 //! A reply is held until it is whole. So a stream that breaks off can be asked for again, and no proxy is blamed for it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
@@ -34,6 +34,8 @@ const HEADERS_NOT_PASSED_ON: [&str; 12] = [
 ];
 /// A shorter key is a placeholder, and may be a word of a reply.
 const MIN_KEY_BYTES: usize = 8;
+/// A request that has waited this long for its last try has been held up by a fault or a rate limit.
+const NOTICEABLE_DELAY: Duration = Duration::from_millis(200);
 
 /// The address of a provider, with the user's keys.
 #[derive(Clone)]
@@ -113,7 +115,12 @@ impl Backend for Provider {
             headers.insert(name, value);
         }
         let raw = RawRequest { headers: &headers, ..raw };
-        retry::until_done(&self.connection, || self.relay_once(question.request, raw)).await.map(Answer::Relayed)
+        let started = Instant::now();
+        let attempt = || async move {
+            let was_delayed = started.elapsed() > NOTICEABLE_DELAY;
+            Ok(RelayedReply { was_delayed, ..self.relay_once(question.request, raw).await? })
+        };
+        retry::until_done(&self.connection, attempt).await.map(Answer::Relayed)
     }
 }
 
@@ -132,14 +139,16 @@ impl Provider {
     }
 
     async fn relay_once(&self, request: &Request, raw: RawRequest<'_>) -> Result<RelayedReply, FailedAttempt> {
-        let money = self.spending.set_aside(request, raw.body.len()).map_err(FailedAttempt::refusal)?;
+        let money = self.spending.set_aside(request, raw.body.len()).await.map_err(FailedAttempt::refusal)?;
         let sent = self.connection.client.post(self.access.url_for(raw)).headers(raw.headers.clone());
         let mut response = match sent.timeout(self.connection.answer_timeout).body(raw.body.to_vec()).send().await {
             Ok(response) => response,
             Err(error) => {
                 // A request that has left may be billed, though no reply came.
-                if !error.is_connect() {
-                    money.charge(b"");
+                if error.is_connect() {
+                    money.refund()
+                } else {
+                    money.charge(b"", None)
                 }
                 return Err(error.into());
             }
@@ -153,7 +162,9 @@ impl Provider {
         };
         let arrived = arrived.await;
         if status.is_success() {
-            money.charge(&bytes);
+            money.charge(&bytes, raw.dialect.read_reply(&bytes).ok().as_ref())
+        } else {
+            money.refund()
         }
         arrived?;
         // An error may quote the key, and what we return goes to the proxy under test.
@@ -161,7 +172,15 @@ impl Provider {
         let body =
             key.iter().fold(String::from_utf8_lossy(&bytes).into_owned(), |body, key| body.replace(*key, REDACTED));
         let objection = objection(raw.dialect, status, response.headers(), &body)?;
-        Ok(RelayedReply { status: status.as_u16(), headers: passed_on(response.headers()), body, objection })
+        let quotes_key =
+            |value: &HeaderValue| key.is_some_and(|key| String::from_utf8_lossy(value.as_bytes()).contains(key));
+        let headers = passed_on(response.headers());
+        let headers = headers
+            .iter()
+            .filter(|(_, value)| !quotes_key(value))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
+        Ok(RelayedReply { status: status.as_u16(), headers, body, objection, was_delayed: false })
     }
 }
 

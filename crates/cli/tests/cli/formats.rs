@@ -172,3 +172,20 @@ fn an_earlier_versions_recording_gives_every_request_back_and_can_be_added_to() 
         report.check("passthrough", json!({"layers": {"bytes-equal": 10}}));
     }
 }
+
+/// `live-and-attachments.tar.gz` was written by version 0.4.0. The run folder `live` has a toy agent's episodes at a mock
+/// provider. The site `site` has that run with its record, and the run `sums` with its answers.
+#[test]
+fn a_live_run_and_a_site_with_records_and_answers_open_whole() {
+    let bench = unpack_with("live-and-attachments.tar.gz");
+    let forgetful = json!({"accuracy": 1.0, "steps/baseline": 3.0, "steps/proxy": 4.0, "episodes": 2});
+    bench.expect("report live", 0, "forgetful");
+    bench.expect("report site", 0, "Wrote the pages of 2 runs");
+    for folder in ["live", "site/live"] {
+        let summary = serde_json::from_str(&bench.read(&format!("{folder}/summary.json"))).unwrap();
+        Report { summary, stdout: String::new() }.check("forgetful", forgetful.clone());
+    }
+    bench.expect("show live t0 --proxy forgetful", 0, "== forgetful, 4 steps: solved");
+    bench.expect("verify site/live", 0, "The token count and the score of each case follow from record.tar.zst.");
+    bench.expect("verify site/sums --rescore", 0, "follow from the answers and the suites");
+}

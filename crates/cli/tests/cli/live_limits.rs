@@ -26,7 +26,12 @@ fn an_episode_that_reaches_a_limit_is_unsolved_and_all_that_it_started_ends() {
     for (limit, rest, ending, steps) in [
         ("max_steps = 3", "# again", "step-limit", 3.0),
         ("max_dollars = 0.005", "# again", "spending-limit", 2.0),
-        ("timeout_seconds = 1", "; sleep 300", "time-limit", 1.0),
+        (
+            "timeout_seconds = 1",
+            &*format!("; setsid env -i sleep 300 & echo $! >> {}; wait", bench.path("pids").display()),
+            "time-limit",
+            1.0,
+        ),
     ] {
         write_task(&bench, &toy(limit), &format!("Run: {start_a_daemon} {rest}"), "['true']");
         let report = eval_at(&bench, &provider, ending, "--proxy passthrough");
@@ -91,7 +96,12 @@ fn the_prompt_stays_one_argument_and_each_episode_gets_fresh_files() {
 #[test]
 fn no_key_reaches_the_agent_or_the_proxy_and_no_secret_that_the_agent_prints_is_written_down() {
     let (bench, provider) = (Workbench::new(), Provider::start());
-    write_task(&bench, &toy("env = { MY_TOKEN = 'given-in-the-file' }"), "Run: env | tee seen", "['cat', 'seen']");
+    write_task(
+        &bench,
+        &toy("env = { MY_TOKEN = 'given-in-the-file' }"),
+        "Run: env | tee seen",
+        "['sh', '-c', 'cat seen; test $OPENAI_API_KEY != hunter2']",
+    );
     bench.write_faulty_proxy(&["none"], "");
     let mut command = bench.command(&format!(
         "{} --suite tasks.toml --proxy faulty.toml --out run",
@@ -101,6 +111,7 @@ fn no_key_reaches_the_agent_or_the_proxy_and_no_secret_that_the_agent_prints_is_
         command.env("GITHUB_TOKEN", "inherited-from-the-user").env("ANTHROPIC_AUTH_TOKEN", "of-a-subscription"),
     );
     assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+    assert!(bench.read("run/summary.json").contains("\"accuracy_baseline\": 1.0"));
     let sent = String::from_iter(provider.take_bill().into_iter().map(|call| call.body));
     assert!(
         sent.contains("given-in-the-file")

@@ -22,6 +22,7 @@ pub(crate) struct Provider {
 #[derive(Clone, Copy)]
 pub(crate) enum Trouble {
     RateLimit,
+    LongRateLimit,
     Overloaded,
     BrokenStream,
     ErrorInStream,
@@ -102,6 +103,9 @@ async fn serve(State(account): State<Shared>, uri: Uri, headers: HeaderMap, body
         _ if headers[name] != key => return error(401, "authentication_error", "invalid key"),
         Some(Trouble::Unauthorised) => return error(401, "authentication_error", &format!("{KEY} has expired")),
         Some(Trouble::RateLimit) => return error(429, "rate_limit_error", "Slow down"),
+        Some(Trouble::LongRateLimit) => {
+            return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "2")], "{}").into_response();
+        }
         Some(Trouble::Overloaded) => return error(529, "overloaded_error", "Overloaded"),
         Some(Trouble::Slow) => tokio::time::sleep(Duration::from_secs(2)).await,
         _ if body.contains("unheard_of") => {

@@ -80,8 +80,10 @@ fn the_cap_holds_over_all_sittings_and_what_it_cuts_short_counts_against_no_arm(
     let (bench, provider) = (Workbench::new(), Provider::start());
     write_tasks(&bench, 6, &[], "");
     let words = format!("{} --suite tasks.toml --proxy honest.toml --lanes 2 --out run", words_for(&provider));
+    bench.expect(&words.replace("--max-spend 50", "--max-spend 0.001"), 0, "the next call could cost $0.0");
+    assert!(provider.take_bill().is_empty());
     let capped = words.replace("--max-spend 50", "--max-spend 0.2");
-    let ran = bench.expect(&capped, 0, "the next call could take the run past its cap of $0.20");
+    let ran = bench.expect(&capped, 0, "and take the run past its cap of $0.20");
     assert!(
         ran.stderr.contains("Estimate: 18 episodes would cost $90.00 at most")
             && !ran.stdout.contains("The model failed")
@@ -120,4 +122,65 @@ fn no_arm_gains_from_what_another_has_cached() {
         (episode["suite"] == "keys").then(|| episode["arm"]["proxy"].as_str().unwrap_or("baseline").to_owned())
     }));
     assert_eq!([&arms[0], &arms[3], &arms[6]], ["baseline", "passthrough", "truncate"]);
+}
+
+#[test]
+fn an_arm_pays_for_the_calls_of_a_failed_try_and_for_those_that_its_proxy_makes_afterwards() {
+    let (bench, provider) = (Workbench::new(), Provider::start());
+    write_tasks(&bench, 2, &[], "");
+    bench.write_faulty_proxy(&["wasteful", "afterwards"], "");
+    let report = eval_at(&bench, &provider, "run", "--proxy faulty.toml");
+    for level in ["wasteful", "afterwards"] {
+        report.check(level, json!({"accuracy": 1.0, "steps/proxy": 3.0}));
+        assert!(report.figure(level, "cost/ratio") > 1.4 && report.figure(level, "compression_net") < -0.4, "{level}");
+    }
+    assert!(report.warnings("afterwards").contains(&"calls-more-than-once"));
+    bench.expect("verify run", 0, "is verified");
+}
+
+#[test]
+fn a_proxy_or_an_agent_that_gives_up_during_a_rate_limit_loses_no_pair() {
+    let (bench, provider) = (Workbench::new(), Provider::start());
+    write_tasks(&bench, 1, &[], "");
+    bench.write_faulty_proxy(&["impatient"], "");
+    provider.suffer([4, 6].map(|request| (request, Trouble::LongRateLimit)));
+    let report = eval_at(&bench, &provider, "run", "--proxy faulty.toml");
+    report.check("impatient", json!({"pairs": 0, "outcomes": {"model-error": 1}}));
+    assert_ne!(report.summary["recommendations"][0]["advice"], "harmful");
+
+    write_tasks(&bench, 1, &["hasty", "quitting"], "");
+    provider.suffer([1, 3, 5].map(|request| (request, Trouble::LongRateLimit)));
+    eval_at(&bench, &provider, "hasty", "--proxy passthrough")
+        .check("passthrough", json!({"pairs": 0, "outcomes": {"model-error": 1}}));
+}
+
+#[test]
+fn a_request_that_is_refused_on_every_arm_is_no_fault_of_a_proxy() {
+    let (bench, provider) = (Workbench::new(), Provider::start());
+    bench.write("provider.toml", "latency_runs = 0");
+    bench.write("keys.jsonl", crate::workbench::case(0, 10).replace("max_tokens", "unheard_of"));
+    let report = bench
+        .make("run", &format!("{} --suite keys.jsonl --model gpt-4o --proxy reference:plain", words_for(&provider)));
+    report.check("plain", json!({"pairs": 0, "outcomes": {"model-error": 1}}));
+    assert!(
+        report.says("Unknown parameter: unheard_of")
+            && !report.says("leave it off")
+            && !report.says("failed every case")
+    );
+}
+
+#[test]
+fn traffic_that_a_proxy_sends_to_a_dearer_model_is_no_saving() {
+    let (bench, provider) = (Workbench::new(), Provider::start());
+    bench.write("provider.toml", "latency_runs = 0");
+    let request = |number: usize| {
+        format!("{}\n", crate::workbench::case(number, 10).parse::<serde_json::Value>().unwrap()["request"])
+    };
+    bench.write("traffic.jsonl", (0..3).map(request).collect::<String>());
+    bench.write("dear.toml", "name = 'dear'\nfilter_request = ['sed', 's/gpt-4o-mini/gpt-4o/; s/\\\\n *//g']");
+    let report = bench
+        .make("run", &format!("{} --suite traffic.jsonl --model gpt-4o-mini --proxy dear.toml", words_for(&provider)));
+    assert!(report.figure("dear", "cost/proxy") < report.figure("dear", "cost/baseline"));
+    assert!(report.figure("dear", "cost_billed/proxy") > 5.0 * report.figure("dear", "cost_billed/baseline"));
+    assert_eq!(report.summary["recommendations"][0]["advice"], "no-saving");
 }

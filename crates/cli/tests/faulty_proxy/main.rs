@@ -86,6 +86,20 @@ async fn chat(State(proxy): State<Arc<Proxy>>, body: String) -> Response {
             };
             return proxy.keep(body, reply).into_response();
         }
+        "wasteful" if proxy.recall(&body).is_none() => {
+            proxy.keep(body.clone(), proxy.send(&body).await.1);
+            return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+        }
+        "afterwards" => {
+            let (later, body) = (proxy.clone(), body.clone());
+            let reply = proxy.send(&body).await;
+            tokio::spawn(async move { later.send(&body.replace("Be careful.", "Sum this up.")).await });
+            return reply.into_response();
+        }
+        "impatient" => {
+            let reply = tokio::time::timeout(std::time::Duration::from_secs(1), proxy.send(&body)).await;
+            return reply.map_or(StatusCode::GATEWAY_TIMEOUT.into_response(), IntoResponse::into_response);
+        }
         "retry" => drop(proxy.send(&body).await),
         "decoy" => drop(proxy.send(r#"{"model":"m","messages":[{"role":"user","content":"Classify."}]}"#).await),
         "picture" => {

@@ -34,7 +34,8 @@ pub(crate) struct AgentRequest {
     pub(crate) target: String,
     /// These lack the agent's key, which no proxy under test is given.
     pub(crate) headers: HeaderMap,
-    pub(super) own_keys: HeaderMap,
+    pub(crate) own_keys: HeaderMap,
+    pub(crate) model: String,
     pub(crate) body: String,
 }
 
@@ -72,6 +73,11 @@ impl Gateway {
                 None => return Some(waiting),
             }
         }
+    }
+
+    /// Whether the agent has stopped waiting for a reply, and has not asked for it again.
+    pub(super) fn has_undelivered_reply(&self) -> bool {
+        self.undelivered.is_some()
     }
 
     pub(super) fn answer(&mut self, waiting: WaitingRequest, received: &ClientResponse) {
@@ -118,7 +124,7 @@ async fn take(
 impl AgentRequest {
     fn read(dialect: Dialect, head: Parts, body: &[u8]) -> Result<AgentRequest> {
         let body = String::from_utf8(decoded(&head.headers, body).ok().context("it cannot be unpacked")?.into_owned())?;
-        dialect.read_request(body.as_bytes())?;
+        let model = dialect.read_request(body.as_bytes())?.settings.model;
         let (mut headers, mut own_keys) = (without_hop_by_hop_headers(head.headers), HeaderMap::new());
         for name in [header::ACCEPT_ENCODING, header::CONTENT_ENCODING, header::CONTENT_LENGTH] {
             headers.remove(name);
@@ -128,6 +134,6 @@ impl AgentRequest {
         }
         // Clients differ in whether they add `/v1` to a base URL, and every proxy knows the usual path.
         let target = dialect.path().to_owned() + &head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
-        Ok(AgentRequest { dialect, target, headers, own_keys, body })
+        Ok(AgentRequest { dialect, target, headers, own_keys, model, body })
     }
 }

@@ -10,6 +10,9 @@
 mod gateway;
 mod workspace;
 
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -18,7 +21,7 @@ use pressgauge_pricing::{EpisodeCost, PriceList, PromptShape, RecordedCall, Sent
 use pressgauge_protocol::Tokenizer;
 use pressgauge_record::{Cause, Ending, Outcome, ServedBy};
 use pressgauge_stub::{Exchange, Script};
-use pressgauge_support::{Cache, Child, GRACE};
+use pressgauge_support::{Cache, Child, GRACE, write_privately};
 use pressgauge_tasks::CommandTask;
 
 pub(crate) use self::gateway::AgentRequest;
@@ -30,6 +33,7 @@ use crate::proxy::secrets::Secrets;
 use crate::step_trace::StepTrace;
 
 const TICK: Duration = Duration::from_millis(20);
+const MAX_LOG_BYTES: u64 = 16 << 20;
 
 pub(crate) struct AgentEpisode<'a> {
     pub(crate) task: &'a CommandTask,
@@ -51,23 +55,31 @@ enum Interruption {
 impl AgentEpisode<'_> {
     /// An error is a fault of the tasks file or of this machine, and ends the run.
     pub(crate) async fn play(&self, lane: &mut Lane<'_>) -> Result<PlayedEpisode> {
-        let mut secrets = Secrets::of_agent(self.task);
-        let played = self.play_in_new_workspace(lane, &mut secrets).await;
-        if secrets.scrub_file(self.log).is_err() {
-            let _ = std::fs::remove_file(self.log);
-        }
+        // The output may hold a secret. So until that is taken out, it goes to a file without a name, which no crash can leave behind.
+        let (mut secrets, output) =
+            (Secrets::of_agent(self.task), tempfile::tempfile().context("cannot create a temporary file")?);
+        let played =
+            self.play_in_new_workspace(lane, &mut secrets, Path::new(&format!("/dev/fd/{}", output.as_raw_fd()))).await;
         let mut played = played.with_context(|| format!("the task `{}`", self.task.id))?;
         played.steps.iter_mut().for_each(|(_, step)| step.scrub(&secrets));
-        Ok(played)
+        lane.gather_late_exchanges().await;
+        lane.strays.iter_mut().flatten().for_each(|(_, exchange)| secrets.scrub_exchange(exchange));
+        let mut log = end_of(output)?;
+        secrets.scrub_bytes(&mut log);
+        write_privately(self.log, log).map(|()| played)
     }
 
-    async fn play_in_new_workspace(&self, lane: &mut Lane<'_>, secrets: &mut Secrets) -> Result<PlayedEpisode> {
-        let (workspace, mut played) = (Workspace::create(self.task, self.cache)?, PlayedEpisode::new());
+    async fn play_in_new_workspace(
+        &self,
+        lane: &mut Lane<'_>,
+        secrets: &mut Secrets,
+        output: &Path,
+    ) -> Result<PlayedEpisode> {
+        let (workspace, mut played) = (Workspace::create(self.task, self.cache, &lane.api_key)?, PlayedEpisode::new());
         let mut gateway = Gateway::open(&lane.stub.url()).await?;
-        // An episode that is played again must not show what an earlier try printed.
-        let _ = std::fs::remove_file(self.log);
-        let agent = Child::spawn(workspace.agent(gateway.url(), &lane.api_key)?, self.log)?;
+        let agent = Child::spawn(workspace.agent(gateway.url())?, output)?;
         let interruption = self.serve(&agent, &mut gateway, lane, &mut played, secrets).await;
+        let was_kept_waiting = gateway.has_undelivered_reply() && played.traces().any(StepTrace::was_delayed);
         drop(gateway);
         agent.terminate(GRACE).await;
 
@@ -75,7 +87,8 @@ impl AgentEpisode<'_> {
             Some(Interruption::Limit(ending)) => (Outcome::Answered, ending),
             Some(Interruption::Failure(outcome)) => (outcome, Ending::Unsolved),
             None if has_bypassed_stub(&played) => (Outcome::NeverReachedStub, Ending::Unsolved),
-            None if self.passes_check(&workspace).await? => (Outcome::Answered, Ending::Solved),
+            None if self.passes_check(&workspace, output).await? => (Outcome::Answered, Ending::Solved),
+            None if was_kept_waiting => (Outcome::ModelError(episode::KEPT_WAITING.to_owned()), Ending::Unsolved),
             // The last reply may say why the agent gave up, as when its prompt was refused.
             None => {
                 (played.steps.last().map_or(Outcome::Answered, |(_, step)| outcome_of(step, lane)), Ending::Unsolved)
@@ -95,6 +108,7 @@ impl AgentEpisode<'_> {
         secrets: &mut Secrets,
     ) -> Option<Interruption> {
         let (limits, mut deadline, mut calls) = (self.task.limits, Instant::now() + self.task.limits.time, Vec::new());
+        let mut strays_priced = 0;
         while agent.describe_exit().is_none() {
             if Instant::now() > deadline {
                 return Some(Interruption::Limit(Ending::TimeLimit));
@@ -103,12 +117,14 @@ impl AgentEpisode<'_> {
             if played.steps.len() >= limits.steps {
                 return Some(Interruption::Limit(Ending::StepLimit));
             }
-            secrets.add_keys_in(&waiting.request.own_keys);
+            secrets.learn_from(&waiting.request);
             let started = Instant::now();
             let step = self.send(lane, &waiting.request, played).await;
             // Only the proxy's own time on the try that counts is the arm's. The model's time, and a restart, are not.
             deadline += started.elapsed().saturating_sub(step.time_in_transit());
-            calls.extend(step.exchanges.iter().filter_map(|exchange| self.call_to_price(exchange)));
+            let strays = lane.strays.iter().flatten().skip(strays_priced).map(|(_, exchange)| exchange);
+            calls.extend(step.exchanges.iter().chain(strays).filter_map(|exchange| self.call_to_price(exchange)));
+            strays_priced = lane.strays.iter().flatten().count();
             let (outcome, can_go_on) = (outcome_of(&step, lane), step.was_turned_down());
             let has_failed = !can_go_on && matches!(outcome, Outcome::ModelError(_) | Outcome::ProxyError(_));
             let is_too_dear = EpisodeCost::of(&calls, self.prices).by_itself >= limits.dollars;
@@ -134,10 +150,11 @@ impl AgentEpisode<'_> {
             lane.stub.follow((self.new_script)());
             let step = lane.send_for_agent(request).await;
             let Some(incident) = episode::incident(request.dialect, &step) else { return step };
-            played.incidents.push(incident);
+            played.incidents.extend(Some(incident).filter(|_| !step.was_delayed()));
             if !std::mem::take(&mut may_try_again) {
                 return step;
             }
+            lane.keep_failed_try(&step);
             tokio::time::sleep(step.time_to_wait()).await;
         }
     }
@@ -153,8 +170,8 @@ impl AgentEpisode<'_> {
         })
     }
 
-    async fn passes_check(&self, workspace: &Workspace<'_>) -> Result<bool> {
-        match Child::spawn(workspace.check()?, self.log) {
+    async fn passes_check(&self, workspace: &Workspace<'_>, output: &Path) -> Result<bool> {
+        match Child::spawn(workspace.check()?, output) {
             Ok(check) => Ok(check.succeeds_within(self.task.limits.time).await),
             // The program may be one that the agent was to write, or one that it has removed.
             Err(_)
@@ -167,6 +184,13 @@ impl AgentEpisode<'_> {
             Err(error) => Err(error.context("its `check`")),
         }
     }
+}
+
+fn end_of(mut output: File) -> Result<Vec<u8>> {
+    let mut end = Vec::new();
+    output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(MAX_LOG_BYTES)))?;
+    output.take(MAX_LOG_BYTES).read_to_end(&mut end)?;
+    Ok(end)
 }
 
 /// A proxy may answer one request itself, as from its cache. Its call to the retrieval tool is the agent's to answer.

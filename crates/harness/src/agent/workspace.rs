@@ -19,7 +19,8 @@ const BASE_URL_VARIABLES: [(&str, &str); 5] = [
     ("ANTHROPIC_API_BASE", ""),
     ("ANTHROPIC_API_URL", ""),
 ];
-/// The agent gets a dummy key in these. So it cannot spend the user's money by another way than the arm.
+/// The agent gets a dummy key in these, and so does the check, which may run code that the agent wrote. So neither can spend the
+/// user's money by another way than the arm.
 const KEY_VARIABLES: [&str; 3] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "CODEX_API_KEY"];
 const WITHHELD_PREFIXES: [&str; 3] = [Endpoint::KEY_VARIABLE, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
 
@@ -32,22 +33,22 @@ pub(super) struct Workspace<'a> {
     work: TempDir,
     /// An agent can keep its settings here. Codex will not run its helpers from the system's temporary folder.
     home: TempDir,
+    dummy_key: String,
 }
 
 impl<'a> Workspace<'a> {
-    pub(super) fn create(task: &'a CommandTask, cache: &Cache) -> Result<Workspace<'a>> {
+    pub(super) fn create(task: &'a CommandTask, cache: &Cache, dummy_key: &str) -> Result<Workspace<'a>> {
         let work = episode_folder(&std::env::temp_dir()).context("cannot create a working folder; set TMPDIR")?;
         let home = create_private_folder(&cache.path("")).and_then(|()| episode_folder(&cache.path("")));
         let home = home.context("cannot create a folder in the cache; set PRESSGAUGE_CACHE")?;
         if let Some(files) = &task.files {
             copy(files, work.path()).with_context(|| format!("cannot copy its files from {}", files.display()))?;
         }
-        Ok(Workspace { task, work, home })
+        Ok(Workspace { task, work, home, dummy_key: dummy_key.to_owned() })
     }
 
-    pub(super) fn agent(&self, base_url: &str, dummy_key: &str) -> Result<Command> {
+    pub(super) fn agent(&self, base_url: &str) -> Result<Command> {
         let mut command = self.command(&self.task.command, base_url)?;
-        command.envs(KEY_VARIABLES.map(|name| (name, dummy_key)));
         command.envs(BASE_URL_VARIABLES.map(|(name, path)| (name, format!("{base_url}{path}"))));
         for (name, value) in &self.task.env {
             match self.fill(value, base_url).filter(|value| !value.is_empty()) {
@@ -71,6 +72,7 @@ impl<'a> Workspace<'a> {
             Command::new(if program.contains('/') { self.work.path().join(program) } else { program.into() });
         command.args(words).current_dir(self.work.path()).env("PWD", self.work.path());
         command.env("PRESSGAUGE_TASK", &self.task.id).env("PRESSGAUGE_PROMPT", &self.task.prompt);
+        command.envs(KEY_VARIABLES.map(|name| (name, &self.dummy_key)));
         let is_withheld = |name: &str| WITHHELD_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_withheld)) {
             command.env_remove(name);

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use pressgauge_protocol::is_secret_name;
+use pressgauge_protocol::{is_secret_name, without_credentials};
 use pressgauge_stub::Exchange;
 use pressgauge_tasks::CommandTask;
-use reqwest::header::HeaderMap;
 
 use crate::ArmPlan;
+use crate::agent::AgentRequest;
 
 /// A shorter value is a switch, such as `NO_AUTH=1`, and would match all over a text.
 const MIN_LENGTH: usize = 6;
@@ -41,9 +41,11 @@ impl Secrets {
         Secrets(inherited.chain(task.env.clone()).filter(is_secret).map(|(_, value)| value).collect())
     }
 
-    /// Adds the keys in these headers, which an agent may have from a file of its own.
-    pub(crate) fn add_keys_in(&mut self, headers: &HeaderMap) {
-        for key in headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next()) {
+    /// Adds the keys of a request, which an agent may have from a file of its own. The name of its model is no secret, whatever
+    /// variable it came from.
+    pub(crate) fn learn_from(&mut self, request: &AgentRequest) {
+        self.0.retain(|known| *known != request.model);
+        for key in request.own_keys.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next()) {
             if key.len() >= MIN_LENGTH_IN_A_PROMPT && self.0.iter().all(|known| known != key) {
                 self.0.push(key.to_owned());
             }
@@ -67,7 +69,13 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn scrub_file(&self, path: &Path) -> std::io::Result<()> {
+    pub(crate) fn scrub_exchange(&self, exchange: &mut Exchange) {
+        let (mut body, mut reply) = (without_credentials(&exchange.body).into_owned(), exchange.reply.to_vec());
+        [&mut body, &mut reply].into_iter().for_each(|bytes| self.scrub_bytes(bytes));
+        (exchange.body, exchange.reply) = (body.into(), reply.into());
+    }
+
+    pub(super) fn scrub_file(&self, path: &Path) -> std::io::Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }

@@ -17,7 +17,7 @@ pub(super) const BODIES: &str = "bodies.pack";
 pub(super) const LOGS: &str = "logs";
 /// These files hold a run itself, and all the others follow from them.
 pub const RECORDED_FILES: [&str; 4] = [MANIFEST, RECORD, CHECKSUMS, BODIES];
-/// A run that asks a provider has the dollars of each call in this file, one to a line.
+/// A run that asks a provider has amounts in this file, one to a line, whose sum is the dollars that it has spent.
 pub const SPENDING: &str = "spending.txt";
 /// The file that a published run has in place of its record and its bodies.
 pub const MEASUREMENTS: &str = "measurements.json.gz";

@@ -92,7 +92,7 @@ impl Child {
     }
 
     /// Asks the program to end, and gives it `grace` to do so.
-    pub async fn terminate(self, grace: Duration) {
+    pub async fn terminate(mut self, grace: Duration) {
         self.tree.ask_to_end();
         self.wait_for_exit(grace).await;
     }

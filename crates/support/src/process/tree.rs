@@ -12,8 +12,8 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-/// The start of the name of a tag. Members are found by their process group and, where they left it to run as
-/// daemons, by a tag: an environment variable that they inherit. Each tree has its own tag, so that a member of a
+/// The start of the name of a tag. Members are found by their process group, by their parent and, where they
+/// left both to run as daemons, by a tag: an environment variable that they inherit. Each tree has its own tag, so that a member of a
 /// tree within another belongs to both.
 const TAG_PREFIX: &str = "PRESSGAUGE_CHILD_";
 
@@ -29,6 +29,8 @@ for file in $(grep -lF -- "$1" /proc/[0-9]*/environ); do file=${file#/proc/}; ki
 pub(crate) struct ProcessTree {
     tag: String,
     group: Option<Pid>,
+    /// The members at the time when the tree was asked to end. One that is known only by its parent is not once that has ended.
+    orphans_to_be: Vec<Pid>,
     watchdog: std::process::Child,
 }
 
@@ -45,7 +47,7 @@ impl ProcessTree {
             .stderr(Stdio::null())
             .spawn()
             .context("cannot start /bin/sh, which stops child processes if pressgauge dies")?;
-        Ok(ProcessTree { tag, group: None, watchdog })
+        Ok(ProcessTree { tag, group: None, orphans_to_be: Vec::new(), watchdog })
     }
 
     /// Gives a command the tag of this tree, and those of the trees that this process belongs to.
@@ -63,18 +65,20 @@ impl ProcessTree {
         }
     }
 
-    pub(crate) fn ask_to_end(&self) {
+    pub(crate) fn ask_to_end(&mut self) {
+        self.orphans_to_be = self.members();
         if let Some(group) = self.group {
             let _ = kill_process_group(group, Signal::TERM);
         }
     }
 
     pub(crate) fn kill(&self) {
+        let members = self.members();
         // An error means that the process has ended by itself.
         if let Some(group) = self.group {
             let _ = kill_process_group(group, Signal::KILL);
         }
-        for member in self.members() {
+        for member in members {
             let _ = kill_process(member, Signal::KILL);
         }
     }
@@ -94,19 +98,30 @@ impl ProcessTree {
         let tag = format!("{}=1", self.tag);
         let is_member = |&pid: &Pid| {
             let environment = || std::fs::read(format!("/proc/{}/environ", pid.as_raw_nonzero())).unwrap_or_default();
-            self.group.is_some_and(|group| group_of(pid) == Some(group))
+            self.group.is_some_and(|group| relative_of(pid, GROUP) == Some(group))
+                || self.orphans_to_be.contains(&pid)
                 || environment().split(|&byte| byte == 0).any(|entry| entry == tag.as_bytes())
         };
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)).filter(is_member).collect()
+        let all = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
+        let (mut members, others): (Vec<Pid>, Vec<Pid>) = all.partition(is_member);
+        let mut others = Vec::from_iter(others.into_iter().filter_map(|pid| Some((pid, relative_of(pid, PARENT)?))));
+        while let Some(child) = others.iter().position(|(_, parent)| members.contains(parent)) {
+            members.push(others.swap_remove(child).0);
+        }
+        members
     }
 }
 
-/// The group of a process, or `None` for the kernel's own threads, whose group is 0.
-fn group_of(pid: Pid) -> Option<Pid> {
+/// These are the places of two fields in `/proc/PID/stat`, counted from after the name.
+const PARENT: usize = 1;
+const GROUP: usize = 2;
+
+/// The parent or the group of a process. The kernel's own threads have none.
+fn relative_of(pid: Pid, field: usize) -> Option<Pid> {
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
     let (_, after_name) = stat.rsplit_once(')')?;
-    Pid::from_raw(after_name.split_whitespace().nth(2)?.parse().ok()?)
+    Pid::from_raw(after_name.split_whitespace().nth(field)?.parse().ok()?)
 }
 
 impl Drop for ProcessTree {
