@@ -82,19 +82,19 @@ fn the_cap_holds_over_all_sittings_and_what_it_cuts_short_counts_against_no_arm(
     let words = format!("{} --suite tasks.toml --proxy honest.toml --lanes 2 --out run", words_for(&provider));
     bench.expect(&words.replace("--max-spend 50", "--max-spend 0.001"), 0, "the next call could cost $0.0");
     assert!(provider.take_bill().is_empty());
-    let capped = words.replace("--max-spend 50", "--max-spend 0.2");
-    let ran = bench.expect(&capped, 0, "and take the run past its cap of $0.20");
+    let capped = words.replace("--max-spend 50", "--max-spend 0.1");
+    let ran = bench.expect(&capped, 0, "and take the run past its cap of $0.10");
     assert!(
         ran.stderr.contains("Estimate: 18 episodes would cost $90.00 at most")
             && !ran.stdout.contains("The model failed")
     );
     let mut bill = provider.take_bill();
-    assert!(dollars(&bill) > 0.1);
+    assert!(dollars(&bill) > 0.05);
     for _ in 0..3 {
         bench.expect(&capped, 0, "past its cap");
         bill.extend(provider.take_bill());
     }
-    assert!(dollars(&bill) <= 0.2);
+    assert!(dollars(&bill) <= 0.1);
     eval_at(&bench, &provider, "run", "--proxy honest.toml")
         .check("honest", json!({"episodes": 6, "accuracy": 1.0, "errors": 0}));
 }

@@ -117,11 +117,11 @@ impl ProcessTree {
 const PARENT: usize = 1;
 const GROUP: usize = 2;
 
-/// The parent or the group of a process. The kernel's own threads have none.
+/// The parent or the group of a process. The kernel's own threads have none, and a process that is being reaped has the group -1.
 fn relative_of(pid: Pid, field: usize) -> Option<Pid> {
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
     let (_, after_name) = stat.rsplit_once(')')?;
-    Pid::from_raw(after_name.split_whitespace().nth(field)?.parse().ok()?)
+    Pid::from_raw(after_name.split_whitespace().nth(field)?.parse().ok().filter(|id: &i32| *id > 0)?)
 }
 
 impl Drop for ProcessTree {
