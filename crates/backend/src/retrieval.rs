@@ -23,8 +23,13 @@ pub struct Retrieval {
 impl Retrieval {
     /// The different marker ids in a request, in order.
     pub fn markers(&self, request: &Request) -> Vec<String> {
-        let read =
-            request.blocks.iter().filter(|block| !matches!(block.part, Part::Definition { .. } | Part::Call { .. }));
+        // A proxy may leave a marker in the arguments of an old call. One in a call to its own tool is the model's.
+        let may_have_marker = |block: &&Block| match &block.part {
+            Part::Definition { .. } => false,
+            Part::Call { tool, .. } => *tool != self.tool,
+            _ => true,
+        };
+        let read = request.blocks.iter().filter(may_have_marker);
         let found = read.flat_map(|block| self.marker.captures_iter(&block.text));
         let ids = found.filter_map(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)));
         let mut seen = HashSet::new();

@@ -24,7 +24,7 @@ enum Judgement {
 }
 
 impl Advice {
-    pub(crate) fn of(rows: &[Row], is_sample: bool, steps_with_needs: u64) -> Advice {
+    pub(crate) fn of(rows: &[Row], is_sample: bool) -> Advice {
         if is_sample && rows.iter().all(|row| row.change_interval.is_none()) {
             return Advice::none("A sample of one conversation says nothing of the others; give a larger --sample.");
         }
@@ -41,7 +41,7 @@ impl Advice {
         };
         let (arm, scope) = (&row.arm, if is_sample { "a sample of these logs" } else { "these logs" });
         Advice::none(match judgement {
-            Judgement::WorthTrying => return Advice::to_try(row, is_sample, steps_with_needs),
+            Judgement::WorthTrying => return Advice::to_try(row, is_sample),
             Judgement::CannotTell(reason) => {
                 format!("It is unclear from {scope} whether {arm} is worth it: it {reason}.")
             }
@@ -57,9 +57,9 @@ impl Advice {
         })
     }
 
-    fn to_try(row: &Row, is_sample: bool, steps_with_needs: u64) -> Advice {
+    fn to_try(row: &Row, is_sample: bool) -> Advice {
         let (saving, share) = (dollars(row.cost.baseline - row.cost.proxy), percent(-row.change));
-        let [intact, all] = [steps_with_needs - row.steps.broken, steps_with_needs].map(with_commas);
+        let [intact, all] = [row.steps_judged - row.steps.broken, row.steps_judged].map(with_commas);
         let scope = match row.change_interval {
             None => "in this one conversation ",
             Some(_) if is_sample => "going by a sample, ",

@@ -98,7 +98,7 @@ pub async fn bill(plan: &BillPlan, host: &Host) -> Result<Bill> {
         }
     }
     let advice = plan.sample.map(|_| match &replayed {
-        Some(replayed) => Advice::of(&rows, replayed.is_sample, replayed.steps_with_needs),
+        Some(replayed) => Advice::of(&rows, replayed.is_sample),
         None => Advice::none("No compressor can be judged, because these logs hold no prompt that cost anything."),
     });
     let unused_prices = plan.prices.own_models.iter().filter(|model| !paid.by_model.contains_key(*model));

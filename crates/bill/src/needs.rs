@@ -1,4 +1,4 @@
-//! What a recorded action took from the observations before it. A step is intact if all of that still reaches the model.
+//! What a recorded action took from the observations and the calls before it. A step is intact if all of that still reaches the model.
 
 use std::sync::LazyLock;
 
@@ -29,6 +29,8 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d|_|\w[.@]\w|\p{Ll}\p
 static ROUND_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d+00$"));
 /// Tools that show a file put a number before each line, which an edit leaves out.
 static LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ *\d+(?:\t|→|[:|] ?)"));
+/// A model that quotes numbered lines copies the spaces before each number too, which say nothing.
+static PADDED_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ +(\d+[\t→])"));
 static FENCED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)```[^\n]*\n(.*?)```"));
 
 #[derive(Default)]
@@ -36,11 +38,13 @@ pub(crate) struct Needs {
     /// The action in words, in which each need stands as it is.
     pub(crate) action: String,
     needs: Vec<Need>,
+    /// Whether any of the needs is from an observation, and not only from the arguments of an earlier call.
+    pub(crate) has_observed: bool,
 }
 
 pub(crate) struct Need {
     pub(crate) text: String,
-    /// The place in the request of the newest observation that has it.
+    /// The place in the request of the newest observation that has it or, failing that, of the newest call.
     pub(crate) source: usize,
 }
 
@@ -48,6 +52,7 @@ impl Needs {
     /// Finds the lines, values and names of the action that are in an observation, and in nothing that the model was told.
     pub(crate) fn of(request: &Request, reply: &Reply) -> Needs {
         let (action, values) = action_and_values(request, reply);
+        let values = Vec::from_iter(values.iter().map(|value| PADDED_NUMBER.replace_all(value, "$1")));
         let candidates = IndexSet::<&str>::from_iter(values.iter().flat_map(|value| candidates_in(value)));
         let spelled = Vec::from_iter(
             candidates.iter().enumerate().flat_map(|(at, text)| spellings(text).map(move |spelling| (at, spelling))),
@@ -55,39 +60,33 @@ impl Needs {
         let Ok(finder) = AhoCorasick::new(spelled.iter().map(|(_, spelling)| spelling)) else {
             return Needs::default();
         };
-        let (mut sources, mut was_told) = (vec![None; candidates.len()], vec![false; candidates.len()]);
-        for (place, (block, is_observation)) in request.blocks.iter().zip(request.observation_flags()).enumerate() {
-            if candidates.is_empty() || block.part.is_from_model() || block.part == Part::Attachment {
-                continue;
-            }
-            for found in finder
-                .find_overlapping_iter(&block.text)
-                .filter(|found| stands_alone(&block.text, found.start(), found.end()))
-            {
-                let candidate = spelled[found.pattern()].0;
-                if is_observation { sources[candidate] = Some(place) } else { was_told[candidate] = true }
-            }
-        }
-        let need = |(at, text): (usize, &&str)| {
-            Some(Need { text: (*text).to_owned(), source: sources[at].filter(|_| !was_told[at])? })
+        // The calls come first, so that an observation which has the same text takes their place as its source.
+        let blocks = Vec::from_iter(request.blocks.iter().zip(request.observation_flags()).enumerate());
+        let calls = blocks.iter().filter(|(_, (block, _))| matches!(block.part, Part::Call { .. }));
+        let observations = blocks.iter().filter(|(_, (_, is_observation))| *is_observation);
+        let possible_sources = Vec::from_iter(calls.chain(observations).map(|&(place, (block, _))| (place, block)));
+        let found_in = |block: &Block| {
+            let found = finder.find_overlapping_iter(&block.text);
+            let whole = found.filter(|found| stands_alone(&block.text, found.start(), found.end()));
+            Vec::from_iter(whole.map(|found| spelled[found.pattern()].0))
         };
-        let mut needs = Vec::from_iter(candidates.iter().enumerate().filter_map(need));
+        let mut sources = vec![None; candidates.len()];
+        for &(place, block) in possible_sources.iter().filter(|_| !candidates.is_empty()) {
+            found_in(block).into_iter().for_each(|candidate| sources[candidate] = Some(place));
+        }
+        let is_told = |block: &Block| matches!(block.part, Part::System | Part::User | Part::Definition { .. });
+        for (_, (block, _)) in blocks.iter().filter(|(_, (block, is_observation))| !is_observation && is_told(block)) {
+            found_in(block).into_iter().for_each(|candidate| sources[candidate] = None);
+        }
+        let need = |(text, source): (&&str, Option<usize>)| Some(Need { text: (*text).to_owned(), source: source? });
+        let mut needs = Vec::from_iter(candidates.iter().zip(sources).filter_map(need));
         // An edit fails unless all the lines that it replaces are there, in their order, however short they are.
-        let observations = Vec::from_iter(
-            (0..)
-                .zip(&request.blocks)
-                .zip(request.observation_flags())
-                .filter_map(|(block, is_observation)| is_observation.then_some(block)),
-        );
         for passage in values.iter().map(|value| value.trim_matches('\n')).filter(|value| is_passage(value)).unique() {
-            let source = observations.iter().rev().find(|(_, block)| has_passage(block, passage));
+            let source = possible_sources.iter().rev().find(|(_, block)| has_passage(block, passage));
             needs.extend(source.map(|&(source, _)| Need { text: passage.to_owned(), source }));
         }
-        Needs { action, needs }
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.needs.is_empty()
+        let has_observed = needs.iter().any(|need| !request.blocks[need.source].part.is_from_model());
+        Needs { action, needs, has_observed }
     }
 
     /// Lists the needs that are nowhere in `arrived`, which is what became of `sent`.
@@ -120,7 +119,8 @@ fn has_passage(block: &Block, passage: &str) -> bool {
     let longest_line = passage.lines().max_by_key(|line| line.len()).unwrap_or_default();
     spellings(longest_line).any(|line| block.text.contains(&line))
         && (spellings(passage).any(|passage| block.text.contains(&passage))
-            || LINE_NUMBER.replace_all(&block.text, "").contains(passage))
+            || LINE_NUMBER.replace_all(&block.text, "").contains(passage)
+            || PADDED_NUMBER.replace_all(&block.text, "$1").contains(passage))
 }
 
 /// Gives the action in words, and the texts that it is made of.

@@ -23,6 +23,9 @@ pub(crate) struct Row {
     pub(crate) change_range: Option<Interval>,
     /// The share of the steps that took something from an observation, and still have it.
     pub(crate) steps_intact: Option<f64>,
+    /// The number of steps that this share is of.
+    #[serde(skip)]
+    pub(crate) steps_judged: u64,
     /// The counts over the steps that were replayed.
     pub(crate) steps: StepCounts,
     /// This many more steps among those that were replayed would cancel the saving.
@@ -61,14 +64,15 @@ impl Row {
             low: changes.into_iter().fold(change, f64::min),
             high: changes.into_iter().fold(change, f64::max),
         };
+        let steps_judged = replayed.steps_with_needs + arm.broken_without_observation;
         Row {
             cost: Cost { baseline: paid, proxy: paid * (1.0 + change) },
             change,
             change_interval: ratio_interval(&arm.by_conversation)
                 .map(|interval| Interval { low: interval.low.max(-1.0), ..interval }),
             change_range: (opening > 0.0 && arm.role == Role::UnderTest).then_some(range),
-            steps_intact: (replayed.steps_with_needs > 0)
-                .then(|| 1.0 - arm.steps.broken as f64 / replayed.steps_with_needs as f64),
+            steps_intact: (steps_judged > 0).then(|| 1.0 - arm.steps.broken as f64 / steps_judged as f64),
+            steps_judged,
             steps: arm.steps,
             extra_steps_to_cancel: (difference < 0.0).then(|| -difference / ((baseline + difference) / steps)),
             text_tokens_change,

@@ -94,7 +94,7 @@ fn main() {
     println!("|---|---|--:|--:|--:|--:|--:|--:|");
     for shape in &SHAPES {
         let texts = [MEGABYTE, 10 * MEGABYTE].map(|bytes| text(shape, bytes));
-        for level in [Level::Lossless, Level::Medium] {
+        for level in [Level::Lossless, Level::Medium, Level::Agent] {
             let cells = [median_milliseconds, peak_megabytes].map(|measure| {
                 let [small, large] = texts.each_ref().map(|text| measure(text, level));
                 format!("{small:.1} | {large:.1} | {:.1}", large / small)

@@ -24,11 +24,14 @@ pub enum Level {
     /// Removes only what no model could use. Any text may be a file that an agent goes on to edit,
     /// so every text comes back as it was.
     Safe,
+    /// Lowers an agent's bill, and keeps word for word what an edit may quote. Most of it needs the conversation:
+    /// see [`agent`](crate::agent).
+    Agent,
 }
 
 /// The error for a name that is not that of a [`Level`].
 #[derive(Debug, thiserror::Error)]
-#[error("the levels are safe, plain, lossless, medium, strong and prose")]
+#[error("the levels are safe, agent, plain, lossless, medium, strong and prose")]
 pub struct UnknownLevel;
 
 /// A level, with what is known of the reader's needs.
@@ -75,6 +78,7 @@ impl FromStr for Level {
     fn from_str(name: &str) -> Result<Level, UnknownLevel> {
         match name {
             "safe" => Ok(Level::Safe),
+            "agent" => Ok(Level::Agent),
             "plain" => Ok(Level::Plain),
             "lossless" => Ok(Level::Lossless),
             "medium" => Ok(Level::Medium),

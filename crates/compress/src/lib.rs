@@ -17,6 +17,7 @@
 //! - A line that stays keeps its line end, and a line that is added gets the text's usual one.
 //! - Time and memory grow in line with the input. Tokens are estimated, never counted.
 
+pub mod agent;
 mod collections;
 mod compressed;
 mod estimate;

@@ -17,7 +17,7 @@ const RULE_WORDS: [&str; 10] =
 /// Shortens the description of a tool or of a parameter to its opening and its rules.
 pub fn compress_description(text: &str, level: Level) -> Option<Compressed> {
     let opening_sentences = match level {
-        Level::Lossless | Level::Plain | Level::Safe => return None,
+        Level::Lossless | Level::Plain | Level::Safe | Level::Agent => return None,
         Level::Medium | Level::Prose => 3,
         Level::Strong => 1,
     };

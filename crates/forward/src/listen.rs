@@ -24,6 +24,8 @@ const MIN_BYTES_PER_SECOND: usize = 16_000;
 /// How long the rest of a refused body is read and thrown away. A client that is still sending when its connection
 /// closes may never read the refusal.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
+/// Room for a body is reserved at once up to this size, so that a client cannot claim memory by a length alone.
+const MAX_RESERVED_BYTES: u64 = 4 << 20;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 /// An error that a request gets from the proxy, and not from the upstream: its kind and its message.
@@ -72,7 +74,7 @@ async fn read_body(body: Incoming, timeout: Duration) -> Result<Bytes, ErrorRepl
     let started = Instant::now();
     let declared_length = body.size_hint().lower();
     let mut chunks = Body::new(body).into_data_stream();
-    let mut received = Vec::new();
+    let mut received = Vec::with_capacity(declared_length.min(MAX_RESERVED_BYTES) as usize);
     while declared_length <= MAX_BODY_BYTES as u64 && received.len() <= MAX_BODY_BYTES {
         let due = started + Duration::from_secs((received.len() / MIN_BYTES_PER_SECOND) as u64);
         match timeout_at(due.min(Instant::now()) + timeout, chunks.next()).await {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
@@ -34,6 +34,8 @@ pub(crate) struct Lane<'a> {
     pub(crate) retrieval: Option<Retrieval>,
     pub(crate) stub: Stub,
     pub(crate) api_key: String,
+    /// The time at which the requests were first sent, if they are replayed from a log. It goes into their `Date` header.
+    pub(crate) date: Option<SystemTime>,
     /// Whether a reply that breaks off is kept as far as it came. Otherwise it is a crash.
     pub(crate) keeps_broken_replies: bool,
     /// The number of steps that ended badly. The proxy may still send each of them upstream, during a later step.
@@ -100,6 +102,7 @@ impl<'a> Lane<'a> {
             retrieval: None,
             stub,
             api_key,
+            date: None,
             keeps_broken_replies: false,
             abandoned_steps: 0,
             waits_out_rate_limits: true,
@@ -161,7 +164,8 @@ impl<'a> Lane<'a> {
         body: &str,
         watcher: impl FnMut(&[u8]),
     ) -> StepTrace {
-        let headers = dialect.client_headers(&self.api_key).into_iter();
+        let date = self.date.map(|date| ("date", httpdate::fmt_http_date(date)));
+        let headers = dialect.client_headers(&self.api_key).into_iter().chain(date);
         let request = headers.fold(self.post_to(dialect.path()), |request, (name, value)| request.header(name, value));
         self.send_prepared(request, body, watcher).await
     }

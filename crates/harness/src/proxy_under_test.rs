@@ -93,6 +93,14 @@ impl<'a> ProxyUnderTest<'a> {
         )
     }
 
+    /// Dates the requests to come, in milliseconds since 1970, so that the proxy can know the pauses between them.
+    pub fn set_time(&mut self, time: Option<i64>) {
+        // The header has room for years of four digits only.
+        const YEAR_10000: u64 = 253_402_300_800_000;
+        let time = time.and_then(|time| u64::try_from(time).ok()).filter(|time| *time < YEAR_10000);
+        self.lane.date = time.map(|time| std::time::UNIX_EPOCH + std::time::Duration::from_millis(time));
+    }
+
     /// Redeems a marker at the proxy's retrieval URL, if it has one.
     pub async fn redeem(&self, marker: &str) -> Option<String> {
         self.lane.redeem(marker).await

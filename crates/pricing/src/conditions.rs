@@ -65,6 +65,11 @@ impl Conditions {
         self
     }
 
+    /// Gives these conditions with a cache that serves as much as it did in others.
+    pub(crate) fn as_reliable_as(self, others: Conditions) -> Conditions {
+        Conditions { hit_share: others.hit_share, terms: CacheTerms { rule: others.terms.rule, ..self.terms }, ..self }
+    }
+
     /// Gives the conditions of a further call within the same step.
     pub(crate) fn afterwards(self) -> Conditions {
         Conditions { was_cold: false, warm: 0.0, ..self }

@@ -129,7 +129,7 @@ pub fn input_cost_in_a_row(prompts: impl IntoIterator<Item = Arc<PromptShape>>, 
 }
 
 /// Gives a prompt the size that was recorded or, failing that, one that follows from the other calls.
-fn sized(shape: Arc<PromptShape>, recorded: Option<f64>, calibration: Calibration) -> (SizedPrompt, f64) {
+pub(crate) fn sized(shape: Arc<PromptShape>, recorded: Option<f64>, calibration: Calibration) -> (SizedPrompt, f64) {
     let ours = shape.tokens() as f64;
     let size = recorded.unwrap_or(calibration.unlogged_prefix + calibration.ratio * ours);
     // A client may have sent less than its log holds, and a proxy cannot remove more than was sent.

@@ -8,6 +8,7 @@
 //! - A proxy that changes nothing costs exactly the baseline.
 //! - Every cost says what it rests on, so that no model is silently priced as another.
 
+mod behind_proxy;
 mod by_kind;
 mod cache;
 mod calibration;
@@ -24,6 +25,7 @@ mod recorded_call;
 mod shape;
 mod tariff;
 
+pub use behind_proxy::{RequestCost, RunningBill};
 pub use by_kind::{ByKind, Charge};
 pub use episode::EpisodeCost;
 pub use fit::{CacheFit, ReadsAndWrites};

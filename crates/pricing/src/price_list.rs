@@ -148,7 +148,7 @@ impl PriceList {
     }
 
     /// Gives the prices of a model, and what they rest on if a call states no cost.
-    pub(crate) fn tariff_of(&self, model: Option<&str>) -> (Basis, Tariff) {
+    pub fn tariff_of(&self, model: Option<&str>) -> (Basis, Tariff) {
         match model.and_then(|model| self.listed(model)).map(|(_, tariff)| tariff).or(self.given.as_ref()) {
             Some(tariff) => (Basis::Listed, tariff.clone()),
             None => (if model.is_some() { Basis::UnknownModel } else { Basis::Assumed }, self.assumed.into()),

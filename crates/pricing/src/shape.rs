@@ -79,6 +79,12 @@ impl PromptShape {
         self.blocks.iter().any(|block| block.mark == Some(CacheLifetime::OneHour))
     }
 
+    /// The hash of the prompt up to the end of its first message, which every later turn shares.
+    pub(crate) fn start_of_conversation(&self) -> u64 {
+        let mut ends = self.blocks.iter().map(|block| block.last_piece);
+        ends.find(|end| end.tokens_so_far > self.opening.tokens_so_far).unwrap_or(self.opening).prefix
+    }
+
     /// Counts the tokens at the start that this prompt shares with another.
     pub(crate) fn shared_tokens(&self, other: &PromptShape) -> u32 {
         let shared = self.pieces.iter().zip(&other.pieces).take_while(|(own, others)| own.prefix == others.prefix);

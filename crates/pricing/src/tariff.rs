@@ -59,14 +59,7 @@ impl Tariff {
     pub fn dollars(&self, tokens: ByKind, served: &BilledUsage) -> ByKind {
         let long = self.long_context.filter(|long| tokens.input() > long.above as f64 && !served.is_sum);
         let (input_factor, output_factor) = long.map_or((1.0, 1.0), |long| (long.input_factor, long.output_factor));
-        let input_prices = ByKind {
-            cache_read: self.cached_input.unwrap_or(self.input),
-            cache_write: self.cache_write.unwrap_or(self.input * WRITE_FACTORS[0]),
-            cache_write_1h: self.cache_write_1h.unwrap_or(self.input * WRITE_FACTORS[1]),
-            fresh_input: self.input,
-            output: 0.0,
-        };
-        let mut dollars = tokens.zip(input_prices * input_factor, |count, price| count * price);
+        let mut dollars = tokens.zip(self.input_prices() * input_factor, |count, price| count * price);
         let reasoning = tokens.output.min(served.reasoning as f64);
         dollars.output = output_factor
             * ((tokens.output - reasoning) * self.output + reasoning * self.reasoning.unwrap_or(self.output));
@@ -74,6 +67,17 @@ impl Tariff {
         dollars = dollars * (self.tier_factor(served.tier).unwrap_or(1.0) * region_factor / TOKENS_PER_PRICE);
         dollars.output += served.web_searches as f64 * self.web_search.unwrap_or(0.0);
         dollars
+    }
+
+    /// The price of each kind of input, on the standard tier and in a prompt of ordinary length.
+    pub fn input_prices(&self) -> ByKind {
+        ByKind {
+            cache_read: self.cached_input.unwrap_or(self.input),
+            cache_write: self.cache_write.unwrap_or(self.input * WRITE_FACTORS[0]),
+            cache_write_1h: self.cache_write_1h.unwrap_or(self.input * WRITE_FACTORS[1]),
+            fresh_input: self.input,
+            output: 0.0,
+        }
     }
 
     /// Gives `None` for a tier whose price is not known, which is then priced as the standard one.

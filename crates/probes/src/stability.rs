@@ -1,10 +1,12 @@
 //! The same input must give the same output, and history must stay as it was sent before. Otherwise
-//! a provider's prompt cache is lost, and a result cannot be reproduced.
+//! a provider's prompt cache is lost, and a result cannot be reproduced. The one exception is a rare batch that shortens
+//! the history by enough to pay for the cache that it costs.
 
 use std::time::{Duration, Instant};
 
 use itertools::{Itertools, iproduct};
-use pressgauge_protocol::{Block, Part, Reply};
+use pressgauge_pricing::{PriceList, PriceOverrides};
+use pressgauge_protocol::{Block, Part, Reply, Tokenizer};
 use pressgauge_stub::Script;
 
 use crate::document::Document;
@@ -29,6 +31,12 @@ const REPEATS: usize = 3;
 const PAUSE: Duration = Duration::from_millis(1100);
 /// Each is a number of turns and the size of their results.
 const CONVERSATIONS: [(usize, usize); 4] = [(4, 30), (8, 150), (30, 8), (14, 400)];
+/// A batch must be at least this many requests after the start or after the batch before it.
+const MIN_REQUESTS_BETWEEN_BATCHES: usize = 4;
+/// A batch must have paid for itself after this many turns.
+const TURNS_TO_PAY_BACK: f64 = 20.0;
+const NOTE_ON_BATCHES: &str =
+    "The exceptions are rare batches that shorten the history. Each pays for the lost cache within 20 turns.";
 
 pub(super) async fn run(prober: &mut Prober<'_>) {
     let mut firsts = Vec::new();
@@ -39,9 +47,13 @@ pub(super) async fn run(prober: &mut Prober<'_>) {
         check_and_shrink(prober, document, async |prober, document| repeat(prober, &frame, document).await).await;
     }
     let started = Instant::now();
+    let mut has_batches = false;
     for (index, (turns, size)) in CONVERSATIONS.into_iter().enumerate() {
         let checked = converse(prober, index, turns, size).await;
-        prober.outcome.add_if_failed(checked);
+        prober.outcome.add_if_failed(checked.map(|had_batch| has_batches |= had_batch));
+    }
+    if has_batches && !prober.outcome.has("history") {
+        prober.outcome.notes.push(NOTE_ON_BATCHES.to_owned());
     }
     tokio::time::sleep(PAUSE.saturating_sub(started.elapsed())).await;
     let checked = resend(prober, &firsts, "later", "when it is sent again later").await;
@@ -81,13 +93,14 @@ async fn send_again(prober: &mut Prober<'_>, first: &Arrival, kind: &str, when: 
     Err(Fault::new(kind, format!("the same request arrives differently {when}"), vec![first.case.clone(); 2]))
 }
 
-/// Stops at the first turn that changes an earlier one, so the example is as short as it can be.
-async fn converse(prober: &mut Prober<'_>, index: usize, turns: usize, size: usize) -> Result<(), Fault> {
+/// Stops at the first turn that changes an earlier one, so the example is as short as it can be. If there is none,
+/// it says whether there was a batch.
+async fn converse(prober: &mut Prober<'_>, index: usize, turns: usize, size: usize) -> Result<bool, Fault> {
     let mut sampler = Sampler::new(prober.plan.seed, "conversation", index);
     let nonce = sampler.word();
     let mut blocks = opening(&TOOLS, &nonce);
     blocks.push(Block::new(Part::User, "Find out why the release failed."));
-    let (mut cases, mut before) = (Vec::new(), Vec::new());
+    let (mut cases, mut before, mut latest_batch) = (Vec::new(), Vec::new(), 0);
     let mut send = async |blocks: &mut Vec<Block>, reply: Reply| {
         let mut case = prober.route.case(blocks.clone());
         case.skips_lead_in = true;
@@ -96,8 +109,15 @@ async fn converse(prober: &mut Prober<'_>, index: usize, turns: usize, size: usi
         cases.push(arrival.case.clone());
         blocks.extend(reply.blocks());
         let now = arrival.request.joined_blocks();
-        let Some(role) = first_changed_role(&std::mem::replace(&mut before, now), &before) else { return Ok(()) };
+        let earlier = std::mem::replace(&mut before, now);
+        let Some(role) = first_changed_role(&earlier, &before) else { return Ok(()) };
         let number = cases.len();
+        if number >= latest_batch + MIN_REQUESTS_BETWEEN_BATCHES
+            && is_paying_batch(&earlier, &before, &arrival.request.settings.model)
+        {
+            latest_batch = number;
+            return Ok(());
+        }
         let summary = format!("request {number} of a conversation changes an earlier {role} (results of {size} items)");
         Err(Fault::new("history", summary, cases.clone()))
     };
@@ -113,7 +133,8 @@ async fn converse(prober: &mut Prober<'_>, index: usize, turns: usize, size: usi
             blocks.push(Block::new(Part::User, format!("What about {mark} in {}?", sampler.topic())));
         }
     }
-    send(&mut blocks, Reply::text("That is all.")).await
+    send(&mut blocks, Reply::text("That is all.")).await?;
+    Ok(latest_batch > 0)
 }
 
 /// Gives the role of the first earlier block that is no longer as it was. A further tool is no change to a turn.
@@ -127,4 +148,21 @@ fn first_changed_role(before: &[Block], now: &[Block]) -> Option<&'static str> {
         Part::Assistant => "assistant message",
         other => other.role(),
     })
+}
+
+/// Whether only results and calls have changed, and have shrunk by enough to pay for all that must be read anew.
+fn is_paying_batch(before: &[Block], now: &[Block], model: &str) -> bool {
+    let prices =
+        PriceList::with(&PriceOverrides::default()).unwrap_or_default().tariff_of(Some(model)).1.input_prices();
+    let [before, now] = [before, now]
+        .map(|blocks| blocks.iter().filter(|block| !matches!(block.part, Part::Definition { .. })).collect_vec());
+    let from_change = before.iter().zip(&now).skip_while(|(old, new)| old == new).collect_vec();
+    let may_change = |old: &Block, new: &Block| old == new || (old.part == new.part && old.part.tool().is_some());
+    let tokens = |block: &Block| Tokenizer::default().count_block(block);
+    let (old, new) = from_change.iter().fold((0, 0), |sums, (old, new)| (sums.0 + tokens(old), sums.1 + tokens(new)));
+    now.len() >= before.len()
+        && from_change.iter().all(|(old, new)| may_change(old, new))
+        && old > new
+        && (old - new) as f64 * prices.cache_read * TURNS_TO_PAY_BACK
+            >= new as f64 * (prices.fresh_input - prices.cache_read)
 }

@@ -27,6 +27,14 @@ impl Edits {
         }
     }
 
+    /// Replaces a call's arguments with this text of a JSON object, whether the body holds them as an object or as a string.
+    pub fn replace_arguments(&mut self, call: &Block, arguments: &str) {
+        match &call.place.arguments {
+            Some(span) => self.replacements.push((span.clone(), arguments.to_owned())),
+            None => self.replace(call, arguments),
+        }
+    }
+
     /// Removes the whole message or tool definition that holds a block.
     pub fn remove(&mut self, block: &Block) {
         self.removals.extend(block.place.element.clone());

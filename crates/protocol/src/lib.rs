@@ -4,7 +4,7 @@
 //! Invariants:
 //! - No I/O, and no knowledge of any other pressgauge crate.
 //! - Bodies stay bytes. Reading one never changes it, and [`Edits`] change only the spans named.
-//! - Only the `dialect` and `redact` modules know a field name of any API.
+//! - Only the `dialect` and `redact` modules know a field name of any API, but that `raw` knows where a conversation is.
 
 mod dialect;
 mod diff;

@@ -4,10 +4,13 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::Error;
+
+/// The fields in which the dialects keep a conversation.
+const CONVERSATION_FIELDS: [&str; 2] = ["messages", "input"];
 
 /// Removes the whitespace between the tokens of a JSON text, keeping numbers and escapes as
 /// written. Returns `None` for text that is not JSON.
@@ -33,9 +36,13 @@ pub(crate) struct Node<'a> {
 }
 
 /// A JSON object inside a body. Its fields keep their order, and their values are not parsed yet.
+#[derive(Clone)]
 pub(crate) struct Object<'a> {
     pub(crate) node: Node<'a>,
     fields: Vec<(Cow<'a, str>, Node<'a>)>,
+    /// The objects of the conversation in a request, with the start of their list. They are read in the same pass as the
+    /// request itself, because each level that is read apart scans all of the text again.
+    conversation: Option<(usize, Vec<Object<'a>>)>,
 }
 
 impl<'a> Node<'a> {
@@ -55,7 +62,7 @@ impl<'a> Node<'a> {
 
     pub(crate) fn object(self) -> Option<Object<'a>> {
         // The first byte is checked because a failed parse would copy the whole value into its error.
-        if self.json.starts_with('{') { Object::read(self).ok() } else { None }
+        if self.json.starts_with('{') { Object::read(self, &[]).ok() } else { None }
     }
 
     pub(crate) fn items(self) -> Option<Vec<Node<'a>>> {
@@ -89,6 +96,15 @@ impl<'a> Node<'a> {
         serde_json::from_str(self.json).ok()
     }
 
+    /// The part of this value from the first `opening` at or after `from` to the first `closing` at or after `last_end`.
+    /// Both are places in the body, and only white space and separators may lie between each and its bracket.
+    fn bracketed(self, from: usize, [opening, closing]: [char; 2], last_end: Option<usize>) -> Option<Node<'a>> {
+        let find = |bracket: char, from: usize| Some(from + self.json.get(from..)?.find(bracket)?);
+        let start = find(opening, from - self.span().start)?;
+        let end = find(closing, last_end.map_or(start, |end| end - self.span().start))?;
+        Some(Node { body: self.body, json: &self.json[start..=end] })
+    }
+
     fn child(self, value: &'a RawValue) -> Node<'a> {
         Node { body: self.body, json: value.get() }
     }
@@ -97,14 +113,16 @@ impl<'a> Node<'a> {
 impl<'a> Object<'a> {
     pub(crate) fn root(body: &'a [u8]) -> Result<Object<'a>, Error> {
         let json = std::str::from_utf8(body).map_err(|error| Error::shape(format!("it is not UTF-8: {error}")))?;
-        Ok(Object::read(Node { body, json })?)
+        let node = Node { body, json };
+        // The conversation may be a text, or malformed. Then it is left for its reader to say so.
+        Ok(Object::read(node, &CONVERSATION_FIELDS).or_else(|_| Object::read(node, &[]))?)
     }
 
-    fn read(node: Node<'a>) -> serde_json::Result<Object<'a>> {
+    fn read(node: Node<'a>, conversation_fields: &'static [&'static str]) -> serde_json::Result<Object<'a>> {
         let mut deserializer = serde_json::Deserializer::from_str(node.json);
-        let fields = deserializer.deserialize_map(FieldsVisitor(node))?;
+        let object = deserializer.deserialize_map(FieldsVisitor { parent: node, conversation_fields })?;
         deserializer.end()?;
-        Ok(Object { node, fields })
+        Ok(object)
     }
 
     /// Whether this object is the whole body.
@@ -156,6 +174,9 @@ impl<'a> Object<'a> {
     /// The objects listed in a field. There are none if the field is missing, and any other value is an error.
     pub(crate) fn try_objects(&self, name: &str) -> Result<Vec<Object<'a>>, Error> {
         let Some(list) = self.get(name) else { return Ok(Vec::new()) };
+        if let Some((_, objects)) = self.conversation.as_ref().filter(|(start, _)| *start == list.span().start) {
+            return Ok(objects.clone());
+        }
         let items = list.items().ok_or_else(|| Error::shape(format!("`{name}` is not a list")))?;
         let object = |(index, item): (usize, Node<'a>)| {
             item.object().ok_or_else(|| Error::shape(format!("`{name}[{index}]` is not an object")))
@@ -168,21 +189,79 @@ impl<'a> Object<'a> {
 #[derive(serde::Deserialize)]
 struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
 
-struct FieldsVisitor<'a>(Node<'a>);
+/// Reads an object within `parent`. The object that it gives has the parent's node.
+#[derive(Clone, Copy)]
+struct FieldsVisitor<'a> {
+    parent: Node<'a>,
+    conversation_fields: &'static [&'static str],
+}
+
+impl<'a> DeserializeSeed<'a> for FieldsVisitor<'a> {
+    type Value = Object<'a>;
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Object<'a>, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
 
 impl<'a> Visitor<'a> for FieldsVisitor<'a> {
-    type Value = Vec<(Cow<'a, str>, Node<'a>)>;
+    type Value = Object<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut fields = Vec::new();
-        while let Some((FieldName(name), value)) = map.next_entry::<FieldName<'a>, &RawValue>()? {
-            fields.push((name, self.0.child(value)));
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Object<'a>, M::Error> {
+        let mut object = Object { node: self.parent, fields: Vec::new(), conversation: None };
+        while let Some(FieldName(name)) = map.next_key()? {
+            let value = match name {
+                Cow::Borrowed(key) if self.conversation_fields.contains(&key) => {
+                    let from = Node { json: key, ..self.parent }.span().end;
+                    let (list, objects) = map.next_value_seed(ObjectsVisitor { parent: self.parent, from })?;
+                    object.conversation = Some((list.span().start, objects));
+                    list
+                }
+                _ => self.parent.child(map.next_value()?),
+            };
+            object.fields.push((name, value));
         }
-        Ok(fields)
+        Ok(object)
+    }
+}
+
+/// Reads a list of objects that starts after the place `from`, and gives it with its objects.
+struct ObjectsVisitor<'a> {
+    parent: Node<'a>,
+    from: usize,
+}
+
+impl<'a> DeserializeSeed<'a> for ObjectsVisitor<'a> {
+    type Value = (Node<'a>, Vec<Object<'a>>);
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}
+
+impl<'a> Visitor<'a> for ObjectsVisitor<'a> {
+    type Value = (Node<'a>, Vec<Object<'a>>);
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of objects")
+    }
+
+    fn visit_seq<S: SeqAccess<'a>>(self, mut list: S) -> Result<Self::Value, S::Error> {
+        let (mut objects, mut last_end, unclosed) = (Vec::new(), None, || de::Error::custom("a bracket is missing"));
+        while let Some(object) =
+            list.next_element_seed(FieldsVisitor { parent: self.parent, conversation_fields: &[] })?
+        {
+            let end_of_fields = object.fields.last().map(|(_, value)| value.span().end);
+            let node =
+                self.parent.bracketed(last_end.unwrap_or(self.from), ['{', '}'], end_of_fields).ok_or_else(unclosed)?;
+            last_end = Some(node.span().end);
+            objects.push(Object { node, ..object });
+        }
+        Ok((self.parent.bracketed(self.from, ['[', ']'], last_end).ok_or_else(unclosed)?, objects))
     }
 }
 

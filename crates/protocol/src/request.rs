@@ -33,7 +33,7 @@ pub enum CacheLifetime {
 }
 
 /// The role that a block has in the prompt.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Part {
     System,
     User,
@@ -70,6 +70,8 @@ pub(crate) struct Place {
     pub(crate) element: Option<Range<usize>>,
     /// The bytes of the JSON string that holds the block's text, if one holds it exactly.
     pub(crate) string: Option<Range<usize>>,
+    /// The bytes of a call's arguments, where the body holds them as an object and not as a string.
+    pub(crate) arguments: Option<Range<usize>>,
 }
 
 /// The parameters of a request that the dialects have in common.
@@ -163,6 +165,11 @@ impl Block {
     pub fn definition(name: &str, description: &str, parameters: &Value) -> Block {
         let definition = json!({"name": name, "description": description, "parameters": parameters});
         Block::new(Part::Definition { tool: name.to_owned() }, definition.to_string())
+    }
+
+    /// Whether [`Edits::replace`](crate::Edits::replace), or for a call [`Edits::replace_arguments`](crate::Edits::replace_arguments), can change this block.
+    pub fn can_be_replaced(&self) -> bool {
+        self.place.string.is_some() || self.place.arguments.is_some()
     }
 
     /// Whether both blocks came from one message of one body.

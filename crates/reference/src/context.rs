@@ -1,6 +1,7 @@
 //! The service as one client may use it, with access to that client's originals and notes alone.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 
@@ -17,12 +18,23 @@ pub(crate) struct ClientContext {
     pub(crate) reference: Arc<Reference>,
     /// The client as the store knows it, or `None` if there is no store.
     owner: Option<Owner>,
+    /// When the client sent its request.
+    pub(crate) time: SystemTime,
 }
 
 impl ClientContext {
     pub(crate) fn new(reference: Arc<Reference>, credentials: &[&[u8]]) -> ClientContext {
         let owner = reference.store.as_ref().map(|store| store.owner(credentials.iter().copied()));
-        ClientContext { reference, owner }
+        ClientContext { reference, owner, time: SystemTime::now() }
+    }
+
+    /// The context for notes that hold no text, and must outlast a key that is renewed in mid-conversation.
+    pub(crate) fn for_any_key(&self) -> ClientContext {
+        ClientContext::new(self.reference.clone(), &[b"\nany key"])
+    }
+
+    pub(crate) fn owner(&self) -> Option<&Owner> {
+        self.owner.as_ref()
     }
 
     /// Runs work that may block, once a worker is free. A panic in the work becomes an error.
@@ -70,13 +82,11 @@ impl ClientContext {
         }
     }
 
-    /// Stores each note under its subject, for later turns of the same conversation.
-    pub(crate) fn add_notes(&self, notes: impl IntoIterator<Item = (String, String)>) {
-        if let Some((store, owner)) = self.store()
-            && let Err(error) = notes.into_iter().try_for_each(|(subject, note)| store.add_note(owner, &subject, &note))
-        {
-            self.reference.metrics.report(RecoveredError::NoteNotStored, Some(&error));
-        }
+    /// Stores each note under its subject, for later turns of the same conversation, and says whether all are stored.
+    pub(crate) fn add_notes(&self, notes: impl IntoIterator<Item = (String, String)>) -> bool {
+        let Some((store, owner)) = self.store() else { return false };
+        let stored = notes.into_iter().try_for_each(|(subject, note)| store.add_note(owner, &subject, &note));
+        stored.inspect_err(|error| self.reference.metrics.report(RecoveredError::NoteNotStored, Some(error))).is_ok()
     }
 
     pub(crate) fn note(&self, subject: &str) -> Option<String> {

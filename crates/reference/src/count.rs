@@ -1,8 +1,7 @@
 //! Counts or estimates the tokens of a request, by source.
 
 use bytes::Bytes;
-use pressgauge_compress::estimate_tokens;
-use pressgauge_protocol::{Dialect, Part, Tokenizer};
+use pressgauge_protocol::{Dialect, Part, Request, Tokenizer};
 
 use crate::store::Tally;
 
@@ -37,12 +36,24 @@ pub(crate) enum Precision {
 }
 
 impl RequestBodies {
-    /// Counts the tokens of every body, in the way that the harness does.
-    pub(crate) fn tally(&self, precision: Precision) -> Tally {
+    pub(crate) fn read(&self, body: &[u8]) -> Request {
+        self.dialect.read_request(body).unwrap_or_default()
+    }
+
+    /// Reads the request as it was forwarded, unless that is the one that was sent.
+    pub(crate) fn read_if_changed(&self) -> Option<Request> {
+        (self.forwarded != self.sent).then(|| self.read(&self.forwarded))
+    }
+
+    /// Counts the tokens of the request as it was sent and as it was `changed`, and of every follow-up, in the way that the harness does.
+    pub(crate) fn tally(&self, sent: &Request, changed: Option<&Request>, precision: Precision) -> Tally {
         let estimated = i64::from(matches!(precision, Precision::Estimated));
         let mut tally = Tally { requests: 1, estimated, ..Tally::default() };
-        self.count(&self.sent, precision, |source, tokens| tally.of_source(source).before += tokens);
-        self.count(&self.forwarded, precision, |source, tokens| tally.of_source(source).after += tokens);
+        count(sent, precision, |source, tokens| tally.of_source(source).before += tokens);
+        match changed {
+            Some(changed) => count(changed, precision, |source, tokens| tally.of_source(source).after += tokens),
+            None => tally.sources.values_mut().for_each(|tokens| tokens.after = tokens.before),
+        }
         self.add_follow_ups(&mut tally, precision);
         tally
     }
@@ -51,7 +62,7 @@ impl RequestBodies {
     pub(crate) fn add_follow_ups(&self, tally: &mut Tally, precision: Precision) {
         for FollowUp { body, sources } in &self.follow_ups {
             let mut tokens_left = 0;
-            self.count(body, precision, |_, tokens| tokens_left += tokens);
+            count(&self.read(body), precision, |_, tokens| tokens_left += tokens);
             for (index, source) in sources.iter().enumerate() {
                 let share = tokens_left / (sources.len() - index) as i64;
                 tally.of_source(source).retrieval += share;
@@ -63,17 +74,17 @@ impl RequestBodies {
     pub(crate) fn total_bytes(&self) -> usize {
         self.sent.len() + self.forwarded.len() + self.follow_ups.iter().map(|round| round.body.len()).sum::<usize>()
     }
+}
 
-    /// Calls `add` with the source and the tokens of each block in `body`.
-    fn count(&self, body: &[u8], precision: Precision, mut add: impl FnMut(&str, i64)) {
-        for block in self.dialect.read_request(body).map(|request| request.joined_blocks()).unwrap_or_default() {
-            let tokens = match precision {
-                _ if block.part == Part::Attachment => 0,
-                Precision::Estimated if block.text.len() > MAX_UNSAMPLED_BYTES => estimate_from_samples(&block.text),
-                _ => Tokenizer::default().count_block(&block),
-            };
-            add(source_of(&block.part), tokens as i64);
-        }
+/// Calls `add` with the source and the tokens of each block.
+fn count(request: &Request, precision: Precision, mut add: impl FnMut(&str, i64)) {
+    for block in request.joined().iter() {
+        let tokens = match precision {
+            _ if block.part == Part::Attachment => 0,
+            Precision::Estimated if block.text.len() > MAX_UNSAMPLED_BYTES => estimate_from_samples(&block.text),
+            _ => Tokenizer::default().count_block(block),
+        };
+        add(source_of(&block.part), tokens as i64);
     }
 }
 
@@ -87,7 +98,7 @@ pub(crate) fn source_of(part: &Part) -> &str {
     }
 }
 
-/// Takes the compressor's quick estimate, and corrects it by how far it is off on samples from all over the text.
+/// Counts samples from all over the text, and scales that up by their share of its bytes.
 fn estimate_from_samples(text: &str) -> u64 {
     let token_boundary = |near: usize| {
         let ends_word =
@@ -102,6 +113,5 @@ fn estimate_from_samples(text: &str) -> u64 {
         &text[token_boundary(start)..token_boundary(start + SAMPLE_BYTES)]
     };
     let samples: String = (0..SAMPLES).map(sample).collect();
-    let correction = Tokenizer::default().count(&samples) as f64 / estimate_tokens(&samples).max(1) as f64;
-    (estimate_tokens(text) as f64 * correction).round() as u64
+    (Tokenizer::default().count(&samples) as f64 * text.len() as f64 / samples.len().max(1) as f64).round() as u64
 }

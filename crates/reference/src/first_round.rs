@@ -77,7 +77,7 @@ impl ClientRequest {
         if let Some(recovery) = recovery {
             extend_idempotency_key(&mut head, recovery.name());
         }
-        let Some((sent, rewritten)) = self.decode_and_rewrite(recovery).await? else {
+        let Some((sent, mut rewritten)) = self.decode_and_rewrite(recovery).await? else {
             return Ok(FirstRound { reply: self.client.send(&head, self.body.clone()).await?, forwarded: None });
         };
         if rewritten.body.is_some() {
@@ -89,8 +89,11 @@ impl ClientRequest {
         }
         let forwarded = rewritten.body.clone().unwrap_or(sent.clone());
         let bodies = RequestBodies { dialect: self.dialect, sent, forwarded, follow_ups: Vec::new() };
-        let to_estimate = bodies.clone();
-        let estimating = self.context.run_blocking(move |_| to_estimate.tally(Precision::Estimated));
+        let (to_estimate, request) = (bodies.clone(), std::mem::take(&mut rewritten.sent));
+        let estimate = move |_: &ClientContext| {
+            to_estimate.tally(&request, to_estimate.read_if_changed().as_ref(), Precision::Estimated)
+        };
+        let estimating = self.context.run_blocking(estimate);
         let sending = self.client.send(&head, rewritten.body.clone().unwrap_or(self.body.clone()));
         let (reply, estimate) = tokio::join!(sending, estimating);
         let forwarded = ForwardedRequest { head, bodies, estimate: estimate.unwrap_or_default(), rewritten };

@@ -7,6 +7,7 @@
 //! - A request that cannot be read or compressed goes upstream as it came.
 //! - Only a request that got a whole answer counts towards a saving.
 
+mod agent;
 mod context;
 mod count;
 mod first_round;
@@ -14,6 +15,7 @@ mod ledger;
 mod mcp;
 mod metrics;
 mod proxy;
+mod receipts;
 mod retrieval;
 mod rewrite;
 mod rounds;

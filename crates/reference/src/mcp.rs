@@ -93,7 +93,7 @@ fn compress(context: &ClientContext, arguments: &Value) -> Result<String, String
     if let Some(lossy) = compressed.as_mut().filter(|compressed| compressed.is_lossy) {
         let original = Original::new(text, SOURCE);
         if context.keep_originals(std::slice::from_ref(&original)) == [true] {
-            lossy.text = retrieval::add_marker(&lossy.text, &original);
+            lossy.text = retrieval::add_marker(&lossy.text, text);
         } else {
             compressed = compress_result(text, settings.goal(Level::Plain, question));
         }
@@ -108,7 +108,7 @@ fn compress(context: &ClientContext, arguments: &Value) -> Result<String, String
 }
 
 fn retrieve(context: &ClientContext, arguments: &Value) -> Result<String, String> {
-    let fetched = retrieval::fetch(context, arguments);
+    let fetched = retrieval::fetch(context, arguments, &[]);
     let tokens = Tokenizer::default().count(&fetched.text) as i64;
     context.reference.metrics.counters().tally.of_source(SOURCE).retrieval += tokens;
     if fetched.is_error { Err(fetched.text) } else { Ok(fetched.text) }

@@ -30,7 +30,10 @@ impl Reference {
 }
 
 async fn route(reference: Arc<Reference>, client: Client, head: Parts, body: Bytes) -> Result<Response, ErrorReply> {
-    let context = ClientContext::new(reference, &credentials(&head));
+    let mut context = ClientContext::new(reference, &credentials(&head));
+    // A replay of old traffic says in this way how long the pauses between its requests were.
+    let date = head.headers.get(header::DATE).and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
+    context.time = date.unwrap_or(context.time);
     match (dialect_of(&head), &head.method, head.uri.path()) {
         (Some(dialect), ..) => rounds::answer(ClientRequest { context, client, dialect, head, body }).await,
         // The count must be that of the prompt which the model would get, and to which its thinking is bound.

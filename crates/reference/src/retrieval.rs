@@ -1,11 +1,13 @@
 //! The marker on a text of which something was left out, and the tool that gives it back.
 
 use pressgauge_compress::{Wanted, excerpt};
+use pressgauge_protocol::Block;
 use serde_json::{Value, json};
 
 use crate::context::ClientContext;
+use crate::count::source_of;
 use crate::metrics::FetchOutcome;
-use crate::store::Original;
+use crate::store::{Original, StoredOriginal};
 
 pub(crate) const TOOL_NAME: &str = "pressgauge_retrieve";
 /// The description is terse, because every request pays for its tokens.
@@ -24,14 +26,18 @@ pub(crate) struct Fetched {
     pub(crate) source: Option<String>,
 }
 
-/// Answers one call to the retrieval tool.
-pub(crate) fn fetch(context: &ClientContext, arguments: &Value) -> Fetched {
+/// Answers one call to the retrieval tool, from the blocks that are at hand or else from the store.
+pub(crate) fn fetch(context: &ClientContext, arguments: &Value, at_hand: &[Block]) -> Fetched {
     let [reference, range, field, query] =
         ["ref", "range", "field", "query"].map(|name| argument_text(&arguments[name], name));
     // A model may give the whole marker, or a number without its leading zeros.
     let digits: String = reference.chars().filter(char::is_ascii_digit).take(2 * Original::REFERENCE_DIGITS).collect();
     let reference = format!("{digits:0>0$}", Original::REFERENCE_DIGITS);
-    let (outcome, part, source) = match context.original(&reference) {
+    let original = match at_hand.iter().find(|block| Original::reference_of(&block.text) == reference) {
+        Some(block) => Ok(Some(StoredOriginal { text: block.text.clone(), source: source_of(&block.part).to_owned() })),
+        None => context.original(&reference),
+    };
+    let (outcome, part, source) = match original {
         _ if digits.is_empty() => (FetchOutcome::Malformed, Err(INVALID_CALL.to_owned()), None),
         Ok(Some(original)) => {
             let mut wanted = Wanted::default();
@@ -50,14 +56,22 @@ pub(crate) fn fetch(context: &ClientContext, arguments: &Value) -> Fetched {
     Fetched { is_error: part.is_err(), text: part.unwrap_or_else(|advice| advice), source }
 }
 
+pub(crate) fn tool_definition() -> Block {
+    Block::definition(TOOL_NAME, TOOL_DESCRIPTION, &tool_parameters())
+}
+
 pub(crate) fn tool_parameters() -> Value {
     let text = json!({"type": "string"});
     json!({"type": "object", "properties": {"ref": text, "range": text, "field": text, "query": text}, "required": ["ref"]})
 }
 
 /// Puts a line with the original's marker above its compressed text. The line ends as the text's first line does.
-pub(crate) fn add_marker(compressed: &str, original: &Original<'_>) -> String {
-    format!("{MARKER_START}{}]{}{compressed}", original.reference(), pressgauge_compress::added_line_end(compressed))
+pub(crate) fn add_marker(compressed: &str, original: &str) -> String {
+    [&marker_of(original), pressgauge_compress::added_line_end(compressed), compressed].concat()
+}
+
+pub(crate) fn marker_of(original: &str) -> String {
+    format!("{MARKER_START}{}]", Original::reference_of(original))
 }
 
 /// The references of all markers in a text.
@@ -72,6 +86,10 @@ pub(crate) fn references_in(text: &str) -> impl Iterator<Item = &str> {
 /// Whether a text has been compressed already.
 pub(crate) fn starts_with_marker(text: &str) -> bool {
     text.starts_with(MARKER_START) && references_in(text).next().is_some()
+}
+
+pub(crate) fn without_marker(text: &str) -> &str {
+    text.split_once('\n').filter(|_| starts_with_marker(text)).map_or(text, |(_, rest)| rest)
 }
 
 /// Whether a call is to our MCP server's `retrieve`, under whatever prefix the client gives it.

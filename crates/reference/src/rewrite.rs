@@ -7,10 +7,11 @@ use bytes::Bytes;
 use pressgauge_compress::{Compressed, Level, compress_description, compress_message, compress_result, spare_examples};
 use pressgauge_protocol::{Block, Dialect, Digest, Edits, Error, Part, Request, RequestOutline, ToolSupport};
 
+use crate::agent;
 use crate::context::ClientContext;
 use crate::count::source_of;
 use crate::metrics::RecoveredError;
-use crate::retrieval::{self, TOOL_DESCRIPTION, TOOL_NAME};
+use crate::retrieval::{self, TOOL_NAME};
 use crate::store::Original;
 use crate::thinking::Recovery;
 
@@ -22,6 +23,8 @@ const SENT_WHOLE: &str = "sent-whole";
 pub(crate) struct Rewritten {
     /// The new body, or `None` if nothing changed.
     pub(crate) body: Option<Bytes>,
+    /// The request as the client sent it.
+    pub(crate) sent: Request,
     pub(crate) offers_retrieval: bool,
     pub(crate) is_streamed: bool,
     /// The signatures of the thinking blocks that the client sent.
@@ -58,7 +61,7 @@ pub(crate) fn rewrite(
     let with_recovery = |signature| Some((signature, recovery.or_else(|| Recovery::recall(context, signature))?));
     let recoveries: HashMap<&Digest, _> = rewritten.thinking_signatures.iter().filter_map(with_recovery).collect();
     if recoveries.values().any(|recovery| *recovery == Recovery::AsSent) {
-        return Ok(rewritten);
+        return Ok(Rewritten { sent: request, ..rewritten });
     }
     let mut edits = Edits::default();
     if !recoveries.is_empty() {
@@ -66,10 +69,15 @@ pub(crate) fn rewrite(
     }
     match context.reference.settings.level {
         Level::Safe => outline.remove_schema_keywords(&mut edits),
+        Level::Agent => {
+            outline.remove_schema_keywords(&mut edits);
+            let has_thinking = !rewritten.thinking_signatures.is_empty();
+            rewritten.offers_retrieval = agent::rewrite(context, &request, &outline, has_thinking, &mut edits);
+        }
         level if level.is_reversible() => apply(&compress_blocks(context, &request.blocks, level), &mut edits),
         _ => rewritten.offers_retrieval = compress_lossily(context, &request, &outline, &mut edits),
     }
-    Ok(Rewritten { body: edits.apply(body).map(Bytes::from), ..rewritten })
+    Ok(Rewritten { body: edits.apply(body).map(Bytes::from), sent: request, ..rewritten })
 }
 
 impl Rewritten {
@@ -104,7 +112,7 @@ fn compress_lossily(
         .collect();
     changes.extend(compress_blocks(context, &request.blocks, level));
     if offers_retrieval {
-        outline.add_tool(edits, &Block::definition(TOOL_NAME, TOOL_DESCRIPTION, &retrieval::tool_parameters()));
+        outline.add_tool(edits, &retrieval::tool_definition());
         changes = store_and_mark(context, changes, request, outline.tool_support());
     }
     apply(&changes, edits);
@@ -171,10 +179,9 @@ fn store_and_mark<'a>(
         context.reference.metrics.report(RecoveredError::NoRetrieval, None);
     }
     let originals: Vec<Original<'_>> = to_mark.iter().map(|change| original_of(change.block)).collect();
-    for ((mut change, original), is_kept) in to_mark.into_iter().zip(&originals).zip(context.keep_originals(&originals))
-    {
+    for (mut change, is_kept) in to_mark.into_iter().zip(context.keep_originals(&originals)) {
         if is_kept {
-            change.compressed.text = retrieval::add_marker(&change.compressed.text, original);
+            change.compressed.text = retrieval::add_marker(&change.compressed.text, &change.block.text);
             to_send.push(change);
         } else {
             newly_whole.push(change.block);

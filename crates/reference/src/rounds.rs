@@ -10,12 +10,14 @@ use axum::http::{HeaderMap, HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::Stream;
+use pressgauge_compress::Level;
 use pressgauge_forward::{Client, ErrorReply, decoded, read_whole, stream_to_client, without_hop_by_hop_headers};
 use pressgauge_protocol::{EventSplitter, MAX_BODY_BYTES, Relay};
 
 use crate::context::ClientContext;
 use crate::count::{FollowUp, Precision, TOOL_DEFINITIONS_SOURCE};
 use crate::first_round::{ClientRequest, FirstRound, ForwardedRequest, extend_idempotency_key};
+use crate::receipts::Receipts;
 use crate::retrieval;
 use crate::store::Tally;
 
@@ -42,7 +44,9 @@ pub(crate) async fn answer(request: ClientRequest) -> Result<Response, ErrorRepl
 
     let user_agent = forwarded.head.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
     let relay = Relay::new(request.dialect, retrieval::TOOL_NAME).for_user_agent(user_agent.unwrap_or_default());
-    let rounds = Rounds { context: request.context, client: request.client, forwarded, relay, is_booked: false };
+    let receipts = Receipts::new(request.context.time);
+    let rounds =
+        Rounds { context: request.context, client: request.client, forwarded, relay, receipts, is_booked: false };
     if !is_stream && (offers_retrieval || is_complete) {
         return Ok(rounds.buffer_replies(reply).await?);
     }
@@ -63,6 +67,7 @@ struct Rounds {
     client: Client,
     forwarded: ForwardedRequest,
     relay: Relay,
+    receipts: Receipts,
     is_booked: bool,
 }
 
@@ -75,6 +80,7 @@ impl Rounds {
             if status.is_success()
                 && let Ok(decoded) = decoded(&headers, &body)
             {
+                self.receipts.read(&decoded);
                 if !self.forwarded.rewritten.offers_retrieval {
                     self.relay.watch_reply(&decoded);
                 } else if let Some(changed) = self.relay.reply(&decoded) {
@@ -105,7 +111,7 @@ impl Rounds {
         try_stream! {
             while let Some(chunk) = self.next_chunk(&mut reply).await? {
                 if is_stream && splitter.rest().len() <= MAX_BODY_BYTES {
-                    splitter.feed(&chunk).iter().for_each(|event| self.relay.watch_event(event));
+                    splitter.feed(&chunk).iter().for_each(|event| self.watch_event(event));
                 } else if !is_stream && body.len() <= MAX_BODY_BYTES {
                     body.extend_from_slice(&chunk);
                 }
@@ -113,12 +119,19 @@ impl Rounds {
                 yield chunk;
             }
             if is_stream {
-                self.relay.watch_event(splitter.rest());
+                self.watch_event(splitter.rest());
             } else {
-                self.relay.watch_reply(&decoded(reply.headers(), &body).unwrap_or_default());
+                let decoded = decoded(reply.headers(), &body).unwrap_or_default();
+                self.receipts.read(&decoded);
+                self.relay.watch_reply(&decoded);
             }
             self.book(self.relay.is_answered());
         }
+    }
+
+    fn watch_event(&mut self, event: &[u8]) {
+        self.receipts.read(event);
+        self.relay.watch_event(event);
     }
 
     /// Joins the event streams of all rounds into one.
@@ -150,6 +163,7 @@ impl Rounds {
 
     /// Returns what the client is to get in place of these events.
     async fn relay_events(&mut self, events: Vec<Vec<u8>>) -> Result<Vec<u8>> {
+        events.iter().for_each(|event| self.receipts.read(event));
         let for_client = events.into_iter().flat_map(|event| self.relay.event(event)).collect();
         self.store_notes().await?;
         self.book_if_decided();
@@ -186,9 +200,12 @@ impl Rounds {
     /// Fetches what the model has called for, and sends it upstream.
     async fn send_follow_up(&mut self) -> Result<reqwest::Response> {
         let calls = self.relay.awaited().to_vec();
+        let (dialect, sent) = (self.forwarded.bodies.dialect, self.forwarded.bodies.sent.clone());
         let fetch_all = move |context: &ClientContext| {
+            let is_stored = context.reference.settings.level != Level::Agent;
+            let at_hand = if is_stored { Vec::new() } else { dialect.read_request(&sent).unwrap_or_default().blocks };
             let arguments = calls.iter().map(|call| serde_json::from_str(&call.arguments).unwrap_or_default());
-            let fetched = arguments.map(|arguments| retrieval::fetch(context, &arguments));
+            let fetched = arguments.map(|arguments| retrieval::fetch(context, &arguments, &at_hand));
             fetched.map(|fetched| (fetched.text, fetched.source.unwrap_or(TOOL_DEFINITIONS_SOURCE.to_owned()))).unzip()
         };
         let (results, sources): (Vec<String>, Vec<String>) = self.context.run_blocking(fetch_all).await?;
@@ -200,6 +217,7 @@ impl Rounds {
         let reply = self.client.send(head, body.clone()).await?;
         if reply.status().is_success() {
             bodies.follow_ups.push(FollowUp { body, sources });
+            self.receipts.begin_round();
         }
         Ok(reply)
     }
@@ -209,7 +227,7 @@ impl Rounds {
         if notes.is_empty() {
             return Ok(());
         }
-        self.context.run_blocking(move |context| context.add_notes(notes)).await
+        self.context.run_blocking(move |context| _ = context.add_notes(notes)).await
     }
 
     /// Estimates the tokens of all rounds that the upstream has accepted.
@@ -235,7 +253,11 @@ impl Rounds {
         }
         let estimate = self.estimate();
         if is_answered {
-            self.context.reference.ledger.add(self.forwarded.bodies.clone(), estimate);
+            self.context.reference.ledger.add(
+                self.forwarded.bodies.clone(),
+                std::mem::take(&mut self.receipts),
+                estimate,
+            );
         } else {
             self.context.reference.metrics.count_failure(estimate.total().after + estimate.total().retrieval);
         }

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use pressgauge_compress::agent::Ideas;
 use pressgauge_compress::{Embedder, Goal, Level};
 use pressgauge_forward::CLIENT_TIMEOUT;
+use pressgauge_pricing::PriceList;
 use tokio::sync::Semaphore;
 
+use crate::agent::RecentConversations;
 use crate::ledger::Ledger;
 use crate::metrics::{Failures, Metrics};
 use crate::store::{Store, Tally};
@@ -16,6 +19,7 @@ pub struct Reference {
     pub(crate) settings: Settings,
     pub(crate) store: Option<Arc<Store>>,
     pub(crate) ledger: Ledger,
+    pub(crate) conversations: RecentConversations,
     pub(crate) metrics: Arc<Metrics>,
     /// The permits for blocking work. They bound how much is done at once, and with it the memory.
     pub(crate) workers: Arc<Semaphore>,
@@ -25,6 +29,10 @@ pub struct Settings {
     pub level: Level,
     /// Whether a lossy level adds markers and the retrieval tool. If not, what it leaves out is lost to the model.
     pub offers_retrieval: bool,
+    /// The ideas that the level `agent` uses.
+    pub ideas: Ideas,
+    /// The prices of the history, by which the level `agent` also decides. By default every model has the assumed ones.
+    pub prices: PriceList,
     pub embedder: Option<Box<dyn Embedder + Send + Sync>>,
     /// How long a client may stay silent, within a request or between two.
     pub client_timeout: Duration,
@@ -39,7 +47,9 @@ impl Reference {
         let store = store.map(Arc::new);
         let metrics = Arc::new(Metrics::new(settings.warn));
         let workers = Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from) + 1));
-        Arc::new(Reference { ledger: Ledger::start(store.clone(), metrics.clone()), settings, store, metrics, workers })
+        let (ledger, conversations) =
+            (Ledger::start(store.clone(), metrics.clone(), settings.prices.clone()), RecentConversations::default());
+        Arc::new(Reference { settings, store, ledger, conversations, metrics, workers })
     }
 
     /// The tokens of all requests that were answered since the start. It waits until they are counted and stored.
@@ -55,7 +65,15 @@ impl Reference {
 
 impl Settings {
     pub fn new(level: Level) -> Settings {
-        Settings { level, offers_retrieval: true, embedder: None, client_timeout: CLIENT_TIMEOUT, warn: |_| () }
+        Settings {
+            level,
+            offers_retrieval: true,
+            ideas: Ideas::default(),
+            prices: PriceList::default(),
+            embedder: None,
+            client_timeout: CLIENT_TIMEOUT,
+            warn: |_| (),
+        }
     }
 
     pub(crate) fn goal<'a>(&'a self, level: Level, question: &'a str) -> Goal<'a> {

@@ -1,15 +1,15 @@
-//! The reference proxy's history, by day and by source.
+//! The reference proxy's history, by day, by model and by source.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use pressgauge_reference::store::{Day, Tally, Tokens};
+use pressgauge_reference::store::{Day, Money, Tally, Tokens};
 use serde_json::{Value, json};
 
 use crate::Page;
 use crate::frames::{column, not_a_formula, to_csv};
-use pressgauge_support::{percent, with_commas};
+use pressgauge_support::{dollars, percent, quantity, with_commas};
 
 type Figure = fn(Tokens) -> i64;
 
@@ -21,6 +21,8 @@ const FIELDS: [(&str, Figure); 4] = [
 ];
 const KEY: &str = "Input tokens in o200k_base: sent by the client, forwarded, and in the further exchanges that fetched what was \
     left out. The saving is net of those. Days are in UTC.";
+const KEY_TO_MONEY: &str = "What was paid is the provider's own usage at its list prices, with every fetch. The cost without \
+    the proxy adds the difference that a model of the provider's cache gives. It takes the agent to have acted the same.";
 
 #[derive(Debug, Clone, Copy)]
 pub enum Export {
@@ -50,6 +52,7 @@ fn page(history: &BTreeMap<Day, Tally>, all: &Tally) -> Page {
         [name.to_owned()].into_iter().chain(figures).chain([share]).collect()
     };
     let mut page = Page::titled("Savings".to_owned());
+    add_money(&mut page, history, all);
     let days = history.iter().map(|(day, tally)| (day.as_str(), tally)).chain([("all", all)]);
     let rows = days.map(|(day, tally)| cells(day, Some(tally.requests), tally.total()));
     page.table(&["day", "requests", "before", "after", "retrieval", "tokens saved", "saving"], rows);
@@ -67,13 +70,54 @@ fn page(history: &BTreeMap<Day, Tally>, all: &Tally) -> Page {
     page
 }
 
+fn add_money(page: &mut Page, history: &BTreeMap<Day, Tally>, all: &Tally) {
+    let total = all.money();
+    if total.requests > 0 {
+        let cells = |(name, money): (&str, Money)| {
+            let share =
+                if money.without_proxy > 0.0 { percent(money.saved() / money.without_proxy) } else { "-".to_owned() };
+            let figures = [money.without_proxy, money.paid, money.saved()].map(dollars);
+            [name.to_owned(), with_commas(money.requests)].into_iter().chain(figures).chain([share]).collect()
+        };
+        let days =
+            history.iter().map(|(day, tally)| (day.as_str(), tally.money())).filter(|(_, money)| money.requests > 0);
+        page.table(
+            &["day", "requests", "without the proxy", "paid", "saved", "saving"],
+            days.chain([("all", total)]).map(cells),
+        );
+        let models = all.models.iter().map(|(model, money)| (model.as_str(), *money));
+        page.table(&["model", "requests", "without the proxy", "paid", "saved", "saving"], models.map(cells));
+        page.paragraph(KEY_TO_MONEY.to_owned());
+    }
+    for (model, _) in all.models.iter().filter(|(_, money)| money.has_assumed_prices) {
+        page.paragraph(format!("The model `{model}` is not listed, so its prices are assumed."));
+    }
+    if all.requests > total.requests {
+        page.paragraph(format!(
+            "No money is known of {}: the reply had no usage, the proxy was too busy to count, or a version before 0.4 booked it.",
+            quantity(with_commas(all.requests - total.requests), "request")
+        ));
+    }
+}
+
+fn with_money(mut object: Value, money: Money) -> Value {
+    let known = |dollars: f64| Value::from((money.requests > 0).then_some(dollars));
+    object["priced_requests"] = money.requests.into();
+    object["dollars_without_proxy"] = known(money.without_proxy);
+    object["dollars_paid"] = known(money.paid);
+    object["dollars_saved"] = known(money.saved());
+    object["has_assumed_prices"] = money.has_assumed_prices.into();
+    object
+}
+
 fn as_json(mut object: Value, tally: &Tally) -> Value {
     let with_figures = |mut object: Value, tokens: Tokens| {
         FIELDS.iter().for_each(|(name, figure)| object[name] = figure(tokens).into());
         object
     };
     (object["requests"], object["estimated_requests"]) = (tally.requests.into(), tally.estimated.into());
-    object = with_figures(object, tally.total());
+    object = with_money(with_figures(object, tally.total()), tally.money());
+    object["models"] = tally.models.iter().map(|(model, money)| with_money(json!({"model": model}), *money)).collect();
     object["sources"] =
         tally.sources.iter().map(|(source, tokens)| with_figures(json!({"source": source}), *tokens)).collect();
     object

@@ -29,7 +29,9 @@ mod truthfulqa;
 
 pub use case::Case;
 pub use data::{Data, DataStatus};
-pub use generated::{growing_conversation, unique_request, unique_request_of};
+pub use generated::{
+    TOKENS_PER_TURN, growing_conversation, turns_of_long_conversation, unique_request, unique_request_of,
+};
 pub use labels::file::LabelFile;
 pub use labels::published::{PublishedLabels, Split, answers_to_compare, known_question, repeats_a_reference};
 pub use live::LiveTask;

@@ -160,6 +160,7 @@ async fn send(proxy: &mut ProxyUnderTest<'_>, step: &Arc<SentStep>) -> Result<Ve
             has_fetched: false.into(),
         }))
     };
+    proxy.set_time(step.time);
     let (received, exchanges) = proxy.play(step.dialect, &step.body, &new_script).await;
     if !step.is_answered_by(&received?, retrieval.as_ref()) {
         return Err("it changed the model's reply".to_owned());

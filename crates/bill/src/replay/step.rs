@@ -17,6 +17,9 @@ use crate::needs::{Need, Needs};
 pub(super) const TOKENIZER: Tokenizer = Tokenizer::O200kBase;
 /// JSON that was only written anew, with other whitespace and escapes, keeps at least this share of its other characters.
 const KEPT_SHARE_OF_JSON: f64 = 0.95;
+/// The model must still see all of its latest few calls, and the short arguments of every call.
+const RECENT_CALLS: usize = 3;
+const MAX_SHORT_ARGUMENT_BYTES: usize = 200;
 
 pub(crate) struct SentStep {
     pub(super) dialect: Dialect,
@@ -24,6 +27,7 @@ pub(crate) struct SentStep {
     pub(super) request: Request,
     pub(super) shape: Arc<PromptShape>,
     pub(super) reply: Option<Reply>,
+    pub(super) time: Option<i64>,
     needs: OnceLock<Needs>,
     settings: OnceLock<(Option<UnshownFields>, AskedService)>,
 }
@@ -41,6 +45,7 @@ impl SentStep {
             request,
             shape,
             reply: call.reply.clone(),
+            time: call.recorded.time,
             needs: OnceLock::new(),
             settings: OnceLock::new(),
         }))
@@ -106,12 +111,17 @@ impl SentStep {
         let others = || arrived.blocks.iter().filter(|block| !matches!(block.part, Part::Result { .. }));
         let texts = HashSet::from_iter(others().map(|block| block.text.as_str()));
         let size = |block: &Block| block.text.bytes().filter(|byte| !byte.is_ascii_whitespace()).count() as f64;
+        // What a later action takes from a long argument is among its needs, so a replay can judge the loss of an old one.
+        let calls =
+            self.request.blocks.iter().map(|block| &block.part).filter(|part| matches!(part, Part::Call { .. }));
+        let old_calls = Vec::from_iter(calls.rev().skip(RECENT_CALLS));
         let is_kept = |block: &Block| match block.part {
             _ if texts.contains(block.text.as_str()) => true,
             Part::System | Part::User | Part::Assistant => texts.iter().any(|text| text.contains(block.text.trim())),
-            Part::Definition { .. } | Part::Call { .. } => {
-                others().any(|new| new.part == block.part && size(new) >= KEPT_SHARE_OF_JSON * size(block))
-            }
+            Part::Definition { .. } | Part::Call { .. } => others().filter(|new| new.part == block.part).any(|new| {
+                size(new) >= KEPT_SHARE_OF_JSON * size(block)
+                    || (old_calls.contains(&&block.part) && keeps_short_arguments(block, new))
+            }),
             Part::Result { .. } | Part::Attachment => true,
         };
         let mut has_lost = [false; 2];
@@ -127,4 +137,18 @@ impl SentStep {
         }
         has_lost
     }
+}
+
+/// Whether a call still says what it did: it has all its fields, and only long texts have changed.
+fn keeps_short_arguments(sent: &Block, arrived: &Block) -> bool {
+    fn keeps(sent: &Value, arrived: &Value) -> bool {
+        match (sent, arrived) {
+            (Value::Object(fields), _) => fields.iter().all(|(name, value)| keeps(value, &arrived[name])),
+            (Value::Array(items), _) => items.iter().enumerate().all(|(at, item)| keeps(item, &arrived[at])),
+            (Value::String(text), Value::String(_)) if text.len() > MAX_SHORT_ARGUMENT_BYTES => true,
+            _ => sent == arrived,
+        }
+    }
+    let arguments = |call: &Block| serde_json::from_str::<Value>(&call.text).ok();
+    arguments(sent).zip(arguments(arrived)).is_some_and(|(sent, arrived)| keeps(&sent, &arrived))
 }

@@ -65,6 +65,8 @@ pub(crate) struct ArmTotals {
     /// The tokens of the text that arrived in place of the logged text, without any fetch.
     pub(crate) text_tokens: u64,
     pub(crate) steps: StepCounts,
+    /// The broken steps that took nothing from an observation, and lost what an earlier call had.
+    pub(crate) broken_without_observation: u64,
     pub(crate) first_failure: Option<String>,
     pub(crate) first_changed_setting: Option<String>,
     pub(crate) broken_steps: Vec<BrokenStep>,
@@ -107,7 +109,7 @@ impl ReplayedCall {
         };
         let blocks = step.request.blocks.iter().zip(step.request.observation_flags());
         let sources = blocks.map(|block| names.0.insert_full(source(block)).0 as u32).collect();
-        ReplayedCall { sources, text_tokens: step.shape.tokens(), has_needs: !step.needs().is_empty() }
+        ReplayedCall { sources, text_tokens: step.shape.tokens(), has_needs: step.needs().has_observed }
     }
 }
 
@@ -178,6 +180,7 @@ impl ArmTotals {
             charge: ProxyCharge::default(),
             text_tokens: 0,
             steps: StepCounts::default(),
+            broken_without_observation: 0,
             first_failure: None,
             first_changed_setting: None,
             broken_steps: Vec::new(),
@@ -208,6 +211,7 @@ impl ArmTotals {
         }
         self.steps.fetched += u64::from(was_anything_missing && missing.is_empty());
         self.steps.broken += u64::from(!missing.is_empty());
+        self.broken_without_observation += u64::from(!missing.is_empty() && !step.needs().has_observed);
         if !missing.is_empty() && self.role == Role::UnderTest && self.broken_steps.len() < MAX_BROKEN_STEPS_KEPT {
             let action = &step.needs().action;
             let quoted = |need: &&Need| excerpt_of_part(&need.text, [action, &step.request.blocks[need.source].text]);
@@ -224,7 +228,7 @@ impl ArmTotals {
     pub(super) fn add_failure(&mut self, step: &SentStep, cause: &str) {
         self.text_tokens += step.shape.tokens();
         self.steps.failed += 1;
-        self.steps.broken += u64::from(!step.needs().is_empty());
+        self.steps.broken += u64::from(step.needs().has_observed);
         self.first_failure.get_or_insert_with(|| excerpt(cause));
     }
 

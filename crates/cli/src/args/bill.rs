@@ -12,7 +12,7 @@ pub(crate) struct Bill {
     /// Logs, or folders of them [default: where Claude Code, Codex and pi keep theirs]
     #[arg(value_name = "PATH")]
     pub(crate) paths: Vec<PathBuf>,
-    /// A proxy, at one level or at each of them; repeatable [default: reference:safe, reference:lossless and reference:medium]
+    /// A proxy, at one level or at each of them; repeatable [default: reference:safe, reference:agent, reference:lossless and reference:medium]
     #[arg(long, value_name = "NAME[:LEVEL]|FILE")]
     pub(crate) proxy: Vec<String>,
     /// Count only the calls from this day or time on, as in 2026-12-01 or 30d

@@ -244,6 +244,9 @@ pub(crate) struct Speed {
     /// The size of the tool results; repeatable
     #[arg(long, value_name = "N", default_values = ["10000", "100000"])]
     pub(crate) tokens: Vec<NonZeroUsize>,
+    /// Also time one long conversation from this turn on; repeatable
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(4..=2000))]
+    pub(crate) turn: Vec<u16>,
     /// The requests to time at each size
     #[arg(long, value_name = "N", default_value = "30")]
     pub(crate) runs: NonZeroUsize,

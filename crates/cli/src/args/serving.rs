@@ -6,7 +6,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use pressgauge_compress::Level;
+use pressgauge_compress::agent::Idea;
 use pressgauge_forward::{Control, Upstream};
+use strum::VariantNames;
 
 use super::shared::{LEVELS, one_of};
 
@@ -93,6 +95,9 @@ pub(crate) struct Proxying {
     /// Add no tool and store no original, for a model that cannot call tools
     #[arg(long)]
     pub(crate) no_retrieval: bool,
+    /// Switch off an idea of the level `agent`; may be repeated
+    #[arg(long, value_name = "IDEA", value_delimiter = ',', value_parser = one_of::<Idea>(Idea::VARIANTS))]
+    pub(crate) without: Vec<Idea>,
     /// How long a client may stay silent, within a request or between two
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) client_timeout: u32,

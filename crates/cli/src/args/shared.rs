@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use pressgauge_support::Encoding;
 
 pub(super) const DIALECTS: [&str; 3] = ["chat", "responses", "anthropic"];
-pub(super) const LEVELS: [&str; 6] = ["safe", "plain", "lossless", "medium", "strong", "prose"];
+pub(super) const LEVELS: [&str; 7] = ["safe", "agent", "plain", "lossless", "medium", "strong", "prose"];
 
 #[derive(Args, Default)]
 pub(crate) struct Sources {

@@ -11,7 +11,7 @@ use crate::args::{self, Sources};
 use crate::console::{mention, print};
 use crate::{config, shipped};
 
-const DEFAULT_PROXIES: [&str; 3] = ["reference:safe", "reference:lossless", "reference:medium"];
+const DEFAULT_PROXIES: [&str; 4] = ["reference:safe", "reference:agent", "reference:lossless", "reference:medium"];
 
 pub(super) async fn run(args: &args::Bill) -> Result<()> {
     let host = shipped::host(&Sources { offline: args.offline, ..Sources::default() })?;

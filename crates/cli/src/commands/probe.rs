@@ -36,8 +36,14 @@ pub(super) async fn probe(args: &Probing) -> Result<ExitCode> {
 
 pub(super) async fn speed(args: &Speed) -> Result<()> {
     let host = shipped::host(&Sources { offline: args.offline, ..Sources::default() })?;
-    let speeds =
-        pressgauge_probes::measure_speed(&installed(&args.proxy, &host).await?, &args.tokens, args.runs, &host).await?;
+    let speeds = pressgauge_probes::measure_speed(
+        &installed(&args.proxy, &host).await?,
+        &args.tokens,
+        &args.turn,
+        args.runs,
+        &host,
+    )
+    .await?;
     print(match args.json {
         true => format!("{:#}\n", serde_json::json!({"format": 1, "rows": speeds})),
         false => pressgauge_probes::speed_page(&speeds).terminal(),

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pressgauge_backend::EmbeddingModel;
+use pressgauge_compress::agent::Ideas;
 use pressgauge_compress::{Embedder, Level};
+use pressgauge_pricing::{PriceList, PriceOverrides};
 use pressgauge_reference::store::{Limits, Store};
 use pressgauge_reference::{Reference, Settings};
 use pressgauge_support::quantity;
@@ -38,6 +40,8 @@ pub(super) async fn mcp(level: Level, args: &Compressing) -> Result<()> {
 pub(super) async fn start_proxy(level: Level, args: &Proxying) -> Result<Arc<Reference>> {
     let mut settings = Settings::new(level);
     settings.offers_retrieval = !args.no_retrieval;
+    settings.ideas = Ideas::without(&args.without);
+    settings.prices = PriceList::with(&PriceOverrides::default())?;
     settings.client_timeout = Duration::from_secs(args.client_timeout.into());
     start(settings, &args.compressing).await
 }

@@ -101,6 +101,7 @@ fn a_proxy_is_worth_trying_only_if_it_saves_money_and_breaks_nothing() {
 
     for (script, objection) in [
         (r"s/I will look/Hm/g", "but rewrote the model's own earlier words or calls in 12 steps"),
+        (r#"s/"input":\{[^}]*\}/"input":{}/g"#, "but rewrote the model's own earlier words or calls in"),
         (r#"s/"max_tokens":256/"max_tokens":1/"#, "but changed more than the text in 15 steps"),
         (r#"s/^\{/{"speed":"fast",/"#, "(the tier or the region of service changed)"),
     ] {

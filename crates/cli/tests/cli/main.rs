@@ -31,6 +31,7 @@ mod record;
 mod reference;
 mod resume;
 mod retrieval;
+mod savings;
 mod shards;
 mod stopping;
 mod verdicts;

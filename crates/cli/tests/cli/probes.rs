@@ -94,6 +94,7 @@ fn what_is_not_content_must_pass() {
 #[test]
 fn output_must_not_depend_on_the_time_or_on_later_turns() {
     check("stability", "", &[("clock", &["repeat", "history"]), ("age", &["history"])]);
+    assert_eq!(kinds(&findings(&Workbench::new(), "--proxy rolling-mask --only stability")[0]), ["history"]);
 }
 
 #[test]
@@ -138,8 +139,8 @@ fn sound_proxies_fail_no_probe() {
 }
 
 #[test]
-fn the_strongest_level_of_the_reference_passes_every_probe() {
-    for finding in findings(&Workbench::new(), "--proxy reference:strong") {
+fn the_strongest_level_of_the_reference_and_its_level_for_agents_pass_every_probe() {
+    for finding in findings(&Workbench::new(), "--proxy reference:strong --proxy reference:agent") {
         assert_eq!(finding["status"], if was_watched(&finding) { "passed" } else { "skipped" }, "{finding:#}");
     }
 }

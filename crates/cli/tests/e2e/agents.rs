@@ -1,7 +1,7 @@
 //! The real Claude Code and Codex, through `wrap`, with the stub for their provider.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use pressgauge_protocol::{Dialect, Request, Tokenizer};
@@ -20,13 +20,18 @@ const QUIET_CLAUDE_CODE: [&str; 4] =
     ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING", "DISABLE_TELEMETRY"];
 
 #[derive(Clone, Copy)]
-enum Agent {
+pub(crate) enum Agent {
     ClaudeCode,
     Codex,
 }
 
+/// An agent's own home and project, with a scripted stub for its provider.
+pub(crate) struct Sandbox {
+    folder: tempfile::TempDir,
+    pub(crate) stub: Stub,
+}
+
 struct Session {
-    /// The bodies of the requests to the model, as they reached the stub.
     bodies: Vec<String>,
     requests: Vec<Request>,
     stdout: String,
@@ -40,12 +45,12 @@ fn file() -> String {
     format!("{:#}", Value::from_iter((0..80).map(|id| json!({"id": id, "name": format!("item-{}", id * 7919 % 1009)}))))
 }
 
-fn calling(id: &str, name: &str, arguments: Value) -> Value {
+pub(crate) fn calling(id: &str, name: &str, arguments: Value) -> Value {
     json!({"calls": [{"id": id, "name": name, "arguments": arguments.to_string()}]})
 }
 
 impl Agent {
-    fn dialect(self) -> Dialect {
+    pub(crate) fn dialect(self) -> Dialect {
         match self {
             Agent::ClaudeCode => Dialect::Anthropic,
             Agent::Codex => Dialect::Responses,
@@ -53,14 +58,14 @@ impl Agent {
     }
 
     /// Codex's sandbox needs kernel features that many containers lack, and the script runs only `cat`.
-    fn command(self) -> &'static str {
+    pub(crate) fn command(self) -> &'static str {
         match self {
             Agent::ClaudeCode => "claude --print Go --output-format json --allowedTools Bash",
             Agent::Codex => "codex exec -c model_verbosity=low --skip-git-repo-check --sandbox danger-full-access Go",
         }
     }
 
-    fn reading(self, number: usize, command: &str) -> Value {
+    pub(crate) fn reading(self, number: usize, command: &str) -> Value {
         match self {
             Agent::ClaudeCode => calling(&format!("toolu_{number}"), "Bash", json!({"command": command})),
             Agent::Codex => calling(&format!("call_{number}"), "exec_command", json!({"cmd": command, "login": false})),
@@ -69,38 +74,61 @@ impl Agent {
 
     /// The model reads the file, gives the `further` replies, and says that it is done.
     fn run(self, wrap_options: &str, further: &[Value]) -> Session {
-        let folder = tempfile::tempdir().unwrap();
-        let (home, project) = (folder.path().join("home"), folder.path().join("project"));
-        write(&home.join(".codex/config.toml"), CODEX_CONFIGURATION);
-        write(&project.join("items.json"), &file());
-        let script: Vec<String> =
-            [self.reading(1, "cat items.json")].iter().chain(further).map(Value::to_string).collect();
-        write(&folder.path().join("script.jsonl"), &script.join("\n"));
-        let stub = Stub::start(folder.path(), "stub --script script.jsonl --reply Finished --out seen.jsonl");
+        let sandbox = Sandbox::start(&[&[self.reading(1, "cat items.json")], further].concat());
+        write(&sandbox.project().join("items.json"), &file());
+        let [stdout, stderr] = sandbox.wrap(wrap_options, self.command());
+        assert!(stdout.contains("Finished") && !stderr.contains("Reconnecting"), "{stdout}{stderr}");
+        let bodies = sandbox.bodies();
+        let requests = bodies.iter().map(|body| self.dialect().read_request(body.as_bytes()).unwrap()).collect();
+        Session { bodies, requests, stdout, stderr, folder: sandbox.folder }
+    }
+}
 
-        let words = format!("wrap {wrap_options} --upstream {} -- {}", stub.url, self.command());
+impl Sandbox {
+    pub(crate) fn start(replies: &[Value]) -> Sandbox {
+        let folder = tempfile::tempdir().unwrap();
+        write(&folder.path().join("home/.codex/config.toml"), CODEX_CONFIGURATION);
+        write(
+            &folder.path().join("script.jsonl"),
+            &String::from_iter(replies.iter().map(|reply| format!("{reply}\n"))),
+        );
+        let stub = Stub::start(folder.path(), "stub --script script.jsonl --reply Finished --out seen.jsonl");
+        Sandbox { folder, stub }
+    }
+
+    pub(crate) fn project(&self) -> PathBuf {
+        self.folder.path().join("project")
+    }
+
+    pub(crate) fn wrap(&self, options: &str, agent: &str) -> [String; 2] {
+        self.run(&format!("{BINARY} wrap {options} --upstream {} -- {agent}", self.stub.url))
+    }
+
+    /// Runs a command in the project, and gives what it printed on stdout and on stderr.
+    pub(crate) fn run(&self, words: &str) -> [String; 2] {
         let mut command = Command::new("timeout");
-        command.args(["120", BINARY]).args(words.split_whitespace()).current_dir(&project).stdin(Stdio::null());
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &home);
-        command.envs(["ANTHROPIC_API_KEY", "CODEX_API_KEY"].map(|name| (name, "dummy-key")));
+        command.arg("240").args(words.split_whitespace()).current_dir(self.project()).stdin(Stdio::null());
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder.path().join("home"));
+        command.envs(["ANTHROPIC_API_KEY", "CODEX_API_KEY", "OPENAI_API_KEY"].map(|name| (name, "dummy-key")));
         command.envs(QUIET_CLAUDE_CODE.map(|name| (name, "1")));
         // A call to any other host ends at the stub too, which refuses it.
-        command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &stub.url)));
+        command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &self.stub.url))).env("NO_PROXY", "127.0.0.1");
         let output = command.output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(
             output.status.success(),
             "{stdout}{stderr}\nRun these tests through .ci/run, which installs the agents."
         );
-        assert!(stdout.contains("Finished") && !stderr.contains("Reconnecting"), "{stdout}{stderr}");
+        [stdout, stderr]
+    }
 
-        let unpacked = Command::new(BINARY).args(["unpack", "seen.jsonl"]).current_dir(folder.path()).output().unwrap();
+    /// The bodies of the requests to the model, as they reached the stub.
+    pub(crate) fn bodies(&self) -> Vec<String> {
+        let unpacked = Command::new(BINARY).args(["unpack", "seen.jsonl"]).current_dir(&self.folder).output().unwrap();
         let seen = String::from_utf8(unpacked.stdout).unwrap();
         let exchanges = seen.lines().map(|line| line.parse::<Value>().unwrap());
         let to_model = exchanges.filter(|exchange| exchange["dialect"].is_string());
-        let bodies: Vec<String> = to_model.map(|exchange| exchange["body"].as_str().unwrap().to_owned()).collect();
-        let requests = bodies.iter().map(|body| self.dialect().read_request(body.as_bytes()).unwrap()).collect();
-        Session { bodies, requests, stdout, stderr, folder }
+        to_model.map(|exchange| exchange["body"].as_str().unwrap().to_owned()).collect()
     }
 }
 
@@ -110,7 +138,7 @@ impl Session {
     }
 }
 
-fn write(path: &Path, text: &str) {
+pub(crate) fn write(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
 }
 

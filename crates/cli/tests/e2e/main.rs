@@ -12,6 +12,7 @@ mod compressors;
 mod judge;
 mod live_agents;
 mod llama_cpp;
+mod long_agents;
 mod ollama;
 #[allow(dead_code)]
 #[path = "../cli/ollama.rs"]

@@ -36,7 +36,7 @@ pub(crate) use self::parse::Parser;
 pub(crate) use self::read::parser_with_tables;
 pub(crate) use self::record_list::{RecordList, parse_json_or_lines, part_to_search};
 use self::syntax::{EMBEDDED, HEADING, LOSSY_HEADING, LOSSY_RECORDS};
-pub(crate) use self::tree::{Json, Style};
+pub(crate) use self::tree::{Json, Style, escaped, unescaped};
 pub(crate) use self::write::Writer;
 use crate::{Compressed, Goal, Level, line_ends};
 

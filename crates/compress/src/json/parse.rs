@@ -20,13 +20,21 @@ pub(crate) struct Parser<'a> {
     /// The function that reads a table. Without one, the parser accepts only JSON.
     pub(super) read_table: Option<fn(&mut Parser<'a>) -> Option<Json<'a>>>,
     depth: usize,
+    /// The length of the latest list or object at each of the first few depths. The next one there is likely to be as long.
+    latest_lengths: [u8; 8],
     /// The number of bytes that tables may still expand to. It is `None` once they have asked for more.
     pub(super) expansion_budget: Option<usize>,
 }
 
 impl<'a> Parser<'a> {
     pub(crate) fn json(text: &'a str) -> Parser<'a> {
-        Parser { rest: text, read_table: None, depth: 0, expansion_budget: Some(MAX_EXPANDED_BYTES) }
+        Parser {
+            rest: text,
+            read_table: None,
+            depth: 0,
+            latest_lengths: [0; 8],
+            expansion_budget: Some(MAX_EXPANDED_BYTES),
+        }
     }
 
     /// Reads a value that is all of the remaining text.
@@ -119,10 +127,13 @@ impl<'a> Parser<'a> {
             self.skip_space();
             if *self.rest.as_bytes().first()? == close {
                 self.rest = &self.rest[1..];
+                if let Some(length) = self.latest_lengths.get_mut(self.depth) {
+                    *length = items.len().try_into().unwrap_or(0);
+                }
                 return Some(items);
             }
             if items.is_empty() {
-                items.reserve(8)
+                items.reserve_exact(self.latest_lengths.get(self.depth).copied().unwrap_or(0).into())
             } else {
                 self.expect(",")?
             }

@@ -31,7 +31,7 @@ pub(super) fn rows_to_keep(
 ) -> Option<(Vec<usize>, usize)> {
     let rows = records.len();
     let budget = match goal.level {
-        Level::Lossless | Level::Plain | Level::Safe => rows,
+        Level::Lossless | Level::Plain | Level::Safe | Level::Agent => rows,
         Level::Medium | Level::Prose => (rows * 2 / 5).max(15),
         Level::Strong => (rows / 10).max(5),
     };

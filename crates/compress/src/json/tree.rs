@@ -56,7 +56,7 @@ impl<'a> Json<'a> {
     }
 
     /// Estimates the value's length in bytes when it is minified.
-    pub(super) fn estimated_bytes(&self) -> usize {
+    pub(crate) fn estimated_bytes(&self) -> usize {
         2 + match self {
             Json::Array(items) => items.iter().map(Json::estimated_bytes).sum(),
             Json::Object(fields) => fields.iter().map(|(key, value)| key.len() + 3 + value.estimated_bytes()).sum(),
@@ -136,11 +136,11 @@ impl fmt::Display for Style {
 }
 
 /// Escapes a text for the inside of a JSON string.
-pub(super) fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
 }
 
-pub(super) fn unescaped(written: &str) -> Option<String> {
+pub(crate) fn unescaped(written: &str) -> Option<String> {
     serde_json::from_str(&format!("\"{written}\"")).ok()
 }

@@ -13,6 +13,10 @@ use crate::compressed::MIN_INPUT_BYTES;
 use crate::{Goal, Level, line_ends};
 
 const MIN_ROWS: usize = 3;
+/// An agent pays for a result on every later turn, so even the keys of a second record are worth saving.
+const MIN_ROWS_FOR_AGENT: usize = 2;
+/// In a shorter table a rule saves little, and an agent would have to work out a value that it could have copied.
+const MIN_ROWS_WITH_RULES_FOR_AGENT: usize = 8;
 const MAX_STRING_DEPTH: usize = 2;
 /// Up to this size, the records that a lossy level keeps stay JSON, which is read better than a table.
 const MAX_PLAIN_BYTES: usize = 1200;
@@ -47,7 +51,7 @@ impl<'g> Writer<'g> {
     pub(crate) fn value(&mut self, json: &Json<'_>) {
         match json {
             Json::String(text) if self.string_content(text) => {}
-            Json::Array(items) if items.len() >= MIN_ROWS && self.records(&[], &Vec::from_iter(items)) => {}
+            Json::Array(items) if items.len() >= self.min_rows() && self.records(&[], &Vec::from_iter(items)) => {}
             Json::Object(fields) if fields.len() >= MIN_KEYED_ROWS && self.object_as_table(fields) => {}
             Json::Array(items) => self.joined(['[', ']'], items, Self::value),
             Json::Object(fields) => self.joined(['{', '}'], fields, |writer, (key, value)| {
@@ -56,6 +60,15 @@ impl<'g> Writer<'g> {
             }),
             scalar => scalar.write(Style::Minified, 0, &mut self.out),
         }
+    }
+
+    fn min_rows(&self) -> usize {
+        if self.goal.level == Level::Agent { MIN_ROWS_FOR_AGENT } else { MIN_ROWS }
+    }
+
+    /// At `agent`, whatever is to go has been taken out of the value before it is written.
+    fn may_leave_out(&self) -> bool {
+        !self.goal.level.is_reversible() && self.goal.level != Level::Agent
     }
 
     fn joined<T>(&mut self, [open, close]: [char; 2], items: &[T], write: impl Fn(&mut Self, &T)) {
@@ -70,8 +83,7 @@ impl<'g> Writer<'g> {
     /// Writes a string that holds JSON or, at a lossy level, a long text. Returns `false` if it holds neither.
     fn string_content(&mut self, written: &str) -> bool {
         let is_json = written.starts_with(['[', '{']) && self.goal.level != Level::Plain;
-        let is_lossy =
-            !self.goal.level.is_reversible() && (written.len() >= MIN_PROSE_BYTES || written.contains("\\n"));
+        let is_lossy = self.may_leave_out() && (written.len() >= MIN_PROSE_BYTES || written.contains("\\n"));
         if written.len() < MIN_INPUT_BYTES || self.string_depth >= MAX_STRING_DEPTH || !(is_json || is_lossy) {
             return false;
         }
@@ -116,14 +128,19 @@ impl<'g> Writer<'g> {
         if !keys.is_empty() && !is_plain {
             columns.insert(0, Column { path: Vec::new(), cells: keys.iter().map(Some).collect(), lookup_key: None });
         }
-        let rules = rules::find(&columns, self.goal.level == Level::Lossless);
+        let rules = match self.goal.level {
+            Level::Agent if records.len() < MIN_ROWS_WITH_RULES_FOR_AGENT => {
+                columns.iter().map(|_| Rule::None).collect()
+            }
+            level => rules::find(&columns, matches!(level, Level::Lossless | Level::Agent)),
+        };
         let shown: Vec<usize> = (0..columns.len()).filter(|&index| !matches!(rules[index], Rule::Always(_))).collect();
         let choice = self.choose(&shown.iter().map(|&index| &columns[index]).collect::<Vec<_>>(), keys, records);
         let mut kept_bytes = choice.kept.iter().map(|&row| records[row].estimated_bytes());
         let mut is_short = || kept_bytes.try_fold(MAX_PLAIN_BYTES, usize::checked_sub).is_some();
         let was_in_record = std::mem::replace(&mut self.is_in_record, true);
         self.out.push(brackets[0]);
-        match is_plain || (!self.goal.level.is_reversible() && !was_in_record && is_short()) {
+        match is_plain || (self.may_leave_out() && !was_in_record && is_short()) {
             true => self.records_as_json(keys, records, &choice),
             false => self.table(&columns, &rules, &shown, &choice),
         }

@@ -9,7 +9,7 @@ const CODE_OPENINGS: [&str; 14] =
 
 /// Returns the path of a search hit, `path:line:text`, or of a line of context, `path-line-text`.
 /// The `:` or `-` that follows the path is not a part of it.
-pub(super) fn hit_path(line: &str) -> Option<&str> {
+pub(crate) fn hit_path(line: &str) -> Option<&str> {
     let bytes = line.as_bytes();
     let is_numbered = |at: &usize| {
         let digits = bytes[at + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();

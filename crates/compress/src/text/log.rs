@@ -11,6 +11,7 @@ use super::notices::{LOSSY_HEADING, abridged, gap_notice};
 use super::{failure_list, failure_reports};
 use crate::collections::count_each;
 use crate::question::QuestionTerms;
+use crate::words::split_digits;
 use crate::{Goal, estimate, failure_words, time_stamps};
 
 /// A failure passes this share of its score on to the next line, which passes it on in turn.
@@ -22,6 +23,9 @@ const SHARE_TO_PREVIOUS: f32 = 0.75;
 const QUESTION_SCORE: f32 = 6.0;
 /// Below this, a line is noise even if there is room for it.
 const MIN_SCORE: f32 = 0.05;
+/// A longer log has more routine, and no more to say about its failures.
+const MAX_BUDGET: usize = 4000;
+const LONG_LINE_BYTES: usize = 200;
 /// The notice for a gap between two kept lines costs this many tokens.
 const GAP_COST: usize = 5;
 
@@ -30,7 +34,8 @@ pub(super) fn shorten(raw: &[&str], ends: &[&str], goal: Goal<'_>) -> Option<Str
     let messages: Vec<&str> = lines.iter().map(|line| without_time(line)).collect();
     let total = lines.iter().map(|line| estimate::tokens(line)).sum();
     let question = QuestionTerms::new(goal.question);
-    let budget = Some(budget_for(&messages, total, goal.level, &question)).filter(|budget| total > *budget)?;
+    let budget =
+        Some(budget_for(&messages, total, goal.level, &question).min(MAX_BUDGET)).filter(|budget| total > *budget)?;
     let mut is_kept = vec![false; lines.len()];
     let cost = |at: usize| {
         let has_neighbour = is_kept.get(at + 1) == Some(&true) || (at > 0 && is_kept[at - 1]);
@@ -42,13 +47,21 @@ pub(super) fn shorten(raw: &[&str], ends: &[&str], goal: Goal<'_>) -> Option<Str
 
     let has_codes = lines.iter().zip(raw).any(|(line, raw)| line.len() < raw.len());
     let codes = if has_codes { ", with colour codes and overwritten progress" } else { "" };
-    let mut out = format!("{LOSSY_HEADING}{} of {} lines{codes}]\n", lines.len() - kept.len(), lines.len());
-    let mut next = 0;
+    let has_fine_times = 2 * kept.iter().filter(|&&at| split_fine_time(&lines[at]).is_some()).count() > kept.len();
+    let times = if has_fine_times { "; a time is shown to the second, and only where it changes" } else { "" };
+    let mut out = format!("{LOSSY_HEADING}{} of {} lines{codes}{times}]\n", lines.len() - kept.len(), lines.len());
+    let (mut next, mut latest_time) = (0, ("", ""));
     for at in kept.iter().copied().chain([lines.len()]) {
         if at > next {
             out.extend([&gap_notice(next..at), "\n"]);
         }
-        if let Some(line) = lines.get(at) {
+        if let Some((time @ (day, second), message)) =
+            lines.get(at).and_then(|line| split_fine_time(line)).filter(|_| has_fine_times)
+        {
+            out.extend([if day == latest_time.0 { "" } else { day }, if time == latest_time { "" } else { second }]);
+            out.extend([if time == latest_time { "" } else { " " }, &abridged(message), ends[at]]);
+            latest_time = time;
+        } else if let Some(line) = lines.get(at) {
             out.extend([&abridged(line), ends[at]]);
         }
         next = at + 1;
@@ -104,7 +117,11 @@ fn scores(messages: &[&str], reports: &[FailureReport], question: &QuestionTerms
     spread(&mut (0..messages.len()), &share_to_next);
     spread(&mut (0..messages.len()).rev(), &|_| SHARE_TO_PREVIOUS);
     inner_repeats(reports).into_iter().for_each(|at| scores[at] = QUESTION_SCORE * relevance[at]);
-    scores.into_iter().map(|score| if score < MIN_SCORE { 0.0 } else { score }).collect()
+    // A long line takes the room of several, so it must be worth more.
+    let for_its_length = |message: &str| (LONG_LINE_BYTES as f32 / message.len().max(LONG_LINE_BYTES) as f32).sqrt();
+    let weighed =
+        |(score, message): (f32, &&str)| if score < MIN_SCORE { 0.0 } else { score * for_its_length(message) };
+    scores.into_iter().zip(messages).map(weighed).collect()
 }
 
 /// Finds the lines that stand between two reports of the same failure. The ends of such a run tell all of it.
@@ -117,8 +134,14 @@ fn inner_repeats(reports: &[FailureReport]) -> Vec<usize> {
 }
 
 /// Returns what a terminal would show of a line. Some logs spell the escape character as `^[`.
-fn without_terminal_codes(line: &str) -> Cow<'_, str> {
-    let shown = line.rsplit('\r').next().unwrap_or(line);
+pub(crate) fn without_terminal_codes(line: &str) -> Cow<'_, str> {
+    // A return to the start of the line overwrites nothing unless text or a code to erase follows it.
+    let overwrites = |part: &&str| part.contains("[K") || part.contains("[2K") || !without_colours(part).is_empty();
+    let shown = if line.contains('\r') { line.rsplit('\r').find(overwrites).unwrap_or_default() } else { line };
+    without_colours(shown)
+}
+
+fn without_colours(shown: &str) -> Cow<'_, str> {
     if !shown.contains('\u{1b}') && !shown.contains("^[[") {
         return shown.into();
     }
@@ -136,4 +159,16 @@ fn without_terminal_codes(line: &str) -> Cow<'_, str> {
 fn without_time(line: &str) -> &str {
     let is_time = |word: &str| word.contains(':') && 2 * word.bytes().filter(u8::is_ascii_digit).count() > word.len();
     line.split_once(' ').filter(|(first, _)| is_time(first)).map_or(line, |(_, message)| message)
+}
+
+/// Splits a line such as `2025-03-04T10:00:07.1234567Z text` into its day and its second, and its text. A build server or a
+/// container puts such a time before every line, and it takes more tokens than most of those lines do.
+fn split_fine_time(line: &str) -> Option<((&str, &str), &str)> {
+    const SHAPE: &[u8] = b"0000-00-00T00:00:00.000000";
+    let line = line.strip_prefix('\u{feff}').unwrap_or(line);
+    let fits = |(byte, shape): (u8, &u8)| if *shape == b'0' { byte.is_ascii_digit() } else { byte == *shape };
+    let rest = line.get(SHAPE.len()..).filter(|_| line.bytes().zip(SHAPE).all(fits))?;
+    let message = split_digits(rest).1.strip_prefix('Z')?;
+    let (day, second) = line[..line.find('.')?].split_at(line.find('T')? + 1);
+    Some(((day, second), message.strip_prefix(' ').unwrap_or(message)))
 }

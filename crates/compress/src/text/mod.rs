@@ -19,6 +19,9 @@ mod reversible_search;
 mod search;
 pub(crate) mod sentences;
 
+use self::kind::TextKind;
+pub(crate) use self::line_shapes::hit_path;
+pub(crate) use self::log::without_terminal_codes;
 pub(crate) use self::lossy::shorten;
 pub(crate) use self::notices::LOSSY_HEADING;
 use crate::{Compressed, Goal, Level};
@@ -32,6 +35,12 @@ pub(crate) fn compress(text: &str, goal: Goal<'_>) -> Option<Compressed> {
     // Leaving something out must also save a tenth of the reversible form.
     let is_worth_it = |lossy: &Compressed| reversible.as_ref().is_none_or(|whole| lossy.improves_on(&whole.text));
     lossy.filter(is_worth_it).or(reversible)
+}
+
+/// Compresses a text as [`compress`] does, if it is a log or the output of a build or of tests.
+pub(crate) fn compress_log(text: &str, goal: Goal<'_>) -> Option<Compressed> {
+    let lines: Vec<&str> = text.lines().collect();
+    (TextKind::of(&lines) == Some(TextKind::Log)).then(|| compress(text, goal)).flatten()
 }
 
 /// Undoes a reversible method. Returns `None` unless the text is what one gives.

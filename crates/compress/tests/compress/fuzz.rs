@@ -83,7 +83,7 @@ proptest! {
 
     #[test]
     fn a_mutant_does_not_grow_at_a_lossy_level(text in mutant()) {
-        for level in [Level::Medium, Level::Strong] {
+        for level in [Level::Medium, Level::Strong, Level::Agent] {
             let compressed = compress_for(&text, level, "What did step7 or Who7 do?");
             let body = compressed.strip_prefix("[verbatim]\n").unwrap_or(&compressed);
             prop_assert!(crate::tokens(body) <= crate::tokens(&text), "{}", compressed);

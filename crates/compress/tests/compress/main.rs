@@ -1,5 +1,6 @@
 //! Tests of the compressor through its public API.
 
+mod agent;
 mod code;
 mod excerpt;
 mod failures;

@@ -216,3 +216,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_build_servers_times_are_shown_to_the_second_and_only_where_they_change() {
+    let line = |at: usize| {
+        let message = if (500..503).contains(&at) {
+            format!("error: part {} is missing", ["one", "two", "three"][at - 500])
+        } else {
+            format!("step {at} is done")
+        };
+        format!("2025-03-04T10:{:02}:{:02}.{at:07}Z {message}\n", at / 120, at / 2 % 60)
+    };
+    let log: String = (0..2000).map(line).collect();
+    let shortened = compress(&log, Level::Medium);
+    assert!(shortened.contains("]\n2025-03-04T10:00:00 step 0 is done\n"), "{shortened}");
+    assert!(
+        shortened
+            .contains("\n10:04:10 error: part one is missing\nerror: part two is missing\n10:04:11 error: part three")
+    );
+}

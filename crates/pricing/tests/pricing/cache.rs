@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use pressgauge_pricing::{
     ArrivedCall, ArrivedStep, ByKind, EpisodeCost, Invoice, PriceList, PriceOverrides, PromptShape, ProxyLedger,
-    Reason, RecordedCall, SentCall,
+    Reason, RecordedCall, RunningBill, SentCall,
 };
 use pressgauge_protocol::{BilledUsage, Block, CacheLifetime, Part, Request, Tokenizer};
 
@@ -141,4 +141,18 @@ fn an_episode_costs_the_same_whether_or_not_another_has_filled_the_cache() {
     let by_hand = (6000.0 * 3.75 + 4000.0 * 0.3) / 1e6;
     [cold.by_itself, cold.billed, warm.by_itself].into_iter().for_each(|cost| assert_close(cost, by_hand));
     assert_close(warm.billed, 10_000.0 * 0.3 / 1e6);
+}
+
+#[test]
+fn a_miss_that_the_proxy_has_caused_is_not_charged_to_the_cost_without_it() {
+    let (list, mut bill) = (PriceList::with(&PriceOverrides::default()).unwrap(), RunningBill::default());
+    let mut add = |sent: &str, forwarded: &str, usage: [u64; 3]| {
+        bill.add(&list, prompt(sent), prompt(forwarded), &[call("gpt-4.1", 0, sent, Some(usage)).recorded]).unwrap()
+    };
+    add("sab", "sab", [0, 0, 6000]);
+    add("sabc", "sabc", [6000, 0, 2000]);
+    // The proxy leaves a message out, and the provider serves none of the start that is left.
+    let cost = add("sabcd", "sacd", [0, 0, 8000]);
+    assert_close(cost.paid, 8000.0 * 2e-6);
+    assert_close(cost.without_proxy, 8000.0 * 0.5e-6 + 2000.0 * 2e-6);
 }

@@ -178,6 +178,12 @@ impl BilledUsage {
 }
 
 impl Receipt {
+    /// Whether a reply or an event may state a usage. OpenAI puts an empty one into each event of a stream.
+    pub fn may_be_in(part: &[u8]) -> bool {
+        const FIELD: &[u8] = b"\"usage\":";
+        memchr::memmem::find_iter(part, FIELD).any(|at| part[at + FIELD.len()..].trim_ascii_start().starts_with(b"{"))
+    }
+
     /// Reads a reply of any dialect, plain or streamed.
     pub fn of_reply(body: &[u8]) -> Receipt {
         let text = String::from_utf8_lossy(body);

@@ -17,6 +17,22 @@ impl RequestOutline<'_> {
         blocks.filter_map(|block| signature(&block)).collect()
     }
 
+    /// Whether the provider may refuse the request if anything changes that the model has read before. Claude binds its
+    /// thinking from the fifth generation on, and may think on any turn. A model of an unknown name is taken to, once it has thought.
+    pub fn may_bind_history(&self, has_thinking: bool) -> bool {
+        let model = self.root.text("model").to_lowercase();
+        match model.split_once("claude").map(|(_, name)| name.chars().find(char::is_ascii_digit)) {
+            Some(Some('3' | '4')) => false,
+            Some(Some(_)) => true,
+            _ => has_thinking,
+        }
+    }
+
+    /// Whether a call may carry a signature, as Gemini's do, that its arguments must go on matching.
+    pub fn may_have_signed_calls(&self) -> bool {
+        ["\"thought_signature", "\"reasoning_details\""].iter().any(|field| self.root.node.json().contains(field))
+    }
+
     /// Whether the client has said itself what is to happen to a block whose prefix has changed.
     pub fn sets_thinking_binding(&self) -> bool {
         self.root.object("thinking").is_some_and(|thinking| thinking.has("block_binding"))

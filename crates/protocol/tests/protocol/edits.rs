@@ -39,3 +39,14 @@ fn replacing_a_text_with_itself_is_no_edit() {
     edits.replace(&Dialect::Chat.read_request(body).unwrap().blocks[0], "é");
     assert_eq!(edits.apply(body), None);
 }
+
+#[test]
+fn a_message_is_found_whatever_brackets_and_spaces_are_in_it_and_around_it() {
+    let [first, second] = [r#"{ "role":"user","content":"}] {[" , "more":[{}] }"#, r#"{"role":"user","content":"b"}"#];
+    for name in ["messages", "\\u006dessages"] {
+        let body = |list: &str| format!("{{\"input\":\"[{{\", \"{name}\" :\n[ {list}\n] , \"stop\":[\"]\"]}}");
+        let (whole, mut edits) = (body(&format!("{first} , {second}")), Edits::default());
+        edits.remove(&Dialect::Chat.read_request(whole.as_bytes()).unwrap().blocks[0]);
+        assert_eq!(edits.apply(whole.as_bytes()).unwrap(), body(second).into_bytes());
+    }
+}

@@ -18,13 +18,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
-pub use history::{Day, Tally, Tokens};
+pub use history::{Day, Money, Tally, Tokens};
 pub use originals::{Entry, KeepOutcome, Original, Purge, StoredOriginal};
 use pressgauge_protocol::Digest;
 use pressgauge_support::{PRIVATE_FILE, create_private_folder};
 use rusqlite::{Connection, ErrorCode, Params, TransactionBehavior};
 
-const FORMAT: i32 = 1;
+/// Each script takes a store from the format before it to its own. A new store goes through them all.
+const FORMATS: [&str; 2] = [include_str!("format_1.sql"), include_str!("format_2.sql")];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"prsg");
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -43,7 +44,7 @@ pub struct Limits {
 }
 
 /// Whoever holds some credentials, known by a salted hash of them.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Owner(String);
 
 /// What a write must survive.
@@ -112,15 +113,18 @@ fn connect(path: &Path) -> Result<Connection> {
     connection.busy_timeout(BUSY_TIMEOUT)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let identify = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
-    match transaction.query_row(identify, [], |row| <(i32, i32, i32)>::try_from(row))? {
-        (APPLICATION_ID, FORMAT, _) => {}
-        (APPLICATION_ID, format, _) => bail!("it has format {format}, which takes a newer pressgauge"),
-        (0, 0, 0) => {
-            transaction.execute_batch(include_str!("schema.sql"))?;
-            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-            transaction.pragma_update(None, "user_version", FORMAT)?;
-        }
+    let format = match transaction.query_row(identify, [], |row| <(i32, u16, i32)>::try_from(row))? {
+        (APPLICATION_ID, format, _) => format,
+        (0, 0, 0) => 0,
         _ => bail!("it is another program's database"),
+    };
+    let scripts = FORMATS
+        .get(format.into()..)
+        .with_context(|| format!("it has format {format}, which takes a newer pressgauge"))?;
+    for (script, format) in scripts.iter().zip(format + 1..) {
+        transaction.execute_batch(script)?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", format)?;
     }
     transaction.commit()?;
     std::fs::set_permissions(&path, Permissions::from_mode(PRIVATE_FILE))?;

@@ -65,6 +65,10 @@ impl<'a> Original<'a> {
         format!("{:01$}", number % 10_u64.pow(Self::REFERENCE_DIGITS as u32), Self::REFERENCE_DIGITS)
     }
 
+    pub(crate) fn reference_of(text: &str) -> String {
+        Original::new(text, "").reference()
+    }
+
     /// Returns the id of the row under this original's reference, and whether that row holds the same text.
     fn find(&self, connection: &Connection, owner: &Owner) -> Result<Option<(i64, bool)>> {
         let query = "SELECT id, digest = ? FROM originals WHERE owner = ? AND reference = ? AND expires > ?";

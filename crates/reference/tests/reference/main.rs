@@ -1,3 +1,4 @@
+mod agent;
 mod connections;
 mod counters;
 mod failures;

@@ -17,7 +17,7 @@ pub(crate) struct Rig {
     pub(crate) stub: Stub,
     pub(crate) key: &'static str,
     seen: Arc<Mutex<Vec<Exchange>>>,
-    _folder: tempfile::TempDir,
+    folder: tempfile::TempDir,
 }
 
 pub(crate) struct RequestTrace {
@@ -35,7 +35,17 @@ impl Rig {
         let stub = Stub::start("127.0.0.1:0".parse().unwrap(), script, Tokenizer::default(), record).await.unwrap();
         let store = Store::open(&folder.path().join("store"), Limits::default()).unwrap();
         let reference = Reference::start(Settings::new(level), Some(store));
-        Rig { address: serve(&reference, &stub.url()).await, reference, stub, key: "first", seen, _folder: folder }
+        Rig { address: serve(&reference, &stub.url()).await, reference, stub, key: "first", seen, folder }
+    }
+
+    /// Starts another proxy with the same store, which has nothing of the first in its memory.
+    pub(crate) async fn restart(&mut self, level: Level) {
+        self.reference = Reference::start(Settings::new(level), Some(self.store()));
+        self.address = serve(&self.reference, &self.stub.url()).await;
+    }
+
+    pub(crate) fn store(&self) -> Store {
+        Store::open(&self.folder.path().join("store"), Limits::default()).unwrap()
     }
 
     /// The model gives `replies` in turn, and then the last of them for ever.

@@ -54,8 +54,20 @@ async fn the_schema_keyword_goes_and_a_parameter_of_that_name_stays() {
 }
 
 #[tokio::test]
+async fn a_title_goes_only_if_it_repeats_the_name_of_its_parameter() {
+    let rig = Rig::start(Level::Safe).await;
+    let body = |title: &str| {
+        let others =
+            r#""size":{"title":"Size in bytes"},"title":{"type":"string"},"note":{"default":{"title":"Note"}}"#;
+        let schema = format!(r#"{{"properties":{{"file_path":{{{title}"type":"string"}},{others}}}}}"#);
+        request(Dialect::Chat, false, None).replace(r#"{"type":"object"}"#, &schema)
+    };
+    assert_eq!(rig.send(Dialect::Chat, &body(r#""title":"File Path","#), &[]).await.exchanges[0].body, body(""));
+}
+
+#[tokio::test]
 async fn a_result_that_a_program_reads_is_left_alone_at_every_level() {
-    for level in [Level::Plain, Level::Lossless, Level::Medium, Level::Strong, Level::Prose] {
+    for level in [Level::Agent, Level::Plain, Level::Lossless, Level::Medium, Level::Strong, Level::Prose] {
         let rig = Rig::start(level).await;
         for (dialect, call) in
             [(Dialect::Anthropic, r#""type":"tool_use""#), (Dialect::Responses, r#""type":"function_call""#)]

@@ -96,7 +96,7 @@ fn a_file_that_is_not_ours_is_refused_and_left_as_it_is() {
     std::fs::write(path("notes"), "Somebody's notes, and no database.\n".repeat(9)).unwrap();
     rusqlite::Connection::open(path("other")).unwrap().execute_batch("CREATE TABLE theirs (x)").unwrap();
     drop(Store::open(&path("newer"), Limits::default()).unwrap());
-    rusqlite::Connection::open(path("newer")).unwrap().execute_batch("PRAGMA user_version = 2").unwrap();
+    rusqlite::Connection::open(path("newer")).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
     for (name, cause) in [("notes", "not a database"), ("other", "another program's"), ("newer", "a newer pressgauge")]
     {
         let before = std::fs::read(path(name)).unwrap();
@@ -119,4 +119,17 @@ fn a_store_of_format_1_opens_whole() {
     assert_eq!(store.get(&owner, &reference(&text)).unwrap().unwrap().text, text);
     let (day, tally) = store.history().unwrap().pop_first().unwrap();
     assert_eq!((day.as_str(), tally.requests, tally.sources["logs"].before), ("2026-12-25", 1, 3900));
+    assert_eq!(tally.money().requests, 0);
+}
+
+#[test]
+fn a_store_of_format_2_opens_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("store"), zstd::decode_all(&include_bytes!("store-v2.sqlite.zst")[..]).unwrap())
+        .unwrap();
+    let store = Store::open(&folder.path().join("store"), Limits::default()).unwrap();
+    let (_, tally) = store.history().unwrap().pop_first().unwrap();
+    let money = tally.models["gpt-4-1"];
+    assert_eq!((tally.requests, money.requests, money.has_assumed_prices), (30, 30, false));
+    assert!(0.0 < money.paid && money.paid < money.without_proxy, "{money:?}");
 }

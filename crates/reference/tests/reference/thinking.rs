@@ -107,6 +107,21 @@ async fn no_level_changes_an_earlier_turn_when_the_choice_or_the_format_is_force
 }
 
 #[tokio::test]
+async fn the_level_agent_changes_nothing_that_thinking_is_bound_to_also_across_a_restart() {
+    let (mut conversation, mut rig) = (Conversation::start().await, Rig::start(Level::Agent).await);
+    for turn in 0..40 {
+        if turn % 9 == 8 {
+            rig.restart(Level::Agent).await;
+        }
+        let mut fields = json!({"cache_control": {"type": "ephemeral"}});
+        fields["tool_choice"] = json!({"type": if turn % 7 == 3 { "any" } else { "auto" }});
+        let proxy = conversation.through(&rig).await;
+        assert_eq!(conversation.turn(&proxy, fields).await, [200], "turn {turn}");
+    }
+    assert!(conversation.last_arrived().to_string().len() < conversation.request.to_string().len() / 2);
+}
+
+#[tokio::test]
 async fn thinking_that_followed_a_fetch_never_comes_back() {
     let (mut conversation, rig) = (Conversation::start().await, Rig::start(Level::Strong).await);
     let proxy = conversation.through(&rig).await;

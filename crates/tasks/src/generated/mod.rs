@@ -27,6 +27,8 @@ pub(crate) enum Size {
     Control = 4,
 }
 const CONVERSATION_STREAM: u32 = 5;
+const TOKENS_PER_RECORD: usize = 111;
+pub const TOKENS_PER_TURN: usize = QUESTIONS_PER_PAYLOAD * TOKENS_PER_RECORD;
 const UNIQUE_STREAM: u32 = 6;
 const SCENARIO_STREAM: u32 = 7;
 const NEEDLE_STREAM: u32 = 8;
@@ -77,6 +79,23 @@ pub fn growing_conversation(seed: u64, dialect: Dialect, stream: bool) -> Result
     Ok(ScriptedConversation { dialect, steps: (0..CONVERSATION_TURNS).map(turn).collect::<Result<_>>()? })
 }
 
+/// Makes the given turns of one long conversation, in which each turn adds a result of about [`TOKENS_PER_TURN`] tokens.
+pub fn turns_of_long_conversation(turns: std::ops::Range<usize>, seed: u64) -> Result<Vec<ScriptedStep>> {
+    let kind = &KINDS[0];
+    let mut blocks = Framing::LOOKUP.opening(&[&kind.tool], Block::new(Part::User, kind.tool.request));
+    let mut steps = Vec::new();
+    for turn in 1..turns.end {
+        let random = &mut Random::stream(seed, CONVERSATION_STREAM, turn);
+        blocks
+            .extend(kind.tool.turn(turn, &Payload::new(kind, QUESTIONS_PER_PAYLOAD, Detail::Full, turn, random).text));
+        if turns.contains(&turn) {
+            let request = Framing::LOOKUP.write(blocks.clone(), Dialect::Chat, false)?;
+            steps.push(ScriptedStep { request, reply: Reply::text(ACKNOWLEDGEMENT) });
+        }
+    }
+    Ok(steps)
+}
+
 /// Makes a request that ends with a tool result of about 10,000 tokens, which no other index repeats.
 pub fn unique_request(seed: u64, index: usize, dialect: Dialect, stream: bool) -> Result<ScriptedStep> {
     unique_request_of(10_000, seed, index, dialect, stream)
@@ -90,7 +109,6 @@ pub fn unique_request_of(
     dialect: Dialect,
     stream: bool,
 ) -> Result<ScriptedStep> {
-    const TOKENS_PER_RECORD: usize = 111;
     let (kind, records) = (&KINDS[0], (tokens / TOKENS_PER_RECORD).max(QUESTIONS_PER_PAYLOAD));
     let payload = Payload::new(kind, records, Detail::Full, index, &mut Random::stream(seed, UNIQUE_STREAM, index));
     let task = Block::new(Part::User, format!("{} This is batch {index}.", kind.tool.request));

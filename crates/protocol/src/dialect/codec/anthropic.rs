@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::interface::{Codec, ReplyMetadata};
-use super::reader::{RequestReader, ToolLoading, messages, normalised_json, role_of};
+use super::reader::{RequestReader, ToolLoading, messages, role_of};
 use crate::dialect::cache_marks::{marked_text, with_mark};
 use crate::json::{fields, list, text};
 use crate::raw::{Node, Object};
@@ -180,7 +180,7 @@ fn read_part(reader: &mut RequestReader, role: &Part, item: Node<'_>) {
     } else if is_call {
         let call = Part::Call { id: id.into(), tool: object.text("name").into() };
         reader.note_other_fields(&object, Some(&call), &["type", "id", "name", "input"]);
-        reader.push(call, object.get("input").map(normalised_json).unwrap_or_default(), None);
+        reader.call_with_object(call, object.get("input"));
     } else {
         let result = Part::Result { id: id.into(), tool: String::new() };
         reader.note_other_fields(&object, Some(&result), &["type", "tool_use_id", "content"]);

@@ -194,7 +194,7 @@ impl RequestReader {
             // The provider runs such a tool, or has a prompt of its own for it. Our model can do neither.
             self.note_unshown(format_args!("the `{kind}` tool"), &text);
         }
-        Block { part, text, cache_mark: mark_of(tool), place: Place { element: self.element.clone(), string: None } }
+        Block { part, text, cache_mark: mark_of(tool), place: self.place() }
     }
 
     /// Puts the definition of each deferred tool that this part refers to into the prompt, at this place.
@@ -229,12 +229,17 @@ impl RequestReader {
     }
 
     pub(super) fn push(&mut self, part: Part, text: String, string: Option<Range<usize>>) {
-        self.blocks.push(Block {
-            part,
-            text,
-            cache_mark: None,
-            place: Place { element: self.element.clone(), string },
-        });
+        self.blocks.push(Block { part, text, cache_mark: None, place: Place { string, ..self.place() } });
+    }
+
+    /// Reads a call whose arguments are an object.
+    pub(super) fn call_with_object(&mut self, call: Part, arguments: Option<Node<'_>>) {
+        let place = Place { arguments: arguments.map(Node::span), ..self.place() };
+        self.blocks.push(Block { place, ..Block::new(call, arguments.map(normalised_json).unwrap_or_default()) });
+    }
+
+    fn place(&self) -> Place {
+        Place { element: self.element.clone(), ..Place::default() }
     }
 }
 

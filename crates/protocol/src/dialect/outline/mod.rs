@@ -88,7 +88,7 @@ impl RequestOutline<'_> {
             let mut found = Vec::from_iter(function.get("description"));
             find_descriptions(schema, 0, &mut found);
             for (node, (text, is_exact)) in found.into_iter().filter_map(|node| Some((node, node.text()?))) {
-                let place = Place { element: None, string: is_exact.then(|| node.span()) };
+                let place = Place { string: is_exact.then(|| node.span()), ..Place::default() };
                 blocks
                     .push(Block { place, ..Block::new(Part::Definition { tool: function.text("name").into() }, text) });
             }
@@ -96,7 +96,18 @@ impl RequestOutline<'_> {
         blocks
     }
 
-    fn has_history_at_provider(&self) -> bool {
+    /// Whether the provider may keep this prompt, so that a later request can go on from it without repeating it.
+    pub fn may_be_kept_by_provider(&self) -> bool {
+        self.root.has("thread") || (self.dialect == Dialect::Responses && self.root.parse("store") != Some(false))
+    }
+
+    /// Whether the client has told the provider to clear old results, or to compact or cut the conversation.
+    pub fn may_drop_history(&self) -> bool {
+        let edits = self.root.get("context_management").map_or("", Node::json);
+        edits.contains("clear_tool_uses") || edits.contains("compact") || self.root.text("truncation") == "auto"
+    }
+
+    pub fn has_history_at_provider(&self) -> bool {
         self.root.has("previous_response_id") || continued_thread(&self.root).is_some()
     }
 }

@@ -1,9 +1,10 @@
-//! Removes the `$schema` keyword, which names a draft of JSON Schema and tells a model nothing.
+//! Removes the keywords of a tool's schema that tell a model nothing: `$schema`, which names a draft of JSON Schema, and a
+//! `title` that only repeats its parameter's name, as Pydantic writes for each.
 
 use serde_json::Value;
 
 use super::{RequestOutline, tools};
-use crate::raw::Node;
+use crate::raw::{Node, Object};
 use crate::{Dialect, Edits};
 
 const KEYWORD: &str = "$schema";
@@ -17,8 +18,7 @@ const OLDER_DRAFTS: [&str; 4] = [
 ];
 
 impl RequestOutline<'_> {
-    /// Removes `$schema` from the top of each function's parameters, wherever the provider validates
-    /// the same without it.
+    /// Removes those keywords from each function's parameters, wherever the provider validates the same without them.
     pub fn remove_schema_keywords(&self, edits: &mut Edits) {
         // Anthropic binds thinking to the tools. A conversation that was resumed without the proxy could be refused.
         if self.dialect == Dialect::Anthropic {
@@ -35,6 +35,16 @@ impl RequestOutline<'_> {
             if means_the_same && !is_strict && schema.fields().any(|(name, _)| name != KEYWORD) {
                 edits.remove_field(&schema, KEYWORD);
             }
+            remove_repeated_titles(&schema, edits);
+        }
+    }
+}
+
+fn remove_repeated_titles(schema: &Object<'_>, edits: &mut Edits) {
+    let words = |name: &str| name.to_lowercase().replace('_', " ");
+    for (name, parameter) in schema.object("properties").iter().flat_map(Object::fields) {
+        if let Some(parameter) = parameter.object().filter(|parameter| words(&parameter.text("title")) == words(name)) {
+            edits.remove_field(&parameter, "title");
         }
     }
 }
