@@ -68,13 +68,19 @@ pub struct LevelSaving {
     pub sources: Vec<TokensBySource>,
 }
 
+/// A proxy gets no advice from a run in which nothing was played, or in which no task was solved with it or without.
 pub(crate) fn for_each_proxy(manifest: &Manifest, rows: &[Row]) -> Vec<Recommendation> {
     let mut rows = without_control_suite(rows);
     rows.retain(|row| row.role == Role::UnderTest);
     let rows_of = |arm: &Arm| rows.iter().copied().filter(|row| row.arm == *arm).collect::<Vec<&Row>>();
     let levels =
         manifest.arms.iter().map(|info| (&info.arm.proxy, rows_of(&info.arm))).filter(|(_, rows)| !rows.is_empty());
-    grouped(levels).into_iter().map(|(proxy, levels)| recommend(proxy, levels)).collect()
+    let shows_anything = |row: &&Row| match &row.live {
+        Some(live) => live.solved.baseline + live.solved.proxy + row.errors > 0,
+        None => row.cases_played() > 0,
+    };
+    let measured = grouped(levels).into_iter().filter(|(_, levels)| levels.iter().flatten().any(shows_anything));
+    measured.map(|(proxy, levels)| recommend(proxy, levels)).collect()
 }
 
 /// The levels are tested in a fixed order, up to the first that fails, so trying several costs no

@@ -39,6 +39,7 @@ pub enum WarningKind {
     SuiteCaveat,
     Scripted,
     SilentAgent,
+    NothingSolved,
     LimitsReached,
     CostGrounds,
     TooFewClusters,
@@ -63,6 +64,7 @@ impl WarningKind {
             SuiteCaveat
                 | Scripted
                 | SilentAgent
+                | NothingSolved
                 | CostGrounds
                 | TooFewClusters
                 | Overflowed

@@ -58,6 +58,10 @@ impl Reference {
         self.metrics.counters().tally.clone()
     }
 
+    pub fn level(&self) -> Level {
+        self.settings.level
+    }
+
     pub fn failures(&self) -> Failures {
         self.metrics.counters().failures
     }

@@ -48,6 +48,10 @@ fn reservation(analysis: &Analysis) -> Option<&'static str> {
 }
 
 fn plain_finding(analysis: &Analysis) -> String {
+    let has_no_episode = |row: &&Row| row.live.as_ref().is_some_and(|live| live.episodes == 0);
+    if !main_rows(analysis).is_empty() && main_rows(analysis).iter().all(has_no_episode) {
+        return "No task was played to its end, so nothing was shown.".to_owned();
+    }
     let rows: Vec<&Row> = main_rows(analysis).into_iter().filter(|row| row.verdict != Verdict::NotExercised).collect();
     let Some(leader) = leading_row(analysis).filter(|_| !rows.is_empty()) else {
         let suites = main_rows(analysis).iter().map(|row| row.suite.clone()).unique().collect_vec();

@@ -142,7 +142,10 @@ fn is_manifest(path: &Path) -> bool {
 async fn open_manifest(path: &Path, data: &Data) -> Result<DataSet> {
     let origin = path.display().to_string();
     let manifest: Manifest = pressgauge_support::parse_toml(&pressgauge_support::read_text(path)?, &origin)?;
-    ensure!(manifest.suite.is_some(), "{origin} defines no suite; add a [suite] table with `inputs`");
+    ensure!(
+        manifest.suite.is_some(),
+        "{origin} defines no suite; add a [suite] table with `inputs`, or an [agent] and a [[task]] for live tasks"
+    );
     let folder = std::path::absolute(path)?.parent().map(Path::to_owned);
     Data { folder, ..data.clone() }.provide(&file_suite_name(path, data), manifest).await.context(origin)
 }

@@ -22,7 +22,7 @@ const STABLE_PREFIX: f64 = 0.98;
 
 type Check = fn(&RowInputs<'_>, &Row) -> Option<String>;
 
-const CHECKS: [(WarningKind, Check); 38] = [
+const CHECKS: [(WarningKind, Check); 39] = [
     (ClaimDiffers, claim_differs),
     (ClaimOmitsExchanges, claim_omits_exchanges),
     (ClaimMissing, |inputs, row| {
@@ -160,6 +160,17 @@ const CHECKS: [(WarningKind, Check); 38] = [
         let count = of_cases(inputs, |kind| kind.baseline.ending.is_some() && kind.baseline.layer.is_none())?;
         Some(format!(
             "In {count} the agent sent no request. It must take its address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or be given {{base_url}}. What it printed is in the run's logs folder."
+        ))
+    }),
+    (NothingSolved, |_, row| {
+        let live = row.live.as_ref().filter(|live| live.episodes > 0 && live.solved.baseline == 0)?;
+        let hint = if live.scripted {
+            " With --no-model, a task without a `script` gets only a placeholder for a reply."
+        } else {
+            ""
+        };
+        Some(format!(
+            "Even without a proxy the agent solved no task, so no damage can show. What the agent and the check printed is in the run's logs folder.{hint}"
         ))
     }),
     (LimitsReached, limits_reached),

@@ -10,7 +10,7 @@ use pressgauge_compress::{Embedder, Level};
 use pressgauge_pricing::{PriceList, PriceOverrides};
 use pressgauge_reference::store::{Limits, Store};
 use pressgauge_reference::{Reference, Settings};
-use pressgauge_support::quantity;
+use pressgauge_support::{dollars, quantity};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -38,6 +38,10 @@ pub(super) async fn mcp(level: Level, args: &Compressing) -> Result<()> {
 }
 
 pub(super) async fn start_proxy(level: Level, args: &Proxying) -> Result<Arc<Reference>> {
+    anyhow::ensure!(
+        args.without.is_empty() || level == Level::Agent,
+        "--without switches off an idea of the level `agent`; add --level agent"
+    );
     let mut settings = Settings::new(level);
     settings.offers_retrieval = !args.no_retrieval;
     settings.ideas = Ideas::without(&args.without);
@@ -61,6 +65,14 @@ pub(super) async fn say_saving(reference: &Reference) {
             quantity(requests, "request")
         ),
     });
+    let money = tally.money();
+    if reference.level() == Level::Agent && money.requests == tally.requests.max(1) && !money.has_assumed_prices {
+        say(&format!(
+            "That cost {}, and would have cost {} without it.",
+            dollars(money.paid),
+            dollars(money.without_proxy)
+        ));
+    }
     if failures.requests > 0 {
         let accepted = match failures.tokens {
             0 => String::new(),

@@ -188,3 +188,21 @@ pub(crate) fn has_ended(pid: &str) -> bool {
     let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
     state.trim_ascii().first().is_none_or(|state| *state == b'Z')
 }
+
+#[test]
+fn a_run_in_which_nothing_is_solved_says_so_and_recommends_nothing() {
+    let bench = Workbench::new();
+    bench.write("agent.sh", "echo started");
+    bench.write(
+        "tasks.toml",
+        "[agent]\ncommand = ['sh', '-e', 'agent.sh']\n[[task]]\nid = 'one'\nprompt = 'Go.'\ncheck = ['false']",
+    );
+    let ran = bench.expect(
+        "eval --no-model --suite tasks.toml --proxy reference:agent --out run",
+        0,
+        "the agent solved no task",
+    );
+    assert!(ran.stdout.contains("`script`") && !ran.stdout.contains("Recommendation"), "{}", ran.stdout);
+    let mut logs = std::fs::read_dir(bench.path("run/logs")).unwrap();
+    assert!(logs.any(|log| std::fs::read_to_string(log.unwrap().path()).unwrap() == "started\n"));
+}

@@ -80,7 +80,12 @@ fn the_cap_holds_over_all_sittings_and_what_it_cuts_short_counts_against_no_arm(
     let (bench, provider) = (Workbench::new(), Provider::start());
     write_tasks(&bench, 6, &[], "");
     let words = format!("{} --suite tasks.toml --proxy honest.toml --lanes 2 --out run", words_for(&provider));
-    bench.expect(&words.replace("--max-spend 50", "--max-spend 0.001"), 0, "the next call could cost $0.0");
+    let stopped =
+        bench.expect(&words.replace("--max-spend 50", "--max-spend 0.001"), 0, "the next call could cost $0.0");
+    assert!(
+        !stopped.stdout.contains("Recommendation")
+            && bench.read("run/report.md").contains("No task was played to its end")
+    );
     assert!(provider.take_bill().is_empty());
     let capped = words.replace("--max-spend 50", "--max-spend 0.1");
     let ran = bench.expect(&capped, 0, "and take the run past its cap of $0.10");

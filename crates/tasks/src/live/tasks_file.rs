@@ -210,12 +210,11 @@ fn located(words: &[String], here: &Path, files: Option<&Path>) -> Result<Vec<St
     let is_copied = |word: &str| files.is_some_and(|files| files.join(word).is_file() || files.ends_with(word));
     let beside_tasks_file = |word: &str| Some(here.join(word)).filter(|path| path.is_file() && !is_copied(word));
     let name = program_name(&words[0]).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if let Some(script) = words
-        .get(1)
-        .filter(|_| SHELLS.contains(&name) || INTERPRETERS.contains(&name))
-        .and_then(|word| beside_tasks_file(word))
+    let first_argument = words.iter().skip(1).position(|word| !word.starts_with('-')).map(|at| at + 1);
+    if let Some(at) = first_argument.filter(|_| SHELLS.contains(&name) || INTERPRETERS.contains(&name))
+        && let Some(script) = beside_tasks_file(&words[at])
     {
-        words[1] = script.display().to_string();
+        words[at] = script.display().to_string();
     }
     match &words[0] {
         program if program.contains('/') => {
@@ -247,8 +246,7 @@ fn digest_of_files(files: &Path) -> Result<Digest> {
 
 /// Reads a file with one reply to a line.
 pub fn read_script(path: &Path) -> Result<Vec<Reply>> {
-    const SHAPE: &str =
-        r#"write each reply as {"text": "…"} or {"calls": [{"id": "…", "name": "…", "arguments": "{}"}]}"#;
+    const SHAPE: &str = r#"write each reply as {"text": "…"} or {"calls": [{"id": "…", "name": "…", "arguments": "{}"}]} on a line of its own, with the arguments inside a string, and no list, fence or comment around them"#;
     let text = pressgauge_support::read_text(path)?;
     let parse = |(number, line): (usize, &str)| {
         serde_json::from_str(line).map_err(|error| {
