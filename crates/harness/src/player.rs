@@ -200,13 +200,15 @@ impl<'a> Player<'a> {
                 agent.play(lane).await?
             }
             _ => {
-                episode::play(lane, EpisodePlan { task: &*case.task(), new_script: &new_script, is_history_new }).await
+                let plan = EpisodePlan { task: &*case.task(), new_script: &new_script, is_history_new };
+                let played = episode::play(lane, plan).await;
+                // An agent's episode gathers its own, because it must then take the agent's secrets out of them.
+                if counts_every_call {
+                    lane.gather_late_exchanges().await;
+                }
+                played
             }
         };
-
-        if counts_every_call {
-            lane.gather_late_exchanges().await;
-        }
         let (strays, mut journal) = (lane.strays.take().unwrap_or_default(), self.journal.borrow_mut());
 
         let first_step = played.steps.iter().find(|(cause, _)| *cause == Cause::Step);
