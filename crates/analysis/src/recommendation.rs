@@ -106,10 +106,7 @@ fn recommend(proxy: &str, mut levels: Vec<Vec<&Row>>) -> Recommendation {
         .or(passed.iter().rfind(|saving| saving.exercised > 0));
     let advice = match &stop {
         _ if strongest.is_some_and(LevelSaving::pays) => Advice::TurnOn,
-        Some((index, stop))
-            if stop.verdict.is_harm()
-                || levels[*index].iter().all(|row| row.failures > 0 && row.failures == row.cases_played()) =>
-        {
+        Some((index, stop)) if stop.verdict.is_harm() || levels[*index].iter().all(|row| row.failed_every_case()) => {
             Advice::Harmful
         }
         _ if open.iter().chain(passed.iter().filter(|saving| saving.exercised > 0)).any(LevelSaving::may_pay) => {

@@ -27,7 +27,7 @@ pub struct Row {
     pub errors: u64,
     /// Those of the errors for which the proxy is to blame.
     #[serde(skip)]
-    pub failures: u64,
+    pub(crate) failures: u64,
     /// The cases that went through the proxy and were not put to the model, because the row had stopped.
     pub unasked: u64,
     /// The cases that the baseline could not fit into the model's window.
@@ -148,6 +148,11 @@ impl Row {
     /// The cases that went through the proxy. A live task does that only if it is put to the model.
     pub fn cases_played(&self) -> u64 {
         if self.live.is_some() { self.cases - self.unasked } else { self.cases }
+    }
+
+    /// Whether the proxy is to blame for an error in each case that went through it, of which there was at least one.
+    pub fn failed_every_case(&self) -> bool {
+        self.failures > 0 && self.failures == self.cases_played()
     }
 }
 

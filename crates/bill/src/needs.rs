@@ -66,12 +66,15 @@ impl Needs {
         let observations = blocks.iter().filter(|(_, (_, is_observation))| *is_observation);
         let possible_sources = Vec::from_iter(calls.chain(observations).map(|&(place, (block, _))| (place, block)));
         let found_in = |block: &Block| {
+            if candidates.is_empty() {
+                return Vec::new();
+            }
             let found = finder.find_overlapping_iter(&block.text);
             let whole = found.filter(|found| stands_alone(&block.text, found.start(), found.end()));
             Vec::from_iter(whole.map(|found| spelled[found.pattern()].0))
         };
         let mut sources = vec![None; candidates.len()];
-        for &(place, block) in possible_sources.iter().filter(|_| !candidates.is_empty()) {
+        for &(place, block) in &possible_sources {
             found_in(block).into_iter().for_each(|candidate| sources[candidate] = Some(place));
         }
         let is_told = |block: &Block| matches!(block.part, Part::System | Part::User | Part::Definition { .. });

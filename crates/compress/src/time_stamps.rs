@@ -47,7 +47,7 @@ fn stamp_at(text: &str, colon: usize) -> Option<Range<usize>> {
 }
 
 /// Returns the length of the first shape with which the text opens. In a shape, `0` is any digit and `a` any letter.
-fn matched_length(shapes: &[&str], text: &str) -> Option<usize> {
+pub(crate) fn matched_length(shapes: &[&str], text: &str) -> Option<usize> {
     let fits = |(wanted, byte): (u8, u8)| match wanted {
         b'0' => byte.is_ascii_digit(),
         b'a' => byte.is_ascii_alphabetic(),

@@ -88,7 +88,7 @@ fn run_jobs(
             Ok(Job::Count(bodies, receipts)) => {
                 let (sent, changed) = (bodies.read(&bodies.sent), bodies.read_if_changed());
                 let mut tally = bodies.tally(&sent, changed.as_ref(), Precision::Exact);
-                tally.models.extend(receipts.price(&mut bill, prices, &sent, changed.as_ref().unwrap_or(&sent)));
+                tally.models.extend(receipts.price(&mut bill, prices, &sent, changed.as_ref()));
                 waiting_bytes.fetch_sub(bodies.total_bytes(), Ordering::Relaxed);
                 Some(tally)
             }

@@ -93,7 +93,7 @@ fn compress(context: &ClientContext, arguments: &Value) -> Result<String, String
     if let Some(lossy) = compressed.as_mut().filter(|compressed| compressed.is_lossy) {
         let original = Original::new(text, SOURCE);
         if context.keep_originals(std::slice::from_ref(&original)) == [true] {
-            lossy.text = retrieval::add_marker(&lossy.text, text);
+            lossy.text = retrieval::add_marker(&lossy.text, &original.reference());
         } else {
             compressed = compress_result(text, settings.goal(Level::Plain, question));
         }

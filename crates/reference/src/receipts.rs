@@ -1,5 +1,6 @@
 //! Keeps what the provider says of each round's cost, and turns that into money.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use pressgauge_pricing::{Basis, PriceList, PromptShape, RecordedCall, RunningBill};
@@ -33,19 +34,22 @@ impl Receipts {
     }
 
     /// Gives the model's name and the request's cost, or `None` if the provider stated no usage.
+    /// `changed` is the request as it was forwarded, unless that is the one that was sent.
     pub(crate) fn price(
         &self,
         bill: &mut RunningBill,
         prices: &PriceList,
         sent: &Request,
-        forwarded: &Request,
+        changed: Option<&Request>,
     ) -> Option<(String, Money)> {
         let call = |reply: &Vec<u8>| RecordedCall {
             time: self.time,
             ..RecordedCall::of_exchange(&sent.settings.model, Some(reply), prices)
         };
         let rounds: Vec<RecordedCall> = self.rounds.iter().map(call).collect();
-        let [sent, forwarded] = [sent, forwarded].map(|request| PromptShape::of(request, Tokenizer::default()).into());
+        let shape_of = |request: &Request| Arc::new(PromptShape::of(request, Tokenizer::default()));
+        let sent = shape_of(sent);
+        let forwarded = changed.map_or_else(|| sent.clone(), shape_of);
         let cost = bill.add(prices, sent, forwarded, &rounds)?;
         let has_assumed_prices = matches!(cost.basis, Basis::Assumed | Basis::UnknownModel);
         let money = Money { requests: 1, paid: cost.paid, without_proxy: cost.without_proxy, has_assumed_prices };

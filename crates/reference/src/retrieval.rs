@@ -66,12 +66,12 @@ pub(crate) fn tool_parameters() -> Value {
 }
 
 /// Puts a line with the original's marker above its compressed text. The line ends as the text's first line does.
-pub(crate) fn add_marker(compressed: &str, original: &str) -> String {
-    [&marker_of(original), pressgauge_compress::added_line_end(compressed), compressed].concat()
+pub(crate) fn add_marker(compressed: &str, reference: &str) -> String {
+    [&marker_of(reference), pressgauge_compress::added_line_end(compressed), compressed].concat()
 }
 
-pub(crate) fn marker_of(original: &str) -> String {
-    format!("{MARKER_START}{}]", Original::reference_of(original))
+pub(crate) fn marker_of(reference: &str) -> String {
+    format!("{MARKER_START}{reference}]")
 }
 
 /// The references of all markers in a text.

@@ -97,7 +97,7 @@ fn compress_lossily(
 ) -> bool {
     outline.restore_hidden_state(edits, |id| context.note(id));
     // An agent gets the tool from its first turn on, since adding it later would cost the prompt cache.
-    let is_agent = outline.may_have_tools() || request.blocks.iter().any(|block| block.part.tool().is_some());
+    let is_agent = outline.may_have_tools(&request.blocks);
     let offers_retrieval = is_agent && context.reference.settings.offers_retrieval;
     if offers_retrieval && (outline.has_tool(TOOL_NAME) || outline.tool_support() == ToolSupport::Unsupported) {
         context.reference.metrics.report(RecoveredError::NoRetrieval, None);
@@ -179,9 +179,10 @@ fn store_and_mark<'a>(
         context.reference.metrics.report(RecoveredError::NoRetrieval, None);
     }
     let originals: Vec<Original<'_>> = to_mark.iter().map(|change| original_of(change.block)).collect();
-    for (mut change, is_kept) in to_mark.into_iter().zip(context.keep_originals(&originals)) {
+    for ((mut change, original), is_kept) in to_mark.into_iter().zip(&originals).zip(context.keep_originals(&originals))
+    {
         if is_kept {
-            change.compressed.text = retrieval::add_marker(&change.compressed.text, &change.block.text);
+            change.compressed.text = retrieval::add_marker(&change.compressed.text, &original.reference());
             to_send.push(change);
         } else {
             newly_whole.push(change.block);

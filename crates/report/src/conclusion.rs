@@ -147,9 +147,7 @@ fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
                 Verdict::Same => ("left the answers the same on", format!("{place} (saving {})", saving(&alike))),
                 Verdict::Differs => ("changed the answers on", format!("{place} (saving {})", saving(&alike))),
                 Verdict::Degraded => ("degraded the answers on", format!("{place} (saving {})", saving(&alike))),
-                _ if alike.iter().all(|row| row.failures == row.cases_played() && row.failures > 0) => {
-                    ("failed every case of", place)
-                }
+                _ if alike.iter().all(|row| row.failed_every_case()) => ("failed every case of", place),
                 _ => ("saved", format!("{} on {place}", saving(&alike))),
             };
             findings.push(finding);

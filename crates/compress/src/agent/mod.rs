@@ -13,6 +13,7 @@ mod repeats;
 mod snapshot;
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 pub use self::ideas::{Idea, Ideas};
 pub use self::mask::{KnownNames, estimate_mask_tokens, mask};
@@ -70,7 +71,8 @@ struct Form {
 
 /// Shrinks an observation that follows the texts in `earlier`. The same arguments give the same result.
 pub fn shrink_observation(original: &str, occasion: Occasion<'_>, earlier: &ShownTexts) -> Shrunk {
-    let whole = |shown| Shrunk { shown, tokens: estimate::tokens(original), ..Shrunk::default() };
+    let original_tokens = LazyCell::new(|| estimate::tokens(original));
+    let whole = |shown| Shrunk { shown, tokens: *original_tokens, ..Shrunk::default() };
     if !(MIN_OBSERVATION_BYTES..MAX_EXPANDED_BYTES / 8).contains(&original.len()) {
         return whole(ShownPart::default());
     }
@@ -82,7 +84,7 @@ pub fn shrink_observation(original: &str, occasion: Occasion<'_>, earlier: &Show
     let (tokens, marker) = (estimate::tokens(&text), if is_lossy || !refers_to.is_empty() { MARKER_TOKENS } else { 0 });
     // Estimating the original takes a good part of the whole time, and is needed only in a close case.
     let is_far_smaller = original.len() >= MIN_LOG_BYTES && 3 * text.len() < 2 * original.len();
-    if !is_far_smaller && tokens + marker + MIN_SAVED_TOKENS > estimate::tokens(original) {
+    if !is_far_smaller && tokens + marker + MIN_SAVED_TOKENS > *original_tokens {
         return whole(if marker == 0 { shown } else { ShownPart::of(original) });
     }
     Shrunk { text: Some(text), is_lossy, refers_to, shown, tokens }

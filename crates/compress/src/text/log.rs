@@ -164,10 +164,8 @@ fn without_time(line: &str) -> &str {
 /// Splits a line such as `2025-03-04T10:00:07.1234567Z text` into its day and its second, and its text. A build server or a
 /// container puts such a time before every line, and it takes more tokens than most of those lines do.
 fn split_fine_time(line: &str) -> Option<((&str, &str), &str)> {
-    const SHAPE: &[u8] = b"0000-00-00T00:00:00.000000";
     let line = line.strip_prefix('\u{feff}').unwrap_or(line);
-    let fits = |(byte, shape): (u8, &u8)| if *shape == b'0' { byte.is_ascii_digit() } else { byte == *shape };
-    let rest = line.get(SHAPE.len()..).filter(|_| line.bytes().zip(SHAPE).all(fits))?;
+    let rest = &line[time_stamps::matched_length(&["0000-00-00T00:00:00.000000"], line)?..];
     let message = split_digits(rest).1.strip_prefix('Z')?;
     let (day, second) = line[..line.find('.')?].split_at(line.find('T')? + 1);
     Some(((day, second), message.strip_prefix(' ').unwrap_or(message)))

@@ -75,7 +75,7 @@ fn tools_in_an_input_item_are_described_and_joined_and_reserved_ones_are_left() 
     };
     let (original, mut edits) = (body("text", &[]), Edits::default());
     let outline = Dialect::Responses.outline(original.as_bytes()).unwrap();
-    assert!(outline.may_have_tools() && outline.has_tool("f"));
+    assert!(outline.may_have_tools(&[]) && outline.has_tool("f"));
     outline.descriptions().iter().for_each(|block| edits.replace(block, "short"));
     outline.add_tool(&mut edits, &Block::definition("ours", "Fetches.", &json!({})));
     let ours =
@@ -89,7 +89,7 @@ fn a_continued_thread_keeps_the_tools_that_it_has() {
     let outline = Dialect::Anthropic.outline(body).unwrap();
     outline.add_tool(&mut edits, &Block::definition("ours", "Fetches.", &json!({})));
     assert_eq!(
-        (outline.may_have_tools(), outline.tool_support(), edits.apply(body)),
+        (outline.may_have_tools(&[]), outline.tool_support(), edits.apply(body)),
         (true, ToolSupport::ListedOnly, None)
     );
 }

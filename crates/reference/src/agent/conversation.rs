@@ -16,6 +16,7 @@ use super::terms::{Fetching, Terms};
 use crate::context::ClientContext;
 use crate::metrics::RecoveredError;
 use crate::retrieval;
+use crate::store::Original;
 
 /// An image or a thinking block is taken to have at most this many tokens.
 const MAX_ATTACHMENT_TOKENS: usize = 1500;
@@ -266,7 +267,7 @@ impl Conversation {
             self.just_shortened.extend(action.digest.filter(|_| is_shortened));
             let has_marker = is_shortened && can_fetch;
             let with_notice = |text: String| match terms.fetching {
-                _ if has_marker => retrieval::add_marker(&text, &block.text),
+                _ if has_marker => retrieval::add_marker(&text, &Original::reference_of(&block.text)),
                 Fetching::WithoutTools if is_lossy => [RUN_IT_AGAIN, added_line_end(&text), &text].concat(),
                 _ => text,
             };

@@ -1,5 +1,7 @@
 //! Masks old observations, and the long arguments of old calls.
 
+use std::cell::LazyCell;
+
 use pressgauge_compress::agent::{KnownNames, estimate_mask_tokens, mask};
 use pressgauge_compress::estimate_tokens;
 use pressgauge_protocol::Part;
@@ -63,17 +65,19 @@ impl Conversation {
         }
         self.names_read_until = self.entries.len();
         let is_chosen = |place: &usize| {
-            let of_turn = || chosen.iter().filter(|(turn, _)| *turn == self.entries[*place].turn);
-            let reference = || Original::reference_of(&blocks[*place].block.text);
-            self.entries[*place].maskable.is_some()
-                && of_turn().next().is_some()
-                && of_turn().any(|(_, chosen)| *chosen == reference())
+            let entry = &self.entries[*place];
+            let reference = LazyCell::new(|| Original::reference_of(&blocks[*place].block.text));
+            entry.maskable.is_some() && chosen.iter().any(|(turn, chosen)| *turn == entry.turn && *chosen == *reference)
         };
         let mut places: Vec<usize> = (0..self.entries.len()).filter(is_chosen).collect();
         self.spare_sources(&mut places);
         for &place in &places {
             let (block, entry) = (blocks[place].block, &mut self.entries[place]);
-            let marker = if self.has_tool { retrieval::marker_of(&block.text) + " " } else { String::new() };
+            let marker = if self.has_tool {
+                retrieval::marker_of(&Original::reference_of(&block.text)) + " "
+            } else {
+                String::new()
+            };
             let masked = match block.part {
                 Part::Call { .. } => mask_arguments(&block.text, &marker, &mut self.known_names),
                 // The mask names what the model has read, which may have been unwrapped or shortened.

@@ -71,7 +71,7 @@ impl Terms {
         let opening =
             || request.blocks.iter().take_while(|block| matches!(block.part, Part::Definition { .. } | Part::System));
         let definitions = || opening().filter(|block| block.part != Part::System);
-        let has_tools = request.blocks.iter().any(|block| block.part.tool().is_some()) || outline.may_have_tools();
+        let has_tools = outline.may_have_tools(&request.blocks);
         let fetching = match outline.tool_support() {
             _ if !settings.offers_retrieval => Fetching::Waived,
             _ if !has_tools => Fetching::WithoutTools,

@@ -56,9 +56,12 @@ impl RequestOutline<'_> {
         }
     }
 
-    /// Whether the model may have tools. A continued thread keeps those with which it was created.
-    pub fn may_have_tools(&self) -> bool {
-        continued_thread(&self.root).is_some() || !tools::all(&self.root).is_empty()
+    /// Whether the model may have tools, or has used some in these blocks of the request. A continued thread keeps
+    /// those with which it was created.
+    pub fn may_have_tools(&self, blocks: &[Block]) -> bool {
+        blocks.iter().any(|block| block.part.tool().is_some())
+            || continued_thread(&self.root).is_some()
+            || !tools::all(&self.root).is_empty()
     }
 
     pub fn has_tool(&self, name: &str) -> bool {
