@@ -41,7 +41,7 @@ pub use estimate::tokens as estimate_tokens;
 pub use excerpt::{Wanted, excerpt};
 pub use goal::{Embedder, Goal, Level, UnknownLevel};
 pub use line_ends::added_line_end;
-pub use message::{compress_description, compress_message, spare_examples};
+pub use message::{WorkedExamples, compress_description, compress_message};
 pub use tool_result::compress_result;
 
 /// This first line marks text that [`expand`] would otherwise take for compressed.

@@ -40,9 +40,10 @@ pub fn compress_message(text: &str, goal: Goal<'_>) -> Option<Compressed> {
 
 fn shorten_message(text: &str, goal: Goal<'_>) -> Option<Compressed> {
     let paragraphs: Vec<&str> = text.split_inclusive(PARAGRAPH_BREAK).collect();
-    if let Some((spare, notice)) = spare_examples(&paragraphs) {
-        let (kept, question) = (paragraphs[..spare.start].concat(), paragraphs[spare.end..].concat());
-        return Compressed::lossy([&kept, &notice, PARAGRAPH_BREAK, &question].concat(), text);
+    if let Some(WorkedExamples { first, spare, notice }) = WorkedExamples::among(&paragraphs) {
+        let [opening, kept, question] =
+            [0..first, first..spare.start, spare.end..paragraphs.len()].map(|range| paragraphs[range].concat());
+        return Compressed::lossy([&opening, &notice, PARAGRAPH_BREAK, &kept, &question].concat(), text);
     }
     let (context, question) = context_and_question(text)?;
     let mut shortened = compress_result(&text[context.clone()], goal.asking(question))?;
@@ -50,18 +51,34 @@ fn shorten_message(text: &str, goal: Goal<'_>) -> Option<Compressed> {
     shortened.improves_on(text).then_some(shortened)
 }
 
-/// Given texts that end with a question, returns the worked examples that can go, and the notice to put in
-/// their place. Examples are told by a label, such as `Q:`, with which they and the question all open.
-pub fn spare_examples(texts: &[&str]) -> Option<(Range<usize>, String)> {
-    fn label(text: &str) -> Option<&str> {
-        let (label, _) = text.trim_start().split_once(':')?;
-        ((1..=MAX_LABEL_BYTES).contains(&label.len()) && label.chars().all(char::is_alphabetic)).then_some(label)
+/// The worked examples before a question, by their places among the texts of a prompt.
+pub struct WorkedExamples {
+    /// The place of the first example, which stays.
+    pub first: usize,
+    /// The places of the examples that can go.
+    pub spare: Range<usize>,
+    /// This goes before the first example. Next to the question, a model takes it for a request to write the missing ones.
+    pub notice: String,
+}
+
+impl WorkedExamples {
+    /// Finds the examples among texts that end with a question, if there are enough to leave some out.
+    /// Examples are told by a label, such as `Q:`, with which they and the question all open.
+    pub fn among(texts: &[&str]) -> Option<WorkedExamples> {
+        fn label(text: &str) -> Option<&str> {
+            let (label, _) = text.trim_start().split_once(':')?;
+            ((1..=MAX_LABEL_BYTES).contains(&label.len()) && label.chars().all(char::is_alphabetic)).then_some(label)
+        }
+        let (question, earlier) = texts.split_last()?;
+        let wanted = label(question)?;
+        let count = earlier.iter().rev().take_while(|text| label(text) == Some(wanted)).count();
+        let first = earlier.len() - count;
+        (count >= MIN_EXAMPLES).then(|| WorkedExamples {
+            first,
+            spare: first + EXAMPLES_KEPT..earlier.len(),
+            notice: format!("{LOSSY_HEADING}{} of {count} examples]", count - EXAMPLES_KEPT),
+        })
     }
-    let (question, earlier) = texts.split_last()?;
-    let wanted = label(question)?;
-    let count = earlier.iter().rev().take_while(|text| label(text) == Some(wanted)).count();
-    let spare = (count >= MIN_EXAMPLES).then(|| earlier.len() - count + EXAMPLES_KEPT..earlier.len())?;
-    Some((spare.clone(), format!("{LOSSY_HEADING}{} more examples]", spare.len())))
 }
 
 /// Splits a message into the range of its context and its question. The question is the first paragraph if that

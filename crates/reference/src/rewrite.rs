@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
-use pressgauge_compress::{Compressed, Level, compress_description, compress_message, compress_result, spare_examples};
+use pressgauge_compress::{Compressed, Level, WorkedExamples, compress_description, compress_message, compress_result};
 use pressgauge_protocol::{Block, Dialect, Digest, Edits, Error, Part, Request, RequestOutline, ToolSupport};
 
 use crate::agent;
@@ -200,12 +200,12 @@ fn leave_out_examples(request: &Request, changes: &[Change<'_>], edits: &mut Edi
         return;
     }
     let user_messages: Vec<&str> = turns.iter().step_by(2).map(|turn| turn.text.as_str()).collect();
-    let Some((spare, notice)) = spare_examples(&user_messages) else { return };
-    let (examples, question) = (&turns[2 * spare.start..2 * spare.end], turns[2 * spare.end]);
+    let Some(WorkedExamples { first, spare, notice }) = WorkedExamples::among(&user_messages) else { return };
+    let (examples, first_example) = (&turns[2 * spare.start..2 * spare.end], turns[2 * first]);
     let is_worth_it = examples.iter().map(|turn| turn.text.len()).sum::<usize>() > 4 * notice.len();
-    if is_worth_it && !changes.iter().any(|change| std::ptr::eq(change.block, question)) {
+    if is_worth_it && !changes.iter().any(|change| std::ptr::eq(change.block, first_example)) {
         examples.iter().for_each(|turn| edits.remove(turn));
-        edits.replace(question, &format!("{notice}\n{}", question.text));
+        edits.replace(first_example, &format!("{notice}\n{}", first_example.text));
     }
 }
 

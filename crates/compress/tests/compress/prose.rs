@@ -73,13 +73,13 @@ fn only_prose_shortens_a_message_and_never_its_question() {
     insta::assert_snapshot!(shortened(&format!("Add.\n\n{examples}Q: And 9 and 9?"), Level::Prose).unwrap(), @r#"
     Add.
 
+    [left out: 4 of 6 examples]
+
     Q: What is 0 and 0 together?
     A: They make 0.
 
     Q: What is 1 and 1 together?
     A: They make 2.
-
-    [left out: 4 more examples]
 
     Q: And 9 and 9?
     "#);

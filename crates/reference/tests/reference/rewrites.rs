@@ -82,6 +82,7 @@ async fn prose_leaves_out_worked_examples_and_no_other_level_does() {
     let turns: Vec<(&str, String)> = examples.chain([("user", "Sum: and 9 and 9?".to_owned())]).collect();
     let turns: Vec<(&str, &str)> = turns.iter().map(|(role, text)| (*role, text.as_str())).collect();
     let arrived = arriving_texts(Level::Prose, &turns).await;
-    assert_eq!(arrived[3..], ["They make 2, all told.", "[left out: 3 more examples]\nSum: and 9 and 9?"]);
+    assert_eq!(arrived[0], "[left out: 3 of 5 examples]\nSum: what are 0 and 0 together?");
+    assert_eq!(arrived[3..], ["They make 2, all told.", "Sum: and 9 and 9?"]);
     assert_eq!(arriving_texts(Level::Strong, &turns).await.len(), 11);
 }
