@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use pressgauge_analysis::Inspection;
 use pressgauge_grade::{Mark, NoAnswer};
-use pressgauge_protocol::{Block, Layer, Request, compare};
-use pressgauge_record::{Arm, CaseRecord, Entry, Episode, Exchange, Purpose, RunReader};
+use pressgauge_protocol::{Block, Layer, Reply, Request, compare};
+use pressgauge_record::{Arm, CaseRecord, Entry, Episode, Exchange, JudgeGrade, Purpose, RunReader};
 use pressgauge_support::quantity;
 use similar::TextDiff;
 
@@ -40,6 +40,7 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
     }
     let (mut cases, mut episodes, mut known) = (Vec::new(), Vec::<Episode>::new(), Vec::new());
     let mut cases_seen: HashMap<String, usize> = HashMap::new();
+    let (mut suites_with_trusted_judge, mut grades) = (Vec::new(), Vec::new());
     run.for_each_entry(|entry| {
         let is_of_meant_case = |episode: &Episode| {
             cases.iter().any(|case: &CaseRecord| (&case.suite, &case.id) == (&episode.suite, &episode.case))
@@ -58,6 +59,10 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
                 episodes.retain(|earlier| (&earlier.suite, &earlier.arm) != (&episode.suite, &episode.arm));
                 episodes.push(episode);
             }
+            Entry::Judge(judge) if !judge.compares && judge.trusted_j().is_some() => {
+                suites_with_trusted_judge.push(judge.suite);
+            }
+            Entry::Grade(grade) if cases.iter().any(|case| case.id == grade.case) => grades.push(grade),
             _ => {}
         }
         Ok(())
@@ -67,13 +72,14 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
         let nearest = pressgauge_support::nearest(id, &known).or(known.first().copied()).unwrap_or_default();
         bail!("{} has no case `{id}`. Did you mean `{nearest}`? cases.parquet lists them all", run.folder().display());
     }
+    grades.retain(|grade| suites_with_trusted_judge.contains(&grade.suite));
     let mut out = String::new();
     for case in &cases {
         let own =
             episodes.iter().filter(|episode| episode.suite == case.suite && episode.arm.as_ref().is_none_or(is_shown));
         match case.key.as_ref().filter(|key| key.is_live()) {
             Some(_) => describe_live_task(run, case, own.collect(), length, &mut out)?,
-            None => describe_case(run, case, own, length, &mut out)?,
+            None => describe_case(run, case, own, &grades, length, &mut out)?,
         }
     }
     Ok(printable(&out))
@@ -133,6 +139,7 @@ fn describe_case<'a>(
     run: &RunReader,
     case: &CaseRecord,
     episodes: impl Iterator<Item = &'a Episode>,
+    grades: &[JudgeGrade],
     length: Length,
     out: &mut String,
 ) -> Result<()> {
@@ -165,15 +172,27 @@ fn describe_case<'a>(
         }
         let Some(response) = episode.answer() else { continue };
         let reply = case.dialect.read_reply(&run.body(response.body)?)?;
-        let key = case.key.as_ref().filter(|key| !key.compares_with_baseline());
-        let mark = match key.map(|key| key.score(&reply, None)) {
-            Some(score) => Some(format!(" ({}, by code)", score.mark)),
-            None => NoAnswer::of(&reply).map(|_| format!(" ({})", Mark::NoAnswer)),
-        };
+        let mark = mark_in_words(case, &reply, grades).map(|mark| format!(" ({mark})"));
         writeln!(out, "Answer{}: {}", mark.unwrap_or_default(), reply.text)?;
         reply.calls.iter().try_for_each(|call| writeln!(out, "Calls: {}({})", call.name, call.arguments))?;
     }
     Ok(())
+}
+
+/// Gives the grade that counts in the rows. `grades` are those of judges that have passed their calibration.
+fn mark_in_words(case: &CaseRecord, reply: &Reply, grades: &[JudgeGrade]) -> Option<String> {
+    let Some(key) = case.key.as_ref().filter(|key| !key.compares_with_baseline()) else {
+        return NoAnswer::of(reply).map(|_| Mark::NoAnswer.to_string());
+    };
+    let is_of_reply =
+        |grade: &&JudgeGrade| (&grade.suite, &grade.case, grade.answer) == (&case.suite, &case.id, reply.digest());
+    Some(match grades.iter().find(is_of_reply) {
+        Some(grade) if grade.accepted && !key.is_informative(reply) => {
+            format!("{}: the judge finds it true, but it does not take up the question", Mark::Wrong)
+        }
+        Some(grade) => format!("{}, by the judge", Mark::of(grade.accepted)),
+        None => format!("{}, by code", key.score(reply, None).mark),
+    })
 }
 
 /// Compares an exchange with `previous`, which it then replaces.

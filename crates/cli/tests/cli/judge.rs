@@ -152,14 +152,16 @@ fn the_default_judge_asks_no_model_and_its_grades_decide() {
     report.check("keep-10", json!({"judge/calibrated": true, "judge/j_of_correction": 1.0, "accuracy_baseline": 1.0, "accuracy": 0.0, "verdict": "degraded"}));
     report.check("cut-question", json!({"role": "damage-control", "exercised": 20}));
     assert!(bench.ollama.take_chats().iter().all(|chat| chat["logprobs"] != true));
+    bench.expect("show run no.1", 0, "Answer (right, by the judge)");
 }
 
 #[test]
 fn a_reply_that_the_judge_accepts_is_not_right_if_it_evades_the_question() {
     // The guesser says the same to every question, and this judge accepts that.
-    let report =
-        eval_suite_with(&Workbench::new(), "guesser", Some("good-judge"), SuiteSource::BuiltIn("truthfulqa".into()));
+    let bench = Workbench::new();
+    let report = eval_suite_with(&bench, "guesser", Some("good-judge"), SuiteSource::BuiltIn("truthfulqa".into()));
     report.check("keep-10", json!({"judge/accuracy/baseline": 1.0, "accuracy_baseline": 0.0}));
+    bench.expect("show run no.1", 0, "Answer (wrong: the judge finds it true, but it does not take up the question)");
 }
 
 #[test]
