@@ -22,7 +22,7 @@ const FIELDS: [(&str, Figure); 4] = [
 const KEY: &str = "Input tokens in o200k_base: sent by the client, forwarded, and in the further exchanges that fetched what was \
     left out. The saving is net of those. Days are in UTC.";
 const KEY_TO_MONEY: &str = "What was paid is the provider's own usage at its list prices, with every fetch. The cost without \
-    the proxy adds the difference that a model of the provider's cache gives. It takes the agent to have acted the same.";
+    the proxy adds the difference that a simulation of the provider's cache gives. It takes the agent to have acted the same.";
 
 #[derive(Debug, Clone, Copy)]
 pub enum Export {

@@ -81,9 +81,14 @@ fn add_why_tokens_are_not_money(page: &mut Page, bill: &Bill, replayed: &Replaye
             whole_percent(replayed.share_of_unlogged_opening)
         )
     });
+    let about_cache = if tokens.cache_read > 0.0 {
+        format!("{cached} of the input was read from the cache, at a small part of the full price.")
+    } else {
+        "None of the input was read from the provider's cache.".to_owned()
+    };
     page.heading("Why tokens are not money".to_owned());
     page.paragraph(format!(
-        "{cached} of the input was read from the cache, at a small part of the full price. Text that a proxy changes after it was cached \
+        "{about_cache} Text that a proxy changes after it was cached \
          must be paid for anew, with all that follows it. Output is {output} of the bill, and no proxy shortens it here.{}",
         unlogged.unwrap_or_default()
     ));

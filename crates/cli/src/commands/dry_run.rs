@@ -25,7 +25,8 @@ pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
         ));
     }
     let Some(calls) = estimate.model_calls else {
-        facts.extend(["Model calls: 0.".to_owned(), format!("Expected time: about {}.", HumanDuration(estimate.time))]);
+        let no_margin = "Model calls: 0. Without a model there is no verdict, and so no margin.".to_owned();
+        facts.extend([no_margin, format!("Expected time: about {}.", HumanDuration(estimate.time))]);
         page.list(facts);
         return page;
     };

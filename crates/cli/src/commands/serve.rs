@@ -44,7 +44,7 @@ pub(super) async fn record(upstream: Upstream, out: &Path, address: &Listen) -> 
     let listener = listen(address).await?;
     let url = format!("http://{}", listener.local_addr()?);
     say(&format!(
-        "Set OPENAI_BASE_URL={url}/v1 or ANTHROPIC_BASE_URL={url}. Then stop with Ctrl-C, and run: pressgauge eval --suite {}",
+        "Set OPENAI_BASE_URL={url}/v1 or ANTHROPIC_BASE_URL={url}. Then stop with Ctrl-C, and run: pressgauge eval --no-model --suite {}",
         out.display()
     ));
     pressgauge_forward::record(listener, upstream, write).await

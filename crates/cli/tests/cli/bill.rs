@@ -53,10 +53,9 @@ fn the_baseline_is_the_invoice_and_the_controls_are_told_apart() {
     let tokens = &report.summary["paid"]["tokens"];
     let [read, written, output] = ["cache_read", "cache_write", "output"].map(|kind| tokens[kind].as_f64().unwrap());
     assert_close(&report.row("no-cache-marks")["cost"]["proxy"], (3.0 * (read + written) + 15.0 * output) / 1e6);
-    assert!(
-        report
-            .says("Against the usage of 69 calls, the model of the cache is off by 0.0% on reads and 0.0% on writes.")
-    );
+    assert!(report.says(
+        "Against the usage of 69 calls, the simulation of the cache is off by 0.0% on reads and 0.0% on writes."
+    ));
     assert!(report.says("results of Bash") && report.says("the system prompt and the tools"), "{}", report.stdout);
     assert_eq!(bench.path("out/report.html").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
