@@ -114,7 +114,7 @@ pub async fn estimate_run(mut plan: Plan, host: &Host) -> Result<RunEstimate> {
         suites: suite_estimates,
         spending,
         episodes_of_agents,
-        can_stop_early: stops.iter().any(|rounds| rounds.count > 1) && plan.shard.is_none(),
+        can_stop_early: stops.iter().any(|rounds| rounds.count() > 1) && plan.shard.is_none(),
         arms,
         lanes,
         model_calls: plan.model.as_ref().map(|_| forecast.calls()),
@@ -171,7 +171,7 @@ impl SuiteEstimate {
                 members.iter().map(|&position| marks(position)).for_each(|(baseline, arm)| tally.record(baseline, arm));
                 tally
             };
-            let paired = Paired::of(clusters.iter().map(tally))?.at(Look::after_round(rounds.count, rounds.count));
+            let paired = Paired::of(clusters.iter().map(tally))?.at(Look::after_round(rounds.count(), rounds.count()));
             Some(paired.delta - paired.interval.low)
         };
         let a_tenth_disagrees = |position: usize| (position % 20 != 4, position % 20 != 14);

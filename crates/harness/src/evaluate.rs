@@ -20,7 +20,7 @@ use crate::{Host, Plan, jobs, provider_estimate};
 pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
     let suites = plan.add_controls_and_load_suites(host).await?;
     let (mut manifest, rounds) = (prepare_arms(&plan, &suites, host).await?, plan.rounds(&suites));
-    manifest.suites.iter_mut().zip(&rounds).for_each(|(suite, rounds)| suite.rounds = rounds.count);
+    manifest.suites.iter_mut().zip(&rounds).for_each(|(suite, rounds)| suite.rounds = rounds.count());
     let backends = RunBackends::open(&plan, &suites, host).await?;
     if let Some(model) = model_of(&backends.answerers) {
         manifest.model = Some(model.identity.clone());

@@ -9,7 +9,6 @@ use pressgauge_tasks::Suite;
 /// The rounds of one suite. The default has none, and puts every case into the first.
 #[derive(Default)]
 pub(crate) struct Rounds {
-    pub(crate) count: u32,
     /// The number of clusters that have been asked at the end of each round.
     looks: Vec<usize>,
     /// For each case, the place of its cluster in the random order.
@@ -28,7 +27,11 @@ impl Rounds {
         let looks = clusters_at_looks(clusters.len());
         let ranks: HashMap<&str, usize> = clusters.into_iter().map(|(_, name)| name).zip(0..).collect();
         let ranks = suite.cases.iter().map(|case| ranks.get(&*case.cluster).copied().unwrap_or(0)).collect();
-        Rounds { count: looks.len() as u32, looks, ranks }
+        Rounds { looks, ranks }
+    }
+
+    pub(crate) fn count(&self) -> u32 {
+        self.looks.len() as u32
     }
 
     /// Keeps the order of the clusters, and has no rounds.

@@ -76,7 +76,7 @@ impl<'a> Schedule<'a> {
         }
         self.tell_budget_what_is_left();
         // A shard cannot tell when a row is settled, and so asks all its cases at once.
-        let rounds = self.rounds.iter().map(|rounds| rounds.count).filter(|_| plan.shard.is_none()).max().unwrap_or(0);
+        let rounds = self.rounds.iter().map(Rounds::count).filter(|_| plan.shard.is_none()).max().unwrap_or(0);
         if rounds <= 1 {
             let demands = self.affordable_demands(0);
             self.play_round(None, &demands).await?;
@@ -124,7 +124,7 @@ impl<'a> Schedule<'a> {
         let (mut demands, mut time_left) =
             (vec![vec![Demand::Nothing; arms.len()]; self.suites.len()], budget.time_left());
         for (place, suite) in self.suites.iter().enumerate() {
-            if self.suites_out_of_time.contains(&place) || round >= self.rounds[place].count.max(1) {
+            if self.suites_out_of_time.contains(&place) || round >= self.rounds[place].count().max(1) {
                 continue;
             }
             let in_round = Vec::from_iter(self.jobs_of(place).filter(|job| job.round == round));

@@ -6,7 +6,7 @@ use pressgauge_analysis::{Accuracy, Analysis, LiveFigures, Row, without_control_
 use pressgauge_record::{CONTROL, Role};
 use pressgauge_stats::Verdict;
 
-use crate::wording::{cost_of_solved_task, from_to, list};
+use crate::wording::{cost_of_solved_task, from_to, list, range};
 use itertools::Itertools;
 use pressgauge_support::{grouped, percent, quantity, whole_percent};
 
@@ -180,13 +180,9 @@ fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
 
 /// Where a proxy makes further calls, only the net figure is a saving.
 fn saving(rows: &[&Row]) -> String {
-    let shares = || rows.iter().filter_map(|row| row.figures.saving());
-    let extreme = |pick: fn(f64, f64) -> f64| whole_percent(shares().reduce(pick).unwrap_or(0.0));
+    let shares = range(rows.iter().filter_map(|row| row.figures.saving()), whole_percent);
     let net = if rows.iter().any(|row| row.figures.has_further_exchanges()) { " net" } else { "" };
-    match (extreme(f64::min), extreme(f64::max)) {
-        (least, most) if least == most => format!("{least}{net}"),
-        (least, most) => format!("{least} to {most}{net}"),
-    }
+    shares.unwrap_or_else(|| whole_percent(0.0)) + net
 }
 
 /// Gives the saving, the accuracy of exactly those cases, and the verdict.

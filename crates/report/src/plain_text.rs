@@ -1,6 +1,7 @@
-//! Makes any text safe to show, whatever characters it holds.
+//! Makes any text fit to show, whatever characters it holds and however long it is.
 
 use itertools::Itertools;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Writes out the characters with which text could drive a terminal or reorder a line. Newlines
 /// and tabs stay.
@@ -16,4 +17,21 @@ pub fn printable(text: &str) -> String {
 
 pub(crate) fn one_line(text: &str) -> String {
     printable(&text.split_whitespace().join(" "))
+}
+
+/// Cuts a name to a width. It cuts from the middle, because a proxy's levels differ at the end.
+pub(crate) fn shorten(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let end: Vec<char> = fitting(text.chars().rev(), width / 2).collect();
+    fitting(text.chars(), width - 1 - width / 2).chain(['…']).chain(end.into_iter().rev()).collect()
+}
+
+fn fitting(chars: impl Iterator<Item = char>, width: usize) -> impl Iterator<Item = char> {
+    let mut used = 0;
+    chars.take_while(move |c| {
+        used += c.width().unwrap_or(0);
+        used <= width
+    })
 }

@@ -1,5 +1,6 @@
 //! Words that several tables and sentences share.
 
+use itertools::Itertools;
 use pressgauge_analysis::Compared;
 use pressgauge_stats::{Paired, Ratio};
 use pressgauge_support::{dollars, points, points_with_interval, whole_percent};
@@ -11,6 +12,12 @@ pub(crate) fn or_dash<T>(figure: Option<T>, write: impl FnOnce(T) -> String) -> 
 
 pub(crate) fn from_to(shares: [f64; 2]) -> String {
     shares.map(whole_percent).join(" to ")
+}
+
+/// Writes the least and the greatest of some shares, or one of them if they read the same.
+pub(crate) fn range(shares: impl IntoIterator<Item = f64>, write: fn(f64) -> String) -> Option<String> {
+    let (least, greatest) = shares.into_iter().minmax_by(f64::total_cmp).into_option()?;
+    Some([least, greatest].map(write).iter().dedup().join(" to "))
 }
 
 pub(crate) fn paired_change(paired: Paired) -> String {

@@ -27,7 +27,9 @@ pub use atomic_write::{write_atomically, write_privately};
 pub use cache::Cache;
 pub use download::{Download, Unreachable, sha256_of_file};
 pub use grouping::grouped;
-pub use numbers::{dollars, percent, points, points_with_interval, signed_percent, whole_percent, with_commas};
+pub use numbers::{
+    dollars, floored_percent, percent, points, points_with_interval, signed_percent, whole_percent, with_commas,
+};
 pub use parse_errors::{json_problem, parse_toml};
 pub use pattern::pattern;
 pub use private_files::{

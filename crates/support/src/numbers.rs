@@ -4,6 +4,11 @@ pub fn percent(share: f64) -> String {
     format!("{:.1}%", without_negative_zero(100.0 * share, 10.0))
 }
 
+/// Rounds down, so that one failure among thousands is never shown as none.
+pub fn floored_percent(share: f64) -> String {
+    percent((1000.0 * share).floor() / 1000.0)
+}
+
 /// Writes a change as a percentage with its sign.
 pub fn signed_percent(change: f64) -> String {
     let text = percent(change);

@@ -6,7 +6,7 @@ use pressgauge_pricing::{CacheFit, ReadsAndWrites};
 use pressgauge_record::Role;
 use pressgauge_report::Page;
 use pressgauge_stats::Interval;
-use pressgauge_support::{dollars, percent, quantity, signed_percent, whole_percent, with_commas};
+use pressgauge_support::{dollars, floored_percent, percent, quantity, signed_percent, whole_percent, with_commas};
 
 use crate::Bill;
 use crate::bill::Replayed;
@@ -92,7 +92,7 @@ fn add_table(page: &mut Page, rows: &[Row]) {
             dollars(row.cost.proxy),
             signed_percent(row.change),
             span(row.change_interval),
-            row.steps_intact.map_or("-".to_owned(), |share| percent((1000.0 * share).floor() / 1000.0)),
+            row.steps_intact.map_or("-".to_owned(), floored_percent),
             row.extra_steps_to_cancel.map_or("-".to_owned(), |steps| {
                 if steps < 10.0 { format!("{steps:.1}") } else { with_commas(steps.round() as u64) }
             }),
@@ -153,13 +153,13 @@ fn cache_fit(fit: CacheFit) -> String {
         if errors.is_empty() { "nothing, as nothing was cached".to_owned() } else { errors.join(" and ") }
     };
     if fit.calls + fit.cold_calls == 0 {
-        return "The model of the cache cannot be checked, since no conversation records the usage of a second call."
+        return "The simulation of the cache cannot be checked, since no conversation records the usage of a second call."
             .to_owned();
     }
     let (calls, cold_calls) =
         (quantity(with_commas(fit.calls), "call"), quantity(with_commas(fit.cold_calls), "more call"));
     let warm = format!(
-        "Against the usage of {calls}, the model of the cache is off by {}.",
+        "Against the usage of {calls}, the simulation of the cache is off by {}.",
         errors(fit.predicted, fit.recorded)
     );
     if fit.cold_calls == 0 {

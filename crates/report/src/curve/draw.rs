@@ -8,6 +8,7 @@ use plotters::prelude::*;
 use super::labels::{Area, LabelPlaces, nearest_spot};
 use super::plot::{Plot, Point};
 use super::style::{COLOURS, Drawn, FONT, GREY, darker};
+use crate::plain_text::shorten;
 
 const WIDTH: u32 = 900;
 /// The plot is this tall, or taller if each label is to have so many pixels.
@@ -16,7 +17,7 @@ const HEIGHT_FOR_A_LABEL: u32 = 22;
 const KEY_LINE_HEIGHT: u32 = 20;
 const KEY_LINE_CHARS: usize = 110;
 const TEXT_SIZE: i32 = 15;
-const MAX_LABEL_CHARS: usize = 44;
+const MAX_LABEL_CHARS: usize = 45;
 /// Rings nearer to no change than this lie on one another, and only the key names them.
 const NAMED_RING_FROM: f64 = 0.02;
 
@@ -129,7 +130,8 @@ fn draw_labels<B: DrawingBackend>(
     let mut places = places_for_labels(plot, chart);
     let (mut spots, mut labels) = (Vec::new(), Vec::new());
     for (point, colour) in coloured_points(plot) {
-        let (text, style) = (shortened(&point.label), (FONT, TEXT_SIZE).into_font().color(&darker(colour)));
+        let (text, style) =
+            (shorten(&point.label, MAX_LABEL_CHARS), (FONT, TEXT_SIZE).into_font().color(&darker(colour)));
         let width = canvas.estimate_text_size(&text, &style)?.0.cast_signed() + 4;
         let label = has_label(point, plot).then(|| places.take(pixel(point), width)).flatten();
         if let Some(area) = label {
@@ -161,18 +163,6 @@ fn places_for_labels<B: DrawingBackend>(plot: &Plot, chart: &Chart<'_, B>) -> La
     }
 }
 
-/// Cuts from the middle, because levels differ at the end.
-fn shortened(label: &str) -> String {
-    match Vec::from_iter(label.chars()) {
-        chars if chars.len() <= MAX_LABEL_CHARS => label.to_owned(),
-        chars => chars[..MAX_LABEL_CHARS / 2]
-            .iter()
-            .chain(&['…'])
-            .chain(&chars[chars.len() - MAX_LABEL_CHARS / 2..])
-            .collect(),
-    }
-}
-
 /// Gives the lines of the key. One that goes on from the line before has no mark.
 fn key_lines(plot: &Plot) -> Vec<(Option<Mark>, String)> {
     let points = || coloured_points(plot).map(|(point, _)| point);
@@ -192,7 +182,8 @@ fn key_lines(plot: &Plot) -> Vec<(Option<Mark>, String)> {
     ];
     let shown = entries.into_iter().filter(|(is_used, ..)| *is_used);
     let mut lines = Vec::from_iter(shown.map(|(_, mark, text)| (Some(mark), text)));
-    let idle = points().filter(|point| !point.is_exercised).map(|point| shortened(&point.name)).join(", ");
+    let idle =
+        points().filter(|point| !point.is_exercised).map(|point| shorten(&point.name, MAX_LABEL_CHARS)).join(", ");
     lines.extend((!idle.is_empty()).then(|| (Some(Mark::Ring), "not exercised, so no test:".to_owned())));
     for word in idle.split_whitespace() {
         match lines.last_mut() {

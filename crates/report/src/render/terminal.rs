@@ -1,10 +1,10 @@
 //! Writes a document for a terminal, 100 columns wide.
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 use super::layout::left_aligned_columns;
 use crate::part::{Part, Table};
-use crate::plain_text::one_line;
+use crate::plain_text::{one_line, shorten};
 
 const WIDTH: usize = 100;
 const GAP: &str = "  ";
@@ -42,23 +42,6 @@ fn align(table: &Table) -> String {
         line.iter().zip(&widths).zip(&left_aligned).map(pad).collect::<Vec<_>>().join(GAP).trim_end().to_owned() + "\n"
     };
     lines.iter().map(render).collect()
-}
-
-/// Cuts from the middle, because levels differ at the end.
-fn shorten(text: &str, width: usize) -> String {
-    if text.width() <= width {
-        return text.to_owned();
-    }
-    let end: Vec<char> = fitting(text.chars().rev(), width / 2).collect();
-    fitting(text.chars(), width - 1 - width / 2).chain(['…']).chain(end.into_iter().rev()).collect()
-}
-
-fn fitting(chars: impl Iterator<Item = char>, width: usize) -> impl Iterator<Item = char> {
-    let mut used = 0;
-    chars.take_while(move |c| {
-        used += c.width().unwrap_or(0);
-        used <= width
-    })
 }
 
 fn wrap(text: &str, first_indent: &str, indent: &str) -> String {

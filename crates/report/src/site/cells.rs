@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use pressgauge_stats::Interval;
-use pressgauge_support::{percent, signed_percent, whole_percent};
+use pressgauge_support::{floored_percent, signed_percent, whole_percent};
 
 use super::entrant::{Entrant, RowOfRun};
 use super::measured::BillRow;
@@ -10,7 +10,7 @@ use super::study::{Claim, Measure};
 use crate::Judgement;
 use crate::part::{Cell, Table, Tone};
 use crate::tables::{self, Layout, tone_of};
-use crate::wording::{from_to, relative_change};
+use crate::wording::{from_to, range, relative_change};
 
 pub(super) const CHANGE_OF_BILL: (&str, &str) =
     ("change in the bill", "with prompt caching and fetches, and its 95% interval");
@@ -26,17 +26,9 @@ pub(super) fn change_with_interval(bill: &BillRow) -> Cell {
     change(bill.change).with_note(bill.change_interval.map_or("one conversation".to_owned(), interval))
 }
 
-/// The share is rounded down, so that one broken step is never shown as none.
 pub(super) fn steps_intact(share: Option<f64>) -> Cell {
     let Some(share) = share else { return "-".into() };
-    Cell::from(percent((1000.0 * share).floor() / 1000.0))
-        .toned((share < Judgement::MIN_STEPS_INTACT).then_some(Tone::Bad))
-}
-
-/// Writes the least and the greatest of some shares, or one of them if they read the same.
-pub(super) fn range(shares: impl IntoIterator<Item = f64>, write: fn(f64) -> String) -> Option<String> {
-    let (least, greatest) = shares.into_iter().minmax_by(f64::total_cmp).into_option()?;
-    Some([least, greatest].map(write).iter().dedup().join(" to "))
+    Cell::from(floored_percent(share)).toned((share < Judgement::MIN_STEPS_INTACT).then_some(Tone::Bad))
 }
 
 /// Gives a row's verdict, with its accuracies and the saving or the cost that goes with them.

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use pressgauge_support::{quantity, signed_percent, size, with_commas};
 
-use super::cells::{self, CHANGE_OF_BILL, STEPS_INTACT, range, table_of_rows};
+use super::cells::{self, CHANGE_OF_BILL, STEPS_INTACT, table_of_rows};
 use super::entrant::{Entrant, RowOfRun};
 use super::measured::{BillOnLogs, Judgement, Measured, Speed};
 use super::study::{Claim, Study};
 use super::study_page::how_to_rerun;
 use crate::part::{Cell, Part, Table, Target, Tone};
-use crate::wording::{list, or_dash};
+use crate::wording::{list, or_dash, range};
 use crate::{checks, tables};
 
 /// The path from a compressor's page to the top of the site.

@@ -5,16 +5,16 @@ use itertools::Itertools;
 use pressgauge_support::{percent, quantity, signed_percent, whole_percent};
 
 use super::bill_chart;
-use super::cells::{self, CHANGE_OF_BILL, STEPS_INTACT, range};
+use super::cells::{self, CHANGE_OF_BILL, STEPS_INTACT};
 use super::entrant::Entrant;
 use super::measured::BillOnLogs;
 use super::study::{Logs, Study};
 use crate::part::{Cell, Part, Table, Target};
-use crate::wording::{from_to, list};
+use crate::wording::{from_to, list, range};
 
 /// A peer must save this much more of the bill than ours does, to be said to beat it.
 const LEAST_LEAD: f64 = 0.005;
-const METHOD: &str = "The bills are replays of real agents' logs, priced from their own usage with a model of the provider's cache. \
+const METHOD: &str = "The bills are replays of real agents' logs, priced from their own usage with a simulation of the provider's cache. \
     A level is worth trying if it saves 2% or more, keeps 95% of the steps intact, and changes nothing that a replay cannot judge. \
     Where the logs have several conversations, its whole interval must be a saving too. \
     A replay takes the agent to act the same, so only the answers and the live tasks show whether a model copes.";
