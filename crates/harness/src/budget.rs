@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 use pressgauge_backend::Spending;
 use pressgauge_record::Arm;
 
+/// The noise control gets at most this share of a run's time, so that a short run still has answers to ask again.
+const MOST_FOR_NOISE: f64 = 0.25;
+
 /// One suite, by its place in the run, on one arm or on the baseline.
 pub(crate) type RowKey = (usize, Option<Arm>);
 
@@ -19,6 +22,7 @@ pub(crate) struct Budget {
     rows: RefCell<HashMap<RowKey, RowPace>>,
     /// The number of the baseline's cases that the noise control has yet to ask again.
     noise_cases: Cell<usize>,
+    most_for_noise: Duration,
     has_refused: Cell<bool>,
 }
 
@@ -32,6 +36,7 @@ struct RowPace {
     longest_in_transit: Duration,
     asked: u32,
     in_model: Duration,
+    longest_in_model: Duration,
 }
 
 impl Budget {
@@ -41,12 +46,14 @@ impl Budget {
         lanes: usize,
         noise_cases: usize,
     ) -> Budget {
+        let whole = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())).unwrap_or_default();
         Budget {
             deadline,
             spending,
             lanes: lanes as u32,
             rows: RefCell::default(),
             noise_cases: noise_cases.into(),
+            most_for_noise: whole.mul_f64(MOST_FOR_NOISE),
             has_refused: false.into(),
         }
     }
@@ -65,6 +72,7 @@ impl Budget {
         pace.longest_in_transit = pace.longest_in_transit.max(in_transit / self.lanes);
         pace.asked += u32::from(in_model.is_some());
         pace.in_model += in_model.unwrap_or_default() / self.lanes;
+        pace.longest_in_model = pace.longest_in_model.max(in_model.unwrap_or_default() / self.lanes);
     }
 
     /// The model time that so many more cases of a row would take. It is zero until one has been asked.
@@ -76,9 +84,10 @@ impl Budget {
     pub(crate) fn time_left(&self) -> Duration {
         let Some(deadline) = self.deadline else { return Duration::MAX };
         let rows = self.rows.borrow();
-        let baselines = rows.iter().filter(|((_, arm), _)| arm.is_none());
-        let for_noise = baselines.map(|(_, pace)| pace.model_time_for(self.noise_cases.get())).max();
-        let set_aside = rows.values().map(RowPace::time_for_unplayed).sum::<Duration>() + for_noise.unwrap_or_default();
+        // The noise control passes every cache, so it is as slow as an answer whose prompt had to be read whole.
+        let longest_answer = rows.values().map(|pace| pace.longest_in_model).max().unwrap_or_default();
+        let for_noise = longest_answer.mul_f64(self.noise_cases.get() as f64).min(self.most_for_noise);
+        let set_aside = rows.values().map(RowPace::time_for_unplayed).sum::<Duration>() + for_noise;
         deadline.saturating_duration_since(Instant::now()).saturating_sub(set_aside)
     }
 
@@ -125,5 +134,19 @@ mod tests {
         assert!(budget.allows_more());
         (0..2).for_each(|_| budget.learn((0, None), Duration::from_secs(1), None));
         assert_eq!(budget.rows.borrow()[&(0, None)].time_for_unplayed(), Duration::from_secs(400));
+    }
+
+    /// Gives the minutes that are left of an hour, after one answer of a minute and nine of a second.
+    fn minutes_left_beside_noise(noise_cases: usize) -> u64 {
+        let budget = Budget::new(Some(Instant::now() + Duration::from_secs(3640)), None, 1, noise_cases);
+        for seconds in [60, 1, 1, 1, 1, 1, 1, 1, 1, 1] {
+            budget.learn((0, None), Duration::ZERO, Some(Duration::from_secs(seconds)));
+        }
+        budget.time_left().as_secs() / 60
+    }
+
+    #[test]
+    fn the_noise_control_gets_the_time_of_uncached_answers_and_never_most_of_the_run() {
+        assert_eq!([0, 10, 1000].map(minutes_left_beside_noise), [60, 50, 45]);
     }
 }
