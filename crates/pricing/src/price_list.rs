@@ -89,7 +89,11 @@ impl PriceList {
     pub fn with(overrides: &PriceOverrides) -> Result<PriceList> {
         overrides.check()?;
         let mut list: PriceList = pressgauge_support::parse_toml(include_str!("../prices.toml"), "prices.toml")?;
-        list.models.values_mut().for_each(|tariff| overrides.apply_to(tariff));
+        for (name, tariff) in &mut list.models {
+            // A model is looked for with dashes for its dots, and shown as its provider spells it.
+            tariff.aliases.extend(name.contains('.').then(|| name.replace('.', "-")));
+            overrides.apply_to(tariff);
+        }
         let mut assumed = Tariff::from(list.assumed);
         overrides.apply_to(&mut assumed);
         let Tariff { input, cached_input, output, cache_minimum_tokens, .. } = assumed;

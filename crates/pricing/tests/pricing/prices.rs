@@ -52,6 +52,7 @@ fn dates_and_providers_make_no_other_model_and_nothing_else_makes_the_same() {
         assert_eq!(list.name_of(name), "claude-sonnet-4-5");
     }
     assert_eq!(list.name_of("openai/gpt-4o-2024-08-06"), "gpt-4o");
+    assert_eq!(["gpt-4.1", "azure/gpt-4-1-2025-04-14"].map(|name| list.name_of(name)), ["gpt-4.1"; 2]);
     assert_close(price(&list, "gpt-4o-2024-05-13", usage(1_000_000, 0, 0), None).1, 5.0);
     for name in ["gpt-4o-turbo", "claude-sonnet-4-5-tuned", "ft:gpt-4o:shop", "claude-sonnet-99"] {
         assert_eq!(price(&list, name, usage(1, 0, 0), None).0, Basis::UnknownModel, "{name}");
