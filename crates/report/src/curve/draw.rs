@@ -17,6 +17,8 @@ const HEIGHT_FOR_A_LABEL: u32 = 22;
 const KEY_LINE_HEIGHT: u32 = 20;
 const KEY_LINE_CHARS: usize = 110;
 const TEXT_SIZE: i32 = 15;
+/// The dash of a point's own baseline reaches this far to each side, so that it shows behind the point.
+const DASH_REACH: i32 = 12;
 const MAX_LABEL_CHARS: usize = 45;
 /// Rings nearer to no change than this lie on one another, and only the key names them.
 const NAMED_RING_FROM: f64 = 0.02;
@@ -79,17 +81,25 @@ pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift
     if plot.no_change_at > 0.0 {
         chart.draw_series(LineSeries::new([(plot.no_change_at, -0.03), (plot.no_change_at, 1.03)], GREY))?;
     }
-    for ((_, points), colour) in plot.lines.iter().zip(COLOURS.iter().cycle()) {
-        draw_line(&mut chart, points, colour)?;
+    for (points, colour) in coloured_lines(plot) {
+        draw_line(&mut chart, points, &colour)?;
     }
     let spots = draw_labels(plot, &chart, canvas)?;
     draw_key(plot, &key)?;
     canvas.present().map(|()| spots)
 }
 
+/// There are few colours, so a proxy that was never exercised takes none.
+fn coloured_lines(plot: &Plot) -> impl Iterator<Item = (&[Point], RGBColor)> {
+    let mut colours = COLOURS.into_iter().cycle();
+    plot.lines.iter().map(move |(_, points)| {
+        let colour = points.iter().any(|point| point.is_exercised).then(|| colours.next()).flatten();
+        (points.as_slice(), colour.unwrap_or(GREY))
+    })
+}
+
 fn coloured_points(plot: &Plot) -> impl Iterator<Item = (&Point, RGBColor)> {
-    let lines = plot.lines.iter().zip(COLOURS.into_iter().cycle());
-    lines.flat_map(|((_, points), colour)| {
+    coloured_lines(plot).flat_map(|(points, colour)| {
         points.iter().map(move |point| (point, if point.is_exercised { colour } else { GREY }))
     })
 }
@@ -113,7 +123,8 @@ fn draw_line<B: DrawingBackend>(chart: &mut Chart<'_, B>, points: &[Point], colo
             chart.draw_series(LineSeries::new([(point.across, error.low), (point.across, error.high)], faint))?;
             chart.draw_series([tick(error.low, 4, faint), tick(error.high, 4, faint)])?;
         }
-        chart.draw_series(point.own_baseline.map(|height| tick(height, 8, GREY.stroke_width(3))))?;
+        let dash = darker(if point.is_exercised { *colour } else { GREY }).stroke_width(2);
+        chart.draw_series(point.own_baseline.map(|height| tick(height, DASH_REACH, dash)))?;
         let (radius, style) = if point.is_exercised { (5, colour.filled()) } else { (7, GREY.stroke_width(2)) };
         chart.draw_series([Circle::new(place(point), radius, style)])?;
     }
@@ -155,11 +166,14 @@ fn places_for_labels<B: DrawingBackend>(plot: &Plot, chart: &Chart<'_, B>) -> La
     };
     let points = || coloured_points(plot).map(|(point, _)| point);
     let error_bars = points().filter_map(|point| Some(around(point.across, [point.error?.low, point.error?.high], 2)));
-    let dashes = points().filter_map(|point| Some(around(point.across, [point.own_baseline?; 2], 5)));
+    let dashes = points().filter_map(|point| {
+        let (x, y) = chart.backend_coord(&(point.across, point.own_baseline?));
+        Some([x - DASH_REACH, y - 2, x + DASH_REACH, y + 2])
+    });
     LabelPlaces {
         bounds: [columns.start + 2, rows.start, columns.end, rows.end - 2],
-        taken: points().map(|point| around(point.across, [point.height; 2], 8)).collect(),
-        lines: error_bars.chain(dashes).collect(),
+        taken: points().map(|point| around(point.across, [point.height; 2], 8)).chain(dashes).collect(),
+        lines: error_bars.collect(),
     }
 }
 
@@ -177,7 +191,7 @@ fn key_lines(plot: &Plot) -> Vec<(Option<Mark>, String)> {
         (
             points().any(|point| point.own_baseline.is_some()),
             Mark::Dash,
-            format!("{baseline}, on the cases of the point above or below"),
+            format!("{baseline}, on the cases of the point in its colour, which is to be read against it"),
         ),
     ];
     let shown = entries.into_iter().filter(|(is_used, ..)| *is_used);
@@ -211,7 +225,9 @@ fn draw_key<B: DrawingBackend>(plot: &Plot, area: &DrawingArea<B, Shift>) -> Dra
                 let ends = [(-4, -7), (4, -7), (0, -7), (0, 7), (-4, 7), (4, 7)];
                 area.draw(&PathElement::new(ends.map(|(right, down)| (X + right, y + down)), GREY))?;
             }
-            Some(Mark::Dash) => area.draw(&PathElement::new([(X - 8, y), (X + 8, y)], GREY.stroke_width(3)))?,
+            Some(Mark::Dash) => {
+                area.draw(&PathElement::new([(X - DASH_REACH, y), (X + DASH_REACH, y)], GREY.stroke_width(2)))?
+            }
             Some(Mark::Ring) => area.draw(&Circle::new((X, y), 7, GREY.stroke_width(2)))?,
             None => {}
         }

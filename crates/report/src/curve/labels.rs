@@ -13,7 +13,7 @@ const SIDESTEPS: [i32; 6] = [GAP, 30, 70, 130, 240, 400];
 
 pub(super) struct LabelPlaces {
     pub(super) bounds: Area,
-    /// No label may lie on these, which are the points and the labels so far.
+    /// No label may lie on these, which are the points, their dashes, and the labels so far.
     pub(super) taken: Vec<Area>,
     /// A label keeps off these where it can.
     pub(super) lines: Vec<Area>,

@@ -58,7 +58,12 @@ pub(super) fn plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>
             .filter(|(_, row)| is_agreement || row.figures.agreement().is_none())
             .filter_map(|(place, row)| Some((one_line(&row.arm.proxy), point(place, row, height)?))),
     );
-    lines.iter_mut().for_each(|(_, points)| points.sort_by(|a, b| a.across.total_cmp(&b.across)));
+    for (_, points) in &mut lines {
+        points.sort_by(|a, b| a.across.total_cmp(&b.across));
+        // A dash that lies on the baseline's line would only repeat it.
+        let on_the_line = baseline.map(|paired| paired.baseline);
+        points.iter_mut().filter(|point| point.own_baseline == on_the_line).for_each(|point| point.own_baseline = None);
+    }
     let title = one_line(&format!("{suite}: {subtitle}"));
     Plot {
         title,
