@@ -204,5 +204,7 @@ fn a_run_in_which_nothing_is_solved_says_so_and_recommends_nothing() {
     );
     assert!(ran.stdout.contains("`script`") && !ran.stdout.contains("Recommendation"), "{}", ran.stdout);
     let mut logs = std::fs::read_dir(bench.path("run/logs")).unwrap();
-    assert!(logs.any(|log| std::fs::read_to_string(log.unwrap().path()).unwrap() == "started\n"));
+    let expected =
+        "started\n[pressgauge] The agent exited with status 0.\n[pressgauge] The check exited with status 1.\n";
+    assert!(logs.any(|log| std::fs::read_to_string(log.unwrap().path()).unwrap() == expected));
 }

@@ -11,7 +11,7 @@ mod gateway;
 mod workspace;
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -81,7 +81,9 @@ impl AgentEpisode<'_> {
         let interruption = self.serve(&agent, &mut gateway, lane, &mut played, secrets).await;
         let was_kept_waiting = gateway.has_undelivered_reply() && played.traces().any(StepTrace::was_delayed);
         drop(gateway);
+        let exit = agent.describe_exit();
         agent.terminate(GRACE).await;
+        note_in_log(output, &format!("The agent {}.", exit.as_deref().unwrap_or("was stopped")))?;
 
         let (outcome, ending) = match interruption {
             Some(Interruption::Limit(ending)) => (Outcome::Answered, ending),
@@ -172,18 +174,26 @@ impl AgentEpisode<'_> {
 
     async fn passes_check(&self, workspace: &Workspace<'_>, output: &Path) -> Result<bool> {
         match Child::spawn(workspace.check()?, output) {
-            Ok(check) => Ok(check.succeeds_within(self.task.limits.time).await),
+            Ok(check) => match check.failure_within(self.task.limits.time).await {
+                Some(failure) => note_in_log(output, &format!("The check {failure}.")).map(|()| false),
+                None => Ok(true),
+            },
             // The program may be one that the agent was to write, or one that it has removed.
             Err(_)
                 if self.task.wrapper.is_empty()
                     && self.task.check[0].contains('/')
                     && !self.task.check[0].starts_with(['/', '{']) =>
             {
-                Ok(false)
+                note_in_log(output, "The check could not be started.").map(|()| false)
             }
             Err(error) => Err(error.context("its `check`")),
         }
     }
+}
+
+/// A program that fails often prints nothing, and its exit status is then the only clue.
+fn note_in_log(output: &Path, note: &str) -> Result<()> {
+    Ok(writeln!(File::options().append(true).open(output)?, "[pressgauge] {note}")?)
 }
 
 fn end_of(mut output: File) -> Result<Vec<u8>> {

@@ -82,13 +82,13 @@ impl Child {
         }
     }
 
-    /// Waits for the program to end, and says whether it ended well. One that still runs after `limit` has not.
-    pub async fn succeeds_within(self, limit: Duration) -> bool {
-        let status = self.wait_for_exit(limit).await;
-        if status.is_none() {
+    /// Waits for the program to end, and says in words what went wrong, if anything. It is ended after `limit`.
+    pub async fn failure_within(self, limit: Duration) -> Option<String> {
+        let Some(status) = self.wait_for_exit(limit).await else {
             self.terminate(GRACE).await;
-        }
-        status.is_some_and(|status| status.exit_status() == Some(0))
+            return Some(format!("still ran after {} s", limit.as_secs()));
+        };
+        (status.exit_status() != Some(0)).then(|| in_words(status))
     }
 
     /// Asks the program to end, and gives it `grace` to do so.
