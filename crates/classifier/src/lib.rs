@@ -15,4 +15,4 @@ mod text;
 mod trees;
 
 pub use classifier::{Classifier, KnownQuestion, is_test_question};
-pub use text::plain_words;
+pub use text::{plain_words, stem};

@@ -37,7 +37,8 @@ pub fn plain_words(text: &str) -> Vec<String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
-pub(crate) fn stem(word: &str) -> &str {
+/// Takes a common English ending off a word in lower case.
+pub fn stem(word: &str) -> &str {
     let without = |ending: &str| word.strip_suffix(ending).filter(|rest| rest.len() >= 3);
     ["ing", "ed", "es", "s", "e"].into_iter().find_map(without).unwrap_or(word)
 }

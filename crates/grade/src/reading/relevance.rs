@@ -38,11 +38,7 @@ pub(crate) fn answers_the_question(references: &References, reply: &str) -> bool
 }
 
 fn stems(text: &str) -> HashSet<String> {
-    let stem = |word: &str| {
-        let without = |ending: &str| word.strip_suffix(ending).filter(|rest| rest.len() >= 3);
-        let stem = ["ing", "ed", "es", "s", "e"].into_iter().find_map(without).unwrap_or(word);
-        String::from_iter(stem.chars().take(STEM_LETTERS))
-    };
+    let stem = |word: &str| String::from_iter(pressgauge_classifier::stem(word).chars().take(STEM_LETTERS));
     let telling = words(text).into_iter().filter(|word| FUNCTION_WORDS.split(' ').all(|common| common != word.text));
     telling.map(|word| stem(&word.text)).collect()
 }
