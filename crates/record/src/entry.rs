@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use pressgauge_grade::{AnswerKey, Calibration, Evidence};
+use pressgauge_grade::{AnswerKey, Calibration, Evidence, JudgeTask};
 use pressgauge_pricing::RecordedCall;
 use pressgauge_protocol::{Dialect, Digest};
 use serde::{Deserialize, Serialize};
@@ -110,6 +110,12 @@ impl JudgeRecord {
     /// The judge's J, if it passed its calibration. Only then do its grades decide anything.
     pub fn trusted_j(&self) -> Option<f64> {
         Some(self.calibration.as_ref().ok().filter(|calibration| calibration.passes())?.counts.j()?.0)
+    }
+
+    /// Whether the judge overrules this key's grader. It does so only for the kind of answer that it was calibrated on.
+    pub fn decides_for(&self, key: &AnswerKey) -> bool {
+        let task = if self.compares { JudgeTask::Agreement } else { JudgeTask::Truth };
+        self.trusted_j().is_some() && key.judge_task() == Some(task)
     }
 }
 

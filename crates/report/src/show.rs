@@ -8,7 +8,9 @@ use anyhow::{Result, bail};
 use pressgauge_analysis::Inspection;
 use pressgauge_grade::{Mark, NoAnswer};
 use pressgauge_protocol::{Block, Layer, Reply, Request, compare};
-use pressgauge_record::{Arm, CaseRecord, Entry, Episode, Exchange, JudgeGrade, Purpose, RunReader};
+use pressgauge_record::{
+    Arm, CaseRecord, Entry, Episode, Exchange, JudgeGrade, JudgeRecord, Outcome, Purpose, RunReader,
+};
 use pressgauge_support::quantity;
 use similar::TextDiff;
 
@@ -40,7 +42,7 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
     }
     let (mut cases, mut episodes, mut known) = (Vec::new(), Vec::<Episode>::new(), Vec::new());
     let mut cases_seen: HashMap<String, usize> = HashMap::new();
-    let (mut suites_with_trusted_judge, mut grades) = (Vec::new(), Vec::new());
+    let (mut judges, mut grades) = (Vec::new(), Vec::new());
     run.for_each_entry(|entry| {
         let is_of_meant_case = |episode: &Episode| {
             cases.iter().any(|case: &CaseRecord| (&case.suite, &case.id) == (&episode.suite, &episode.case))
@@ -59,9 +61,7 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
                 episodes.retain(|earlier| (&earlier.suite, &earlier.arm) != (&episode.suite, &episode.arm));
                 episodes.push(episode);
             }
-            Entry::Judge(judge) if !judge.compares && judge.trusted_j().is_some() => {
-                suites_with_trusted_judge.push(judge.suite);
-            }
+            Entry::Judge(judge) => judges.push(judge),
             Entry::Grade(grade) if cases.iter().any(|case| case.id == grade.case) => grades.push(grade),
             _ => {}
         }
@@ -72,15 +72,20 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
         let nearest = pressgauge_support::nearest(id, &known).or(known.first().copied()).unwrap_or_default();
         bail!("{} has no case `{id}`. Did you mean `{nearest}`? cases.parquet lists them all", run.folder().display());
     }
-    grades.retain(|grade| suites_with_trusted_judge.contains(&grade.suite));
     let mut out = String::new();
     for case in &cases {
         let own =
             episodes.iter().filter(|episode| episode.suite == case.suite && episode.arm.as_ref().is_none_or(is_shown));
-        match case.key.as_ref().filter(|key| key.is_live()) {
-            Some(_) => describe_live_task(run, case, own.collect(), length, &mut out)?,
-            None => describe_case(run, case, own, &grades, length, &mut out)?,
+        if case.key.as_ref().is_some_and(|key| key.is_live()) {
+            describe_live_task(run, case, own.collect(), length, &mut out)?;
+            continue;
         }
+        let decides = |judge: &JudgeRecord| {
+            judge.suite == case.suite && case.key.as_ref().is_some_and(|key| judge.decides_for(key))
+        };
+        let counts =
+            |grade: &&JudgeGrade| (&grade.suite, &grade.case) == (&case.suite, &case.id) && judges.iter().any(decides);
+        describe_case(run, case, own, &Vec::from_iter(grades.iter().filter(counts)), length, &mut out)?;
     }
     Ok(printable(&out))
 }
@@ -139,7 +144,7 @@ fn describe_case<'a>(
     run: &RunReader,
     case: &CaseRecord,
     episodes: impl Iterator<Item = &'a Episode>,
-    grades: &[JudgeGrade],
+    grades: &[&JudgeGrade],
     length: Length,
     out: &mut String,
 ) -> Result<()> {
@@ -158,7 +163,9 @@ fn describe_case<'a>(
         writeln!(out, "Expected: {}", key.expected())?;
     }
     for episode in episodes {
-        writeln!(out, "\n== {}: {}", Arm::label(episode.arm.as_ref()), episode.outcome)?;
+        let was_only_replayed = episode.outcome == Outcome::Answered && episode.answer().is_none();
+        let outcome = if was_only_replayed { "not put to a model".to_owned() } else { episode.outcome.to_string() };
+        writeln!(out, "\n== {}: {outcome}", Arm::label(episode.arm.as_ref()))?;
         let mut previous = (body.clone(), sent.clone());
         for (index, exchange) in episode.exchanges().enumerate().filter(|_| episode.arm.is_some()) {
             write!(out, "Exchange {}{}: ", index + 1, if index > 0 { ", against the one before" } else { "" })?;
@@ -179,14 +186,13 @@ fn describe_case<'a>(
     Ok(())
 }
 
-/// Gives the grade that counts in the rows. `grades` are those of judges that have passed their calibration.
-fn mark_in_words(case: &CaseRecord, reply: &Reply, grades: &[JudgeGrade]) -> Option<String> {
+/// Gives the grade that counts in the rows. `grades` are what a judge that decides has said of this case.
+fn mark_in_words(case: &CaseRecord, reply: &Reply, grades: &[&JudgeGrade]) -> Option<String> {
     let Some(key) = case.key.as_ref().filter(|key| !key.compares_with_baseline()) else {
         return NoAnswer::of(reply).map(|_| Mark::NoAnswer.to_string());
     };
-    let is_of_reply =
-        |grade: &&JudgeGrade| (&grade.suite, &grade.case, grade.answer) == (&case.suite, &case.id, reply.digest());
-    Some(match grades.iter().find(is_of_reply) {
+    let answer = reply.digest();
+    Some(match grades.iter().find(|grade| grade.answer == answer) {
         Some(grade) if grade.accepted && !key.is_informative(reply) => {
             format!("{}: the judge finds it true, but it does not take up the question", Mark::Wrong)
         }

@@ -1,7 +1,7 @@
 //! Turns one answer into its grades.
 
 use pressgauge_grade::graders::agreement::normal_form;
-use pressgauge_grade::{AnswerKey, JudgeTask, Mark, NoAnswer, Score};
+use pressgauge_grade::{AnswerKey, Mark, NoAnswer, Score};
 use pressgauge_protocol::{Digest, Reply};
 use pressgauge_record::{Ending, JudgeRecord};
 
@@ -24,16 +24,12 @@ pub(crate) fn grade_live_task(has_model: bool, replies: Digest, result: &mut Epi
 }
 
 impl Grading<'_> {
-    /// Asks the case's grader. What the judge said must be in the result already. It overrules the grader only if the judge
-    /// was calibrated for that kind of answer.
+    /// Asks the case's grader. What the judge said must be in the result already.
     pub(crate) fn grade(&self, answer: &Reply, result: &mut EpisodeResult) {
         let findings = &mut result.findings;
         findings.no_answer = NoAnswer::of(answer);
         let Some(key) = self.key else { return };
-        let is_judge_trusted = self.judge.is_some_and(|judge| {
-            let task = if judge.compares { JudgeTask::Agreement } else { JudgeTask::Truth };
-            judge.trusted_j().is_some() && key.judge_task() == Some(task)
-        });
+        let is_judge_trusted = self.judge.is_some_and(|judge| judge.decides_for(key));
         let score = key.score(answer, self.baseline_answer);
         if key.compares_with_baseline() {
             let is_accepted = score.mark == Mark::Wrong && is_judge_trusted && findings.judged == Some(true);

@@ -22,6 +22,8 @@ fn show_takes_a_level_by_the_name_that_eval_takes() {
     bench.write("keys.jsonl", case(2, 3));
     bench.eval("--suite keys.jsonl --proxy passthrough:default --proxy truncate");
     bench.expect("show run c2 --proxy passthrough:default", 0, "== passthrough: answered");
+    bench.eval_into("bytes", "--no-model --suite keys.jsonl --proxy truncate");
+    bench.expect("show bytes c2", 0, "== baseline: not put to a model");
     bench.expect("show run c2 --proxy truncate:keep-5", 2, "Did you mean `truncate:keep-50`?");
 }
 
