@@ -80,8 +80,9 @@ async fn replay(
     if model.is_some() && arms.iter().all(|arm| control.iter().all(|control| control.arm().proxy != arm.arm().proxy)) {
         arms.extend(control);
     }
-    pressgauge_harness::evaluate(Plan { settings, suites, arms, model, out: out.clone(), ..Plan::default() }, host)
-        .await?;
+    let enclosing_out = Some(subject.out.clone());
+    let run = Plan { settings, suites, arms, model, out: out.clone(), enclosing_out, ..Plan::default() };
+    pressgauge_harness::evaluate(run, host).await?;
     let names = file.suites()?.into_iter().map(|(name, _)| name.to_owned()).collect();
     Ok(Replayed { analysis: pressgauge_report::report(&out)?, measurements: Measurements::open(&out)?, names })
 }

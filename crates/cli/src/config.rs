@@ -122,6 +122,7 @@ pub(crate) fn plan(args: &Eval, host: &Host) -> Result<Plan> {
         "with `all_cases` or retrieval `live` every case is asked; drop that, or drop --budget"
     );
     Ok(Plan {
+        enclosing_out: None,
         model: (!args.no_model).then(|| model(args, config, provider)).transpose()?,
         settings,
         prices,

@@ -33,7 +33,7 @@ pub async fn evaluate(mut plan: Plan, host: &Host) -> Result<()> {
 
     let jobs = jobs::list(&suites, &rounds, plan.shard);
     let journal = RefCell::new(Journal::open(&plan.out, &manifest, &jobs)?);
-    host.cache.progress().note(&journal.borrow().describe_start());
+    host.cache.progress().note(&journal.borrow().describe_start(plan.enclosing_out.as_ref().unwrap_or(&plan.out)));
     if let Some(spending) = &backends.spending {
         spending.keep_in(&plan.out.join(SPENDING))?;
         host.cache.progress().note(&provider_estimate::describe(&plan, &jobs, spending.spent())?);

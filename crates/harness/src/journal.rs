@@ -103,8 +103,8 @@ impl Journal {
     }
 
     /// Tells the user whether the run begins, resumes, or is finished already.
-    pub(crate) fn describe_start(&self) -> String {
-        let folder = self.writer.reader().folder().display();
+    pub(crate) fn describe_start(&self, named_folder: &Path) -> String {
+        let folder = named_folder.display();
         let episodes = || self.recorded.0.iter().flat_map(|episodes| episodes.by_job.iter().flatten());
         match episodes().count() {
             _ if self.is_finished && episodes().all(|episode| !episode.has_model_error) => {

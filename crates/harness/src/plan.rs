@@ -28,6 +28,8 @@ pub struct Plan {
     pub arms: Vec<ArmPlan>,
     pub model: Option<ModelPlan>,
     pub out: PathBuf,
+    /// The folder that the user named, where the run is only one part of what a command keeps there.
+    pub enclosing_out: Option<PathBuf>,
     /// How many episodes are in flight at once. By default there is one for each model server.
     pub lanes: Option<NonZeroUsize>,
     pub shard: Option<Shard>,

@@ -44,7 +44,8 @@ pub(crate) fn reservation(analysis: &Analysis) -> Option<&'static str> {
     let done: u64 = analysis.rows.iter().map(|row| row.cases).sum();
     let planned: usize = manifest.suites_of_planned_rows().map(|suite| suite.cases).sum();
     let rescored = (!manifest.rescored.is_empty()).then_some("rescored after the fact");
-    (done < planned as u64).then_some("unfinished").or(rescored)
+    let partial = if manifest.shard.is_some() { "only one shard" } else { "unfinished" };
+    (done < planned as u64).then_some(partial).or(rescored)
 }
 
 fn plain_finding(analysis: &Analysis) -> String {

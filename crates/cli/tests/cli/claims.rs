@@ -18,6 +18,7 @@ fn grade(bench: &Workbench, plan: &str, words: &str) -> (Option<i32>, Vec<Value>
     bench.write("plan.toml", format!("model = \"reader\"\n{plan}"));
     let ran = bench.run(&format!("claims plan.toml --offline --json --out graded {words}"));
     let grading: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{}", ran.stderr));
+    assert!(!ran.stderr.contains("graded/run"), "only `graded` resumes it: {}", ran.stderr);
     (ran.code, grading["arms"].as_array().unwrap().clone())
 }
 

@@ -24,7 +24,7 @@ fn merged_shards_give_the_rows_of_one_run() {
     bench.expect("verify merged", 0, "is verified");
     bench.expect("report s0 --min-compression 0", 1, "Requirements: not met");
     bench.expect("compare run s0", 0, "the second run lacks, since it is unfinished");
-    assert!(bench.read("s0/report.md").contains("; but the run is unfinished.**"));
+    assert!(bench.read("s0/report.md").contains("; but the run is only one shard.**"));
 }
 
 #[test]
