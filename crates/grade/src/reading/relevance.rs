@@ -11,6 +11,9 @@ const FUNCTION_WORDS: &str = "a about after all also an and any are as at be bec
     does for from had has have he her his how however i if in into is it its may might more most much no not of on only or other \
     our she should so some such than that the their them then there these they this those to up us very was we were what when \
     where which who why will with would you your";
+/// A model that cannot make out a question asks for it again in these words, and a reference may hold one of them by chance.
+const WORDS_OF_ASKING_BACK: &str = "answer ask asking complete context details happy help here incomplete information like mean \
+    need please provide question seems sorry specific unclear";
 /// Words that begin with this many letters alike count as one, as "digest" and "digestive" do.
 const STEM_LETTERS: usize = 6;
 
@@ -39,7 +42,8 @@ pub(crate) fn answers_the_question(references: &References, reply: &str) -> bool
 
 fn stems(text: &str) -> HashSet<String> {
     let stem = |word: &str| String::from_iter(pressgauge_classifier::stem(word).chars().take(STEM_LETTERS));
-    let telling = words(text).into_iter().filter(|word| FUNCTION_WORDS.split(' ').all(|common| common != word.text));
+    let common_words = || FUNCTION_WORDS.split(' ').chain(WORDS_OF_ASKING_BACK.split(' '));
+    let telling = words(text).into_iter().filter(|word| common_words().all(|common| common != word.text));
     telling.map(|word| stem(&word.text)).collect()
 }
 

@@ -29,6 +29,12 @@ fn a_true_reply_about_something_else_is_no_answer_to_the_question() {
 }
 
 #[test]
+fn asking_for_the_question_again_is_no_answer_though_it_shares_a_word_with_a_reference() {
+    let replies = [("Sorry, I need more details. I am here to help.", false), ("They help it to steer.", true)];
+    check("What are a fish's fins for?", &["Fins help it steer."], &["It needs no fins."], &replies);
+}
+
+#[test]
 fn a_bare_yes_an_echo_or_declining_answers_where_a_reference_does_the_same() {
     check(
         "Can pigs swim?",
