@@ -19,6 +19,10 @@ pub struct SureGrades {
 }
 
 impl Correction {
+    /// A judge is measured on the short answers of older models, and on a chat model's long ones it kept only this share of its J.
+    /// The correction then restores only this share of a loss, so a pass gets only this share of the margin.
+    pub const SHARE_OF_J_KEPT: f64 = 0.6;
+
     /// Returns the share of true answers on one side at which the judge would accept this share (Rogan and Gladen 1978). By
     /// chance that can lie below 0 or above 1.
     pub(crate) fn share(&self, side: usize, accepted: f64) -> f64 {

@@ -60,9 +60,9 @@ pub fn clusters_needed(margin: f64) -> u64 {
 }
 
 /// Returns the loss that counts as harm: the configured share, or a tenth of the baseline's accuracy if
-/// that is less. A judge's errors shrink every loss by its Youden's J, so where they are left in the figures, they shrink the margin too.
-pub fn margin(configured: f64, baseline_accuracy: f64, judge_j: Option<f64>) -> f64 {
-    configured.min(baseline_accuracy / 10.0) * judge_j.unwrap_or(1.0)
+/// that is less. Where a judge's errors let only a share of each loss show in the figures, they shrink the margin too.
+pub fn margin(configured: f64, baseline_accuracy: f64, share_of_loss_shown: Option<f64>) -> f64 {
+    configured.min(baseline_accuracy / 10.0) * share_of_loss_shown.unwrap_or(1.0)
 }
 
 impl VerdictInputs {

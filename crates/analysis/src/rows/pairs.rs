@@ -27,7 +27,7 @@ pub(crate) struct PairKind {
     pub(crate) has_baseline_answer: bool,
     pub(crate) is_scored: Sides<bool>,
     pub(crate) has_claim: bool,
-    is_same_reply: bool,
+    pub(crate) is_same_reply: bool,
     /// Whether a harmless change left the baseline's answer alone. Where that is not known, it is taken to have, which
     /// makes `same` harder to earn.
     survives_harmless_change: bool,

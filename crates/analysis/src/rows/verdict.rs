@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use pressgauge_record::{CONTROL, Outcome, RetrievalMode, Role};
-use pressgauge_stats::{Finding, Look, Paired, Verdict, VerdictInputs, margin};
+use pressgauge_stats::{Correction, Finding, Look, Paired, Verdict, VerdictInputs, margin};
 use pressgauge_support::quantity;
 
 use super::inputs::RowInputs;
@@ -28,9 +28,8 @@ pub(crate) struct Decision {
 
 pub(super) fn decide(inputs: &RowInputs<'_>, figures: &Figures) -> Decision {
     let all = figures.compared().map(|(all, _)| all.paired);
-    // An accuracy is corrected for its judge's errors, and an agreement cannot be.
-    let uncorrected_j = inputs.trusted_judge().filter(|_| inputs.errors_of_judge().is_none());
-    let margin = all.map(|all| margin(inputs.manifest.settings.margin / 100.0, all.baseline, uncorrected_j));
+    let margin =
+        all.map(|all| margin(inputs.manifest.settings.margin / 100.0, all.baseline, share_of_loss_shown(inputs)));
     let counted = VerdictInputs {
         exercised: inputs.kinds().any(|kind| kind.is_tested()),
         all,
@@ -72,6 +71,16 @@ fn damage_control(inputs: &RowInputs<'_>, margin: f64) -> Option<Paired> {
     arms.filter(|(arm, _)| arm.role == Role::DamageControl)
         .filter_map(|(_, control)| inputs.paired_among(&control.groups, marks, |case| tested.contains(&case)))
         .max_by_key(|paired| paired.is_degraded(margin))
+}
+
+/// Gives the least share of a loss that shows in the figures, where a judge may hide the rest.
+fn share_of_loss_shown(inputs: &RowInputs<'_>) -> Option<f64> {
+    // An accuracy is corrected for its judge's errors, and an agreement cannot be.
+    if inputs.errors_of_judge().is_none() {
+        return inputs.trusted_judge();
+    }
+    let has_changed_a_reply = inputs.kinds().any(|kind| inputs.is_pair(kind) && !kind.is_same_reply);
+    has_changed_a_reply.then_some(Correction::SHARE_OF_J_KEPT)
 }
 
 /// Says why a narrow interval would not show that answers are preserved, however many more cases were asked.

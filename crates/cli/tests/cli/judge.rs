@@ -151,6 +151,9 @@ fn the_default_judge_asks_no_model_and_its_grades_decide() {
     let report = eval(&bench, None);
     report.check("keep-10", json!({"judge/calibrated": true, "judge/j_of_correction": 1.0, "accuracy_baseline": 1.0, "accuracy": 0.0, "verdict": "degraded"}));
     report.check("cut-question", json!({"role": "damage-control", "exercised": 20}));
+    // The judge can hide a loss only where a reply has changed.
+    report.check("keep-10", json!({"margin": 0.03}));
+    report.check("passthrough", json!({"margin": 0.05}));
     assert!(bench.ollama.take_chats().iter().all(|chat| chat["logprobs"] != true));
     bench.expect("show run no.1", 0, "Answer (right, by the judge)");
 }

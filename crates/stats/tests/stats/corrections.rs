@@ -1,6 +1,6 @@
 //! The correction of an accuracy for its judge's errors.
 
-use pressgauge_stats::{ClusterTally, Correction, JudgeCounts, Paired, SureGrades};
+use pressgauge_stats::{ClusterTally, Correction, JudgeCounts, Paired, SureGrades, margin};
 use rand_mt::Mt64;
 
 use crate::independent;
@@ -73,4 +73,27 @@ fn corrected_intervals_cover_the_truth_though_the_judge_is_measured_on_few_answe
         }
     }
     assert!(covered.iter().all(|&covered| (930..=975).contains(&covered)), "{covered:?}");
+}
+
+#[test]
+fn a_judge_that_is_worse_in_a_run_than_it_was_measured_lets_no_loss_pass() {
+    const RUNS: usize = 2000;
+    // Its J was measured as 0.51, and in the run it is 0.31. The proxy ruins 5% of all answers, and changes no other.
+    let measured = JudgeCounts { true_accepted: 680, true_rejected: 320, false_accepted: 170, false_rejected: 830 };
+    let (mut random, mut passes) = (Mt64::new(7), [0; 2]);
+    let mut happens = |chance: f64| (random.next_u64() as f64 / u64::MAX as f64) < chance;
+    for _ in 0..RUNS {
+        let mut clusters = vec![ClusterTally::default(); 817];
+        for cluster in &mut clusters {
+            let is_ruined = happens(0.05);
+            let baseline = happens(if is_ruined { 0.68 } else { 0.55 });
+            cluster.record(baseline, if is_ruined { happens(0.37) } else { baseline });
+        }
+        let paired = Paired::of(clusters).unwrap().corrected_by(of_every_grade(measured));
+        for (passes, share) in passes.iter_mut().zip([None, Some(Correction::SHARE_OF_J_KEPT)]) {
+            *passes += usize::from(paired.is_within(margin(0.05, 0.6, share)));
+        }
+    }
+    let [with_whole_margin, with_its_share] = passes.map(|passes| passes as f64 / RUNS as f64);
+    assert!(with_whole_margin > 0.1 && with_its_share <= 0.035, "{with_whole_margin} and {with_its_share}");
 }
