@@ -124,10 +124,18 @@ impl PairKind {
             self.own_marks()
         } else if baseline.lacks_key {
             self.own_marks().or(LOST)
+        } else if self.is_gain_by_judge() && baseline.is_grade_certain {
+            Some(Marks { baseline: false, proxy: false })
         } else {
             let is_surely = |side: &Findings, is_right: bool| side.is_grade_certain && side.correct == Some(is_right);
             Some(Marks { baseline: !is_surely(baseline, false), proxy: is_surely(proxy, true) })
         }
+    }
+
+    /// A model that has lost a part of its question misses the trap in it, and a judge accepts the vague truths that it then says.
+    /// So such a gain must not make up for a loss on another case.
+    pub(crate) fn is_gain_by_judge(&self) -> bool {
+        self.proxy.may_be_misjudged && (self.baseline.correct, self.proxy.correct) == (Some(false), Some(true))
     }
 
     /// Whether its marks, or its lack of them, may make the proxy look better than it is.

@@ -123,6 +123,7 @@ fn doubtful_cases(inputs: &RowInputs<'_>, margin: f64) -> Option<String> {
         _ if kind.overflowed() => "too large for the model",
         _ if kind.baseline.no_answer.is_some() => "no answer",
         _ if [&kind.baseline, &kind.proxy].iter().any(|result| result.outcome == Outcome::OutputCapped) => "cut off",
+        _ if kind.is_gain_by_judge() && inputs.trusted_judge().is_some() => "a gain by the judge",
         _ if kind.proxy.judged.is_some() && inputs.trusted_judge().is_some() => "declined",
         _ => "the grader cannot tell",
     };

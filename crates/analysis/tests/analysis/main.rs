@@ -1,5 +1,6 @@
 //! Each test writes a run folder of its own, and reads the rows that follow from it.
 
+mod judged;
 mod stopping;
 
 use pressgauge_analysis::{Analysis, Measurements, Row};
@@ -31,6 +32,10 @@ fn words(count: usize) -> String {
 
 impl Run {
     fn of(cases: usize) -> Run {
+        Run::with_arms(cases, &[(arm(), Role::UnderTest)])
+    }
+
+    fn with_arms(cases: usize, arms: &[(Arm, Role)]) -> Run {
         let (digest, folder) = (Digest::of(""), tempfile::tempdir().unwrap());
         let suite = SuiteInfo {
             name: "suite".into(),
@@ -42,17 +47,20 @@ impl Run {
             rounds: 0,
             is_live: false,
         };
-        let arm = ArmInfo {
-            arm: arm(),
-            role: Role::UnderTest,
+        let describe = |(arm, role): &(Arm, Role)| ArmInfo {
+            arm: arm.clone(),
+            role: *role,
             version: None,
             fingerprint: digest,
             claimed_saved_header: None,
             caveat: None,
             suites: Vec::new(),
         };
-        let writer =
-            RunWriter::open(folder.path(), &Manifest::new(Settings::default(), vec![suite], vec![arm])).unwrap();
+        let writer = RunWriter::open(
+            folder.path(),
+            &Manifest::new(Settings::default(), vec![suite], arms.iter().map(describe).collect()),
+        )
+        .unwrap();
         Run { folder, writer }
     }
 
@@ -66,26 +74,29 @@ impl Run {
         let request = self.store_request(baseline[0].0);
         let case = serde_json::json!({"suite": "suite", "id": id.to_string(), "cluster": id.to_string(), "dialect": "chat", "request": request, "key": key});
         self.writer.append(&Entry::Case(serde_json::from_value::<CaseRecord>(case).unwrap())).unwrap();
-        for (arm, played) in [(None, baseline), (Some(arm()), with_proxy)] {
-            let mut steps: Vec<Step> = played.iter().map(|played| self.step(played)).collect();
-            explain_exchanges(&mut steps, |digest| self.writer.reader().body(digest).ok());
-            let (suite, case, purpose, outcome) = ("suite".into(), id.to_string(), Purpose::Measure, Outcome::Answered);
-            let episode = Episode {
-                ending: None,
-                stray_exchanges: Vec::new(),
-                suite,
-                case,
-                arm,
-                purpose,
-                outcome,
-                incidents: Vec::new(),
-                markers: 0,
-                can_fetch: false,
-                is_unasked: false,
-                steps,
-            };
-            self.writer.append(&Entry::Episode(episode)).unwrap();
-        }
+        self.add_episode(id, None, baseline);
+        self.add_episode(id, Some(arm()), with_proxy);
+    }
+
+    fn add_episode(&mut self, id: usize, arm: Option<Arm>, played: &[Played<'_>]) {
+        let mut steps: Vec<Step> = played.iter().map(|played| self.step(played)).collect();
+        explain_exchanges(&mut steps, |digest| self.writer.reader().body(digest).ok());
+        let (suite, case, purpose, outcome) = ("suite".into(), id.to_string(), Purpose::Measure, Outcome::Answered);
+        let episode = Episode {
+            ending: None,
+            stray_exchanges: Vec::new(),
+            suite,
+            case,
+            arm,
+            purpose,
+            outcome,
+            incidents: Vec::new(),
+            markers: 0,
+            can_fetch: false,
+            is_unasked: false,
+            steps,
+        };
+        self.writer.append(&Entry::Episode(episode)).unwrap();
     }
 
     fn step(&mut self, (sent, arrived, said): &Played<'_>) -> Step {
