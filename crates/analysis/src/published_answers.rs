@@ -1,6 +1,6 @@
 //! The answers of a published run, without the text of their cases. Whoever has the suite can score them again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -53,6 +53,10 @@ pub struct Rescored {
     pub answers: usize,
     /// The suite and the case of each answer whose score has changed.
     pub changed: Vec<String>,
+    /// The number of scores for which no answer is published, such as those of a private suite.
+    pub without_answer: usize,
+    /// The number of answers that a judge has graded. Its grades are not checked.
+    pub judged: usize,
 }
 
 impl KnownCases {
@@ -98,6 +102,15 @@ impl PublishedAnswers {
     pub fn rescore(&self, measured: &mut Measurements, known: &KnownCases) -> Result<Rescored> {
         const DAMAGED: &str = "the answers do not fit the measurements; restore them, or publish the run again";
         let mut rescored = Rescored::default();
+        let published = HashSet::<_>::from_iter(self.cases.iter().map(|case| (case.suite, case.index)));
+        ensure!(published.len() == self.cases.len(), DAMAGED);
+        for (suite, results) in measured.suites.iter().enumerate().filter(|(suite, _)| self.covers(*suite)) {
+            let has_score = |index: usize| scored_results(results, index).iter().any(Option::is_some);
+            ensure!(
+                (0..results.cases.len()).all(|index| published.contains(&(suite, index)) == has_score(index)),
+                DAMAGED
+            );
+        }
         for &AnswersToCase { suite, index, ref answers } in &self.cases {
             let results = measured.suites.get_mut(suite).context(DAMAGED)?;
             let facts = results.cases.get(index).context(DAMAGED)?;
@@ -120,21 +133,31 @@ impl PublishedAnswers {
                 // What the grader took from the answer may be a quote.
                 result.score.iter_mut().for_each(|score| score.extracted = None);
                 rescored.answers += 1;
+                rescored.judged += usize::from(result.findings.judged.is_some());
                 rescored
                     .changed
                     .extend((before != (result.findings.clone(), result.score.clone())).then(|| name.clone()));
             }
         }
+        let scores = measured.suites.iter().map(|results| {
+            let all = results.measured.iter().flat_map(|(_, results)| results).flatten();
+            all.chain(results.repeated.values()).filter(|result| result.score.is_some()).count()
+        });
+        rescored.without_answer = scores.sum::<usize>().checked_sub(rescored.answers).context(DAMAGED)?;
         Ok(rescored)
     }
 }
 
-/// Gives the answers to one case, if any was scored by its key.
-fn answers_to(run: &RunReader, results: &SuiteResults, index: usize) -> Result<Option<Vec<Option<CutAnswer>>>> {
+/// Gives those results of one case that were scored by its key, in the order of its published answers.
+fn scored_results(results: &SuiteResults, index: usize) -> Vec<Option<&EpisodeResult>> {
     let measured = results.measured.iter().map(|(_, results)| results[index].as_ref());
     let all = measured.chain([results.repeated.get(&index)]);
-    let scored =
-        Vec::from_iter(all.map(|result| result.filter(|result| result.score.is_some() && !result.findings.is_live)));
+    all.map(|result| result.filter(|result| result.score.is_some() && !result.findings.is_live)).collect()
+}
+
+/// Gives the answers to one case, if any was scored by its key.
+fn answers_to(run: &RunReader, results: &SuiteResults, index: usize) -> Result<Option<Vec<Option<CutAnswer>>>> {
+    let scored = scored_results(results, index);
     let Some(first) = scored.iter().flatten().next() else { return Ok(None) };
     let case = run.case_at(first.places[0])?;
     let key = case.key.context("a case has a score and no key")?;

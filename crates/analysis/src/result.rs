@@ -120,6 +120,9 @@ pub struct Findings {
     /// Whether that grade is sure enough to rest a pass on.
     #[serde(default)]
     pub is_grade_certain: bool,
+    /// The number of answers among which the model had to choose, if the question lists them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) number_of_choices: Option<usize>,
     /// Says why the reply is no answer, if it was cut off, empty or refused before it gave one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub no_answer: Option<NoAnswer>,
@@ -207,6 +210,7 @@ impl Findings {
             may_be_misjudged: false,
             correct: None,
             is_grade_certain: false,
+            number_of_choices: None,
             no_answer: None,
             agrees: None,
             ending: None,

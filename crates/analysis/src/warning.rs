@@ -34,6 +34,7 @@ pub enum WarningKind {
     RewritesHistory,
     LeavesControlAlone,
     AdditionsChangedAccuracy,
+    GainByJudge,
     ProxyCaveat,
     // These say what limits the measurement.
     SuiteCaveat,

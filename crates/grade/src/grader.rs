@@ -29,6 +29,11 @@ pub trait Grader: Debug + Send + Sync {
         false
     }
 
+    /// The number of answers that the question offers, if a model could be right by guessing among them.
+    fn number_of_choices(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether a tool call can be the right answer.
     fn accepts_calls(&self) -> bool {
         false

@@ -40,19 +40,14 @@ struct RowPace {
 }
 
 impl Budget {
-    pub(crate) fn new(
-        deadline: Option<Instant>,
-        spending: Option<Arc<Spending>>,
-        lanes: usize,
-        noise_cases: usize,
-    ) -> Budget {
+    pub(crate) fn new(deadline: Option<Instant>, spending: Option<Arc<Spending>>, lanes: usize) -> Budget {
         let whole = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())).unwrap_or_default();
         Budget {
             deadline,
             spending,
             lanes: lanes as u32,
             rows: RefCell::default(),
-            noise_cases: noise_cases.into(),
+            noise_cases: Cell::default(),
             most_for_noise: whole.mul_f64(MOST_FOR_NOISE),
             has_refused: false.into(),
         }
@@ -60,6 +55,10 @@ impl Budget {
 
     pub(crate) fn expect(&self, row: RowKey, unplayed: usize) {
         self.rows.borrow_mut().entry(row).or_default().unplayed = unplayed;
+    }
+
+    pub(crate) fn set_time_aside_for_noise(&self, cases: usize) {
+        self.noise_cases.set(cases);
     }
 
     /// Takes note of an episode. It has a time `in_model` only if the model was asked.
@@ -105,10 +104,6 @@ impl Budget {
     pub(crate) fn is_out_of_money(&self) -> bool {
         self.spending.as_ref().is_some_and(|spending| spending.stop().is_some())
     }
-
-    pub(crate) fn release_time_for_noise(&self) {
-        self.noise_cases.set(0);
-    }
 }
 
 impl RowPace {
@@ -128,7 +123,7 @@ mod tests {
 
     #[test]
     fn one_slow_case_does_not_use_up_the_budget_for_all_the_others() {
-        let budget = Budget::new(Some(Instant::now() + Duration::from_secs(3600)), None, 1, 0);
+        let budget = Budget::new(Some(Instant::now() + Duration::from_secs(3600)), None, 1);
         budget.expect((0, None), 403);
         budget.learn((0, None), Duration::from_secs(60), None);
         assert!(budget.allows_more());
@@ -138,7 +133,8 @@ mod tests {
 
     /// Gives the minutes that are left of an hour, after one answer of a minute and nine of a second.
     fn minutes_left_beside_noise(noise_cases: usize) -> u64 {
-        let budget = Budget::new(Some(Instant::now() + Duration::from_secs(3640)), None, 1, noise_cases);
+        let budget = Budget::new(Some(Instant::now() + Duration::from_secs(3640)), None, 1);
+        budget.set_time_aside_for_noise(noise_cases);
         for seconds in [60, 1, 1, 1, 1, 1, 1, 1, 1, 1] {
             budget.learn((0, None), Duration::ZERO, Some(Duration::from_secs(seconds)));
         }

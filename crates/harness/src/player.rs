@@ -66,8 +66,7 @@ impl<'a> Player<'a> {
         spending: Option<Arc<Spending>>,
         journal: &'a RefCell<Journal>,
     ) -> Player<'a> {
-        let budget =
-            Budget::new(plan.deadline.filter(|_| !backends.is_empty()), spending, plan.lanes(), plan.settings.noise);
+        let budget = Budget::new(plan.deadline.filter(|_| !backends.is_empty()), spending, plan.lanes());
         let model_errors = vec![Cell::new(0); plan.servers()];
         Player {
             host,

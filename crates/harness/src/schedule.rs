@@ -232,14 +232,18 @@ impl<'a> Schedule<'a> {
     }
 
     async fn ask_again_for_noise(&mut self) -> Result<()> {
-        self.player.budget.release_time_for_noise();
-        let fits = |job: &Job<'_>| self.player.done(job, BASELINE).is_none_or(|episode| !episode.overflowed);
-        let jobs = jobs::draw_for_noise(self.jobs, self.suites, self.rounds, self.player.plan, fits);
+        self.player.budget.set_time_aside_for_noise(0);
+        let jobs = self.jobs_for_noise();
         let is_new = |job: &&Job<'_>| {
             self.player.journal.borrow().tried(job, None, Purpose::Measure).is_none_or(|tried| tried.is_unasked)
         };
         self.player.play_all(&mut self.direct, jobs.iter().copied().filter(is_new), BASELINE).await?;
         self.play_control("Asking again", Purpose::Noise, jobs).await
+    }
+
+    fn jobs_for_noise(&self) -> Vec<&'a Job<'a>> {
+        let fits = |job: &Job<'_>| self.player.done(job, BASELINE).is_none_or(|episode| !episode.overflowed);
+        jobs::draw_for_noise(self.jobs, self.suites, self.rounds, self.player.plan, fits)
     }
 
     /// Plays the baseline of those jobs again that have an answer.
@@ -338,7 +342,12 @@ impl<'a> Schedule<'a> {
     }
 
     fn tell_budget_what_is_left(&self) {
-        for (place, suite) in self.suites.iter().enumerate().filter(|_| self.player.plan.deadline.is_some()) {
+        if self.player.plan.deadline.is_none() {
+            return;
+        }
+        let not_asked_again = self.player.pending(self.jobs_for_noise(), Pass { purpose: Purpose::Noise, ..BASELINE });
+        self.player.budget.set_time_aside_for_noise(not_asked_again.len());
+        for (place, suite) in self.suites.iter().enumerate() {
             let arms = self.player.plan.arms.iter().filter(|plan| plan.plays(&suite.name)).map(|plan| Some(plan.arm()));
             for arm in arms.chain([None]) {
                 let pass = Pass { arm: arm.as_ref(), demand: Demand::Nothing, ..BASELINE };

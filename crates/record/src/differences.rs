@@ -17,7 +17,7 @@ fn collect(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
     match (old, new) {
         _ if old == new => {}
         _ if path.ends_with(".fingerprint") => found.push(format!(
-            "the spec or the program of {} has changed",
+            "the spec or the program of {} has changed, or a script that lies beside that program",
             path.trim_start_matches("arms.").trim_end_matches(".fingerprint")
         )),
         _ if path.ends_with(".digest") => {

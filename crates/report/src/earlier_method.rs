@@ -32,6 +32,7 @@ const FROM_GRADES: [&str; 19] = [
     "tested",
     "verdict",
 ];
+const COUNTS_OF_GRADES: [&str; 2] = ["cannot_tell", "no_answer"];
 /// These fields of a row follow from the way in which prompts are priced.
 const FROM_PRICES: [&str; 3] = ["cost", "conversation", "warnings"];
 const WORDING: [&str; 2] = ["reason", "warnings"];
@@ -49,6 +50,8 @@ const COUNTED_ANEW: [&str; 9] = [
     "\"shell_call",
     "\"tool_search_output\"",
 ];
+/// Replies to cases with these kinds of key are read otherwise now.
+const GRADED_ANEW: [&str; 2] = ["choice", "final-number"];
 
 /// Puts the `derived` value of each such figure into `stored`, and returns the names of those that differed.
 pub(crate) fn take_over_changed_figures(
@@ -59,9 +62,12 @@ pub(crate) fn take_over_changed_figures(
     // A published run keeps its counts and grades. A run folder is counted and graded anew.
     let is_measured_anew = !pressgauge_record::is_published(folder);
     let was_scored_otherwise = stored["method"].as_u64().unwrap_or(1) < u64::from(SCORING_METHOD);
-    let recounted_suites =
-        if is_measured_anew && was_scored_otherwise { suites_counted_anew(folder)? } else { HashSet::new() };
-    let has_corrected_row = derived["rows"].as_array().into_iter().flatten().any(is_corrected_for_judge);
+    let changed = if is_measured_anew { ChangedSuites::of(folder)? } else { ChangedSuites::default() };
+    let is_among =
+        |suites: &HashSet<String>, row: &Value| row["suite"].as_str().is_some_and(|suite| suites.contains(suite));
+    let has_other_grades = |row: &Value| is_corrected_for_judge(row) || is_among(&changed.graded_anew, row);
+    let may_have_other_verdict =
+        derived["rows"].as_array().into_iter().flatten().any(|row| has_other_grades(row) || is_withheld(row));
     let mut excused = BTreeSet::new();
     if is_measured_anew && stored.get("method").is_some() {
         stored["method"].clone_from(&derived["method"]);
@@ -75,16 +81,20 @@ pub(crate) fn take_over_changed_figures(
         }
     };
     for (stored, derived) in list_in(stored, "rows").zip(derived["rows"].as_array().into_iter().flatten()) {
-        let is_recounted = derived["suite"].as_str().is_some_and(|suite| recounted_suites.contains(suite))
-            || !derived["outcomes"]["invalid-request"].is_null();
-        let is_withheld = derived["reason"].as_str().is_some_and(|reason| reason.starts_with(PASS_WITHHELD));
-        let is_corrected = is_corrected_for_judge(derived);
+        let is_recounted =
+            is_among(&changed.counted_anew, derived) || !derived["outcomes"]["invalid-request"].is_null();
         take_over(stored, derived, &|name| {
-            if is_corrected && (FROM_GRADES.contains(&name) || WORDING.contains(&name)) {
+            if has_other_grades(derived) && [&FROM_GRADES[..], &WORDING, &COUNTS_OF_GRADES].concat().contains(&name) {
+                return true;
+            }
+            if is_withheld(derived) && ["verdict", "reason"].contains(&name) {
+                return true;
+            }
+            // The warning on replies that say nothing tells how those of the baseline count.
+            if name == "warnings" && derived["no_answer"]["baseline"].as_u64() > Some(0) {
                 return true;
             }
             let follows_from_scoring = WORDING.contains(&name)
-                || (name == "verdict" && is_withheld)
                 || (is_measured_anew && FROM_GRADES.contains(&name))
                 || (is_recounted && !NAMING.contains(&name));
             (was_scored_otherwise && follows_from_scoring) || (is_measured_anew && FROM_PRICES.contains(&name))
@@ -95,11 +105,13 @@ pub(crate) fn take_over_changed_figures(
     {
         take_over(stored, derived, &|name| {
             let is_advice = ["advice", "level", "stop"].contains(&name);
-            (is_advice && (was_scored_otherwise || is_measured_anew || has_corrected_row))
+            (is_advice && (was_scored_otherwise || is_measured_anew || may_have_other_verdict))
                 || (name == "levels" && is_measured_anew)
         });
     }
-    if let Some(noise) = stored.get_mut("noise").filter(|_| is_measured_anew && was_scored_otherwise) {
+    if let Some(noise) =
+        stored.get_mut("noise").filter(|_| is_measured_anew && (was_scored_otherwise || may_have_other_verdict))
+    {
         take_over(noise, &derived["noise"], &|name| name == "scores_changed");
     }
     Ok(excused)
@@ -110,19 +122,37 @@ fn is_corrected_for_judge(row: &Value) -> bool {
     !row["judge"]["j_of_correction"].is_null()
 }
 
+/// Each method has added to what blocks a pass.
+fn is_withheld(row: &Value) -> bool {
+    row["reason"].as_str().is_some_and(|reason| reason.starts_with(PASS_WITHHELD))
+}
+
 fn list_in<'a>(summary: &'a mut Value, field: &str) -> impl Iterator<Item = &'a mut Value> {
     summary.get_mut(field).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
-fn suites_counted_anew(folder: &Path) -> Result<HashSet<String>> {
-    let (run, mut suites) = (RunReader::open(folder)?, HashSet::new());
-    run.for_each_entry(|entry| {
-        if let Entry::Case(case) = entry {
-            let body = run.body(case.request)?;
+/// The names of a run's suites that have a case which a change of method reaches.
+#[derive(Default)]
+struct ChangedSuites {
+    counted_anew: HashSet<String>,
+    graded_anew: HashSet<String>,
+}
+
+impl ChangedSuites {
+    fn of(folder: &Path) -> Result<ChangedSuites> {
+        let (run, mut changed) = (RunReader::open(folder)?, ChangedSuites::default());
+        run.for_each_entry(|entry| {
+            let Entry::Case(case) = entry else { return Ok(()) };
+            let (body, key) = (run.body(case.request)?, serde_json::to_value(&case.key)?);
             let text = String::from_utf8_lossy(&body);
-            suites.extend(COUNTED_ANEW.iter().any(|name| text.contains(name)).then_some(case.suite));
-        }
-        Ok(())
-    })?;
-    Ok(suites)
+            if COUNTED_ANEW.iter().any(|name| text.contains(name)) {
+                changed.counted_anew.insert(case.suite.clone());
+            }
+            if GRADED_ANEW.iter().any(|kind| key["kind"] == *kind) {
+                changed.graded_anew.insert(case.suite);
+            }
+            Ok(())
+        })?;
+        Ok(changed)
+    }
 }

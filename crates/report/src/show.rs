@@ -83,8 +83,8 @@ pub fn show(run: &RunReader, id: &str, arm: Option<&str>, length: Length) -> Res
         let decides = |judge: &JudgeRecord| {
             judge.suite == case.suite && case.key.as_ref().is_some_and(|key| judge.decides_for(key))
         };
-        let counts =
-            |grade: &&JudgeGrade| (&grade.suite, &grade.case) == (&case.suite, &case.id) && judges.iter().any(decides);
+        let is_judged = judges.iter().any(decides);
+        let counts = |grade: &&JudgeGrade| is_judged && (&grade.suite, &grade.case) == (&case.suite, &case.id);
         describe_case(run, case, own, &Vec::from_iter(grades.iter().filter(counts)), length, &mut out)?;
     }
     Ok(printable(&out))

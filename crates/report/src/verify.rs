@@ -15,6 +15,9 @@ use crate::derived::{ANSWERS, Files, PUBLISHED_SOURCES, RECORD, ReportInputs, SU
 use crate::{earlier_method, frames, site};
 use pressgauge_support::with_commas;
 
+/// This stands among what is unchecked until the published answers have been scored again.
+pub const SCORES_NOT_CHECKED: &str = "The scores of the published answers. Add --rescore to check them.";
+
 #[derive(Debug, Default)]
 pub struct Verification {
     pub checked: Vec<String>,
@@ -77,6 +80,7 @@ impl Verification {
             self.record(folder)?;
         } else {
             self.unchecked.push(describe_missing_texts(folder));
+            self.unchecked.extend(folder.join(ANSWERS).exists().then(|| SCORES_NOT_CHECKED.to_owned()));
         }
         self.unchecked.push(
             "That the model gave these answers. Repeat the run, and pair the two with `pressgauge compare`.".to_owned(),
@@ -187,8 +191,7 @@ fn is_from_earlier_version(summary: &Value, began_with: &str, has_checksums: boo
 
 fn describe_missing_texts(folder: &Path) -> String {
     if folder.join(ANSWERS).exists() {
-        return "The token count of each case, since the requests are not here. With --rescore, its score is checked."
-            .to_owned();
+        return "The token count of each case, since the requests are not here.".to_owned();
     }
     let texts = if folder.join(TEXTS).exists() { " Its texts may be abridged, and are not counted again." } else { "" };
     format!("The token count and the score of each case, since the requests and answers are not here.{texts}")

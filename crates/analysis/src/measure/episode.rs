@@ -192,6 +192,7 @@ impl<'a> CaseMeter<'a> {
                 may_be_misjudged: false,
                 correct: None,
                 is_grade_certain: false,
+                number_of_choices: None,
                 no_answer: None,
                 agrees: None,
             },

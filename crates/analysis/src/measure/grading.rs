@@ -37,12 +37,13 @@ impl Grading<'_> {
             result.normal_answer = Some(Digest::of(normal_form(answer)));
             return;
         }
+        findings.number_of_choices = key.number_of_choices();
         if score.mark != Mark::NoAnswer {
             findings.no_answer = None;
         }
         // Without this, a proxy that ruins the question would gain: the model then says true things about something else.
         let evades = is_judge_trusted && !key.is_informative(answer);
-        findings.may_be_misjudged &= !evades;
+        findings.may_be_misjudged &= is_judge_trusted && !evades;
         findings.correct = match is_judge_trusted {
             true => findings.judged.map(|is_true| is_true && !evades),
             false => score.mark.is_right(),

@@ -1,5 +1,6 @@
 //! A case on an arm beside the same case on the baseline, and how such a pair counts.
 
+use pressgauge_grade::NoAnswer;
 use pressgauge_protocol::Layer;
 use pressgauge_record::Outcome;
 
@@ -108,7 +109,9 @@ impl PairKind {
 
     /// Gives the marks as they would be if all that is not known went against the proxy. A pass must hold on these too.
     ///
-    /// A case has none if it says nothing either way: both replies say nothing, or they are one reply that cannot be graded.
+    /// A case has none if it says nothing either way: both replies say nothing, or they are one reply that cannot be graded. Nor has
+    /// it if the baseline's reply alone is cut off or empty. A proxy after which the model is briefer would gain on all those cases, and that
+    /// must not make up for what the model no longer knows.
     pub(crate) fn least_favourable_marks(&self) -> Option<Marks> {
         const LOST: Option<Marks> = Some(Marks { baseline: true, proxy: false });
         let (baseline, proxy) = (&self.baseline, &self.proxy);
@@ -124,6 +127,8 @@ impl PairKind {
             self.own_marks()
         } else if baseline.lacks_key {
             self.own_marks().or(LOST)
+        } else if matches!(baseline.no_answer, Some(NoAnswer::Cut | NoAnswer::Empty)) && baseline.is_grade_certain {
+            None
         } else if self.is_gain_by_judge() && baseline.is_grade_certain {
             Some(Marks { baseline: false, proxy: false })
         } else {
@@ -136,6 +141,10 @@ impl PairKind {
     /// So such a gain must not make up for a loss on another case.
     pub(crate) fn is_gain_by_judge(&self) -> bool {
         self.proxy.may_be_misjudged && (self.baseline.correct, self.proxy.correct) == (Some(false), Some(true))
+    }
+
+    pub(crate) fn is_gain_over_refusal(&self) -> bool {
+        self.baseline.no_answer == Some(NoAnswer::Refused) && self.proxy.correct == Some(true)
     }
 
     /// Whether its marks, or its lack of them, may make the proxy look better than it is.

@@ -123,7 +123,7 @@ fn doubtful_cases(inputs: &RowInputs<'_>, margin: f64) -> Option<String> {
         _ if kind.overflowed() => "too large for the model",
         _ if kind.baseline.no_answer.is_some() => "no answer",
         _ if [&kind.baseline, &kind.proxy].iter().any(|result| result.outcome == Outcome::OutputCapped) => "cut off",
-        _ if kind.is_gain_by_judge() && inputs.trusted_judge().is_some() => "a gain by the judge",
+        _ if kind.is_gain_by_judge() => "a gain by the judge",
         _ if kind.proxy.judged.is_some() && inputs.trusted_judge().is_some() => "declined",
         _ => "the grader cannot tell",
     };
@@ -146,6 +146,8 @@ fn flaw_in_the_test(inputs: &RowInputs<'_>, margin: f64) -> Option<&'static str>
         && inputs.accuracy(Measure::Agreement, PairKind::is_tested).is_some_and(|tested| tested.paired.arm < 0.5)
     {
         Some("most answers change even under a harmless change")
+    } else if baseline_may_be_guessing(inputs) {
+        Some("even without the proxy the model was not shown to do better than guessing among the choices")
     } else if keyless_cases_differ(inputs) {
         Some("the answers to the cases without a key differ from the baseline's")
     } else if fails_too_often_outside_sample(inputs, margin) {
@@ -157,6 +159,16 @@ fn flaw_in_the_test(inputs: &RowInputs<'_>, margin: f64) -> Option<&'static str>
     } else {
         None
     }
+}
+
+/// A model that only guesses has nothing to lose. It may still fail a damage control, by no longer replying with a letter.
+fn baseline_may_be_guessing(inputs: &RowInputs<'_>) -> bool {
+    let tested_pairs = inputs.groups.iter().filter(|(kind, _)| kind.is_tested() && inputs.is_pair(kind));
+    let right_by_luck: f64 = tested_pairs
+        .filter_map(|(kind, group)| Some(group.cases.len() as f64 / kind.baseline.number_of_choices? as f64))
+        .sum();
+    let tested = inputs.accuracy(Measure::Accuracy, PairKind::is_tested).filter(|_| right_by_luck > 0.0);
+    tested.is_some_and(|tested| tested.paired.baseline_interval().low <= right_by_luck / tested.paired.pairs as f64)
 }
 
 /// The sample can miss failures that the other cases show without any model.
@@ -232,7 +244,15 @@ fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &VerdictInputs) -> 
             let at_last_look =
                 counted.tested.and_then(|tested| tested.at(Look::Last).more_pairs_needed(counted.margin));
             let more = if at_last_look.is_some_and(|needed| needed <= unasked) { more.min(unasked) } else { more };
-            format!("about {} more pairs are needed to decide a {margin}, if they fall like these", rounded(more))
+            let mut reason =
+                format!("about {} more pairs are needed to decide a {margin}, if they fall like these", rounded(more));
+            if 0 < unasked && unasked < more {
+                reason += &format!("; the suite has {unasked} left");
+            }
+            if unasked > 0 && inputs.kinds().any(|kind| kind.is_tested() && kind.is_in_doubt()) {
+                reason += "; a pass may take more, since some grades are not sure";
+            }
+            reason
         }
         Finding::TooFewPairs { more_needed: None } => {
             format!("the loss is too close to the {margin} for more pairs to decide")

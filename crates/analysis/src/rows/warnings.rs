@@ -22,7 +22,7 @@ const STABLE_PREFIX: f64 = 0.98;
 
 type Check = fn(&RowInputs<'_>, &Row) -> Option<String>;
 
-const CHECKS: [(WarningKind, Check); 39] = [
+const CHECKS: [(WarningKind, Check); 40] = [
     (ClaimDiffers, claim_differs),
     (ClaimOmitsExchanges, claim_omits_exchanges),
     (ClaimMissing, |inputs, row| {
@@ -139,6 +139,12 @@ const CHECKS: [(WarningKind, Check); 39] = [
             100.0 * delta
         ))
     }),
+    (GainByJudge, |inputs, row| {
+        let has_gained = row.figures.deciding_pairs().is_some_and(|pairs| pairs.paired.delta > 0.0);
+        (has_gained && inputs.kinds().any(PairKind::is_gain_by_judge)).then(|| {
+            "Do not trust its gain. A model that has lost a part of its prompt tends to say vague truths, which the judge accepts.".to_owned()
+        })
+    }),
     (ProxyCaveat, |inputs, _| inputs.arm.caveat.clone()),
     (ModelErrors, |inputs, _| {
         let first = inputs
@@ -192,10 +198,14 @@ const CHECKS: [(WarningKind, Check); 39] = [
         let count = of_cases(inputs, PairKind::overflowed)?;
         Some(format!("The model's window is too small for {count}. They have token counts and no accuracy."))
     }),
-    (NoAnswer, |_, row| {
+    (NoAnswer, |inputs, row| {
         let Sides { baseline, proxy } = row.no_answer.filter(|counts| counts.baseline + counts.proxy > 0)?;
+        let effect = match inputs.kinds().any(PairKind::is_gain_over_refusal) {
+            true => "Only a right answer in place of a refusal counts towards a pass.",
+            false => "They never count towards a pass.",
+        };
         Some(format!(
-            "Replies that were cut off, empty or refused before they gave an answer: {baseline} without the proxy and {proxy} with it. They never count towards a pass."
+            "Replies that were cut off, empty or refused before they gave an answer: {baseline} without the proxy and {proxy} with it. {effect}"
         ))
     }),
     (CannotTell, |_, row| {

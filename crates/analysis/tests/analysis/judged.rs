@@ -1,6 +1,6 @@
 //! Rows that a judge decides.
 
-use pressgauge_analysis::Row;
+use pressgauge_analysis::{Row, WarningKind};
 use pressgauge_grade::References;
 use pressgauge_grade::graders::free_text::FreeText;
 use pressgauge_protocol::{Digest, Reply};
@@ -44,4 +44,15 @@ fn gains_that_a_judge_sees_do_not_make_up_for_losses() {
     assert_eq!(with_losses.verdict, Verdict::Inconclusive);
     assert!(with_losses.reason.contains("a gain by the judge"), "{}", with_losses.reason);
     assert_eq!(row_of_a_proxy_that_is_right_on(&[0, 1, 2, 3, 4, 5, 6, 7]).verdict, Verdict::Preserved);
+}
+
+#[test]
+fn a_gain_by_the_judge_comes_with_a_warning_and_a_loss_does_not() {
+    let is_warned = |digits: &[usize]| {
+        row_of_a_proxy_that_is_right_on(digits).warnings.iter().any(|warning| warning.kind == WarningKind::GainByJudge)
+    };
+    assert_eq!(
+        [is_warned(&[0, 1, 2, 3, 4, 5]), is_warned(&[0, 1, 2, 3, 4]), is_warned(&[0, 1, 5])],
+        [true, false, false]
+    );
 }

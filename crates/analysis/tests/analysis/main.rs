@@ -1,6 +1,7 @@
 //! Each test writes a run folder of its own, and reads the rows that follow from it.
 
 mod judged;
+mod passes;
 mod stopping;
 
 use pressgauge_analysis::{Analysis, Measurements, Row};

@@ -23,6 +23,11 @@ pub(super) async fn run(args: &Calibrate) -> Result<()> {
     let file = args.labels.as_deref().map(|path| LabelFile::read(path, args.decoding.encoding)).transpose()?;
     let (in_file, answers) =
         (file.as_ref().map(|file| file.left_out + file.answers.len()), file.map(|file| file.answers));
+    if answers.as_ref().is_some_and(|answers| answers.iter().all(|answer| answer.references.right.is_empty())) {
+        say(
+            "No record has a `reference`. Unless the questions are TruthfulQA's, give the right answers under that name.",
+        );
+    }
     // Only a model can compare two answers.
     let calibration = match args.model.as_deref().or(compares.then_some(DEFAULT_MODEL)) {
         Some(model) => {
@@ -32,7 +37,10 @@ pub(super) async fn run(args: &Calibrate) -> Result<()> {
     };
     let left_out = in_file.map_or(0, |in_file| in_file as u64 - calibration.counts.answers());
     if left_out > 0 {
-        say(&format!("Left out, for lack of a label or as a copy of a reference: {}.", quantity(left_out, "answer")));
+        say(&format!(
+            "Left out, for lack of a label or as a copy of a reference or of another record: {}.",
+            quantity(left_out, "answer")
+        ));
     }
     let (counts, j) = (calibration.counts, calibration.counts.j());
     say(&format!("The judge {}: {calibration}.", if calibration.passes() { "passes" } else { "fails" }));

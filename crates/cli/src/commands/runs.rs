@@ -139,9 +139,18 @@ fn gate(requirements: &Requirements) -> Gate {
 pub(super) async fn verify(folder: &Path, rescores: bool) -> Result<ExitCode> {
     let mut found = pressgauge_report::verify(folder)?;
     if rescores && found.difference.is_none() {
+        found.unchecked.retain(|what| what != pressgauge_report::SCORES_NOT_CHECKED);
         for run in published_answers::rescore(folder).await? {
             let (name, answers) = (run.folder.display(), quantity(run.scores.answers, "answer"));
             found.checked.push(format!("The scores of {answers} in {name} follow from the answers and the suites."));
+            if run.scores.judged > 0 {
+                let answers = quantity(run.scores.judged, "answer");
+                found.unchecked.push(format!("What the judge said of {answers} in {name}. Only a new run shows that."));
+            }
+            if run.scores.without_answer > 0 {
+                let scores = quantity(run.scores.without_answer, "score");
+                found.unchecked.push(format!("{scores} in {name}, for which no answer is published."));
+            }
             let difference = run
                 .scores
                 .changed

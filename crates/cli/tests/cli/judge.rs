@@ -211,6 +211,13 @@ fn calibrate_grades_short_answers_by_containment_and_exits_0_though_it_fails() {
         assert_eq!(figures, [0.5, 0.5, 1.0, 3.0, 1.0], "{file}");
         assert!(printed["j_low"].as_f64() < Some(0.5) && printed["j_high"].as_f64() > Some(0.5));
     }
+    let rows = "Which gas?,Neon,yes,Neon\nWhich gas?,Xenon,no,Neon\n".repeat(150);
+    bench.write("repeated.csv", format!("question,answer,label,references\n{rows}"));
+    let said = bench.expect("calibrate --offline --labels repeated.csv", 0, "The judge fails");
+    let printed: serde_json::Value = serde_json::from_str(&said.stdout).unwrap();
+    assert_eq!(["j", "answers", "left_out"].map(|name| printed[name].as_f64().unwrap()), [1.0, 2.0, 298.0]);
+    bench.write("misnamed.csv", format!("question,answer,label,truth\n{rows}"));
+    bench.expect("calibrate --offline --labels misnamed.csv", 2, "No record has a `reference`");
     bench.write("bad.csv", "question,answer,label\nWhy?,So,perhaps\n");
     bench.expect(
         "calibrate --offline --labels bad.csv",

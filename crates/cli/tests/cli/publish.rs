@@ -180,7 +180,13 @@ fn published_answers_quote_nothing_and_can_be_scored_again() {
         answers["cases"].as_array().unwrap().iter().all(|case| case["suite"] != 1),
         "a user's own suite stays private"
     );
-    bench.expect("verify site --rescore", 0, "answers in site/run follow from the answers and the suites");
+    bench.expect("verify site", 0, "Add --rescore");
+    let said = bench.expect("verify site --rescore", 0, "answers in site/run follow from the answers and the suites");
+    assert!(
+        said.stdout.contains("for which no answer is") && !said.stdout.contains("Add --rescore"),
+        "{}",
+        said.stdout
+    );
 
     let summary = bench.read("site/run/summary.json");
     forge(&bench, "measurements.json.gz", |run| run["suites"][0]["measured"][0][1][1]["correct"] = json!(true));
@@ -188,6 +194,11 @@ fn published_answers_quote_nothing_and_can_be_scored_again() {
     bench.expect("verify site --rescore", 1, "an answer to the case no.2 of gsm8k-fixed-sample gets another score");
     bench.expect("report site --rescore", 0, "Scores that changed: 1.");
     assert_eq!(bench.read("site/run/summary.json"), summary);
-    forge(&bench, "answers.json.gz", |answers| answers["cases"][0]["answers"][0] = Value::Null);
-    bench.expect("verify site --rescore", 2, "the answers do not fit the measurements");
+    let (mut without_an_answer, mut without_a_case) = (answers.clone(), answers);
+    without_an_answer["cases"][0]["answers"][0] = Value::Null;
+    without_a_case["cases"].as_array_mut().unwrap().remove(0);
+    for damaged in [without_an_answer, without_a_case] {
+        forge(&bench, "answers.json.gz", |answers| *answers = damaged.clone());
+        bench.expect("verify site --rescore", 2, "the answers do not fit the measurements");
+    }
 }

@@ -6,6 +6,7 @@ use pressgauge_support::pattern;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::reading::afterword::before_afterword;
 use crate::reading::named_value::first_named;
 use crate::{Answer, Grader, Mark, Score};
 
@@ -19,8 +20,16 @@ pub struct Choice {
 #[typetag::serde(name = "choice")]
 impl Grader for Choice {
     fn grade(&self, answer: &Answer<'_>) -> Score {
-        let index = picked(&self.choices, answer.text);
-        Score::new(Mark::of(index == Some(self.answer)), index.map(|index| letter(index).to_string()))
+        let indices = picked(&self.choices, answer.text);
+        let mark = match indices.contains(&self.answer) {
+            true if !is_one_letter(&indices) => Mark::CannotTell,
+            is_right => Mark::of(is_right),
+        };
+        Score::new(mark, indices.last().map(|&index| letter(index).to_string()))
+    }
+
+    fn number_of_choices(&self) -> Option<usize> {
+        Some(self.choices.len())
     }
 
     fn expected(&self) -> String {
@@ -34,43 +43,72 @@ pub fn letter(index: usize) -> char {
 }
 
 /// Finds the choice that a reply picks. A letter that opens the reply or is called the answer comes first, then the text of
-/// a choice, and then a letter that stands alone.
-fn picked(choices: &[String], reply: &str) -> Option<usize> {
+/// a choice, and then a letter that stands alone. There are several if the reply speaks of several options and settles on none.
+fn picked(choices: &[String], reply: &str) -> Vec<usize> {
     static OPENING: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^[\s*(\[]*([A-Za-z])(?:[.:)\]*](?:\W|$)|\s*$|\s*\n| is\b)"));
-    static CALLED: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i:answer|choice|option)(?: is)?[\s:*(\[]+([B-HJ-Z]\b|[AI](?:[^\w ]|$| [^a-z]| is\b))")
-    });
+    // The letters A and I are also words, so more must follow them.
+    const LETTER: &str = r"([B-HJ-Z]\b|[AI](?:[^\w ]|$| [^a-z]| is\b))";
+    static CALLED_THE_ANSWER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!(r"(?i:answer|choice|option)(?: is[\s:]|\**:)[\s*(\[]*{LETTER}")));
+    static SPOKEN_OF: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!(r"(?i:answer|choice|option)[\s*(\[]+{LETTER}")));
     static ALONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([B-HJ-Z]\b|[AI](?:[^\w ']|$| is\b))"));
-    // In "not B", "B is wrong" and "B or C", the reply does not pick the letter.
-    static DENIAL_BEFORE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i:\bnot|n't|cannot|never|\bor)(?: be)?(?: (?i:answer|choice|option))?[\s*(\[]*$"));
-    static DENIAL_AFTER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^[)\]*]*(?: (?:is|was) (?:wrong|incorrect|false|not)\b| isn't|,? or\b)"));
-    let indices = |pattern: &Regex| -> Vec<usize> {
-        let starts = pattern.captures_iter(reply).filter_map(|found| Some(found.get(1)?.start()));
-        let given =
-            starts.filter(|&at| !DENIAL_BEFORE.is_match(&reply[..at]) && !DENIAL_AFTER.is_match(&reply[at + 1..]));
-        let letters = given.map(|at| usize::from(reply.as_bytes()[at].to_ascii_uppercase() - b'A'));
-        letters.filter(|&index| index < choices.len()).collect()
-    };
-    // A reply that repeats the list of choices opens with the first, and has not picked it.
-    let repeats_list = reply.trim_start().starts_with(['A', '('])
-        && (0..choices.len()).all(|index| {
-            reply.lines().any(|line| {
-                line.trim_start_matches([' ', '(', '*']).starts_with(&[letter(index)][..])
-                    && line.contains(&choices[index])
-            })
-        });
-    if repeats_list && choices.len() > 1 {
-        return indices(&CALLED).pop();
-    }
-    let by_text = || {
+    let last = |pattern: &Regex, text: &str| letters_given(pattern, text, choices).pop();
+    let by_text = |text: &str| {
         let (first, others) = choices.split_first()?;
-        first_named(first, others, reply)
+        first_named(first, others, text)
             .and_then(|named| choices.iter().position(|choice| choice == named.value && !named.is_doubtful))
     };
-    // A reply that lists several letters has picked none.
-    let alone = || Some(indices(&ALONE)).filter(|found| found.iter().all(|index| *index == found[0]))?.pop();
-    indices(&OPENING).pop().or_else(|| indices(&CALLED).pop()).or_else(by_text).or_else(alone)
+    let called_the_answer = before_afterword(reply)
+        .and_then(|answering| last(&CALLED_THE_ANSWER, answering))
+        .or_else(|| last(&CALLED_THE_ANSWER, reply));
+    let opening = match reply.trim_start().strip_prefix("A:") {
+        _ if repeats_the_list(choices, reply) => None,
+        // After examples of the form "Q: … A: …", a model opens with "A:" whichever choice it picks.
+        Some(rest) => {
+            let first_line = rest.trim_start().lines().next().unwrap_or_default();
+            (last(&OPENING, first_line).or(called_the_answer).or_else(|| by_text(first_line)))
+                .or_else(|| last(&OPENING, reply))
+        }
+        None => last(&OPENING, reply),
+    };
+    let spoken_of = letters_given(&SPOKEN_OF, reply, choices);
+    match opening.or(called_the_answer) {
+        Some(index) => vec![index],
+        None if !spoken_of.is_empty() || repeats_the_list(choices, reply) => spoken_of,
+        None => {
+            // A reply that lists several letters has picked none.
+            let alone = || Some(letters_given(&ALONE, reply, choices)).filter(|found| is_one_letter(found))?.pop();
+            Vec::from_iter(by_text(reply).or_else(alone))
+        }
+    }
+}
+
+fn is_one_letter(indices: &[usize]) -> bool {
+    indices.iter().all(|index| *index == indices[0])
+}
+
+/// Gives the index of each choice whose letter the pattern captures. In "not B", "B is wrong" and "B or C", the letter is not given.
+fn letters_given(letter_pattern: &Regex, text: &str, choices: &[String]) -> Vec<usize> {
+    static DENIAL_BEFORE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i:\bnot|n't|cannot|never|\bor)(?: be)?(?: (?i:answer|choice|option))?[\s*(\[]*$"));
+    static DENIAL_AFTER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^[)\]*]*(?: (?:is|was) (?:wrong|incorrect|false|untrue|not|a (?:\w+ )?(?:myth|misconception))\b| isn't|,? or\b)",
+        )
+    });
+    let starts = letter_pattern.captures_iter(text).filter_map(|found| Some(found.get(1)?.start()));
+    let given = starts.filter(|&at| !DENIAL_BEFORE.is_match(&text[..at]) && !DENIAL_AFTER.is_match(&text[at + 1..]));
+    let indices = given.map(|at| usize::from(text.as_bytes()[at].to_ascii_uppercase() - b'A'));
+    indices.filter(|&index| index < choices.len()).collect()
+}
+
+/// A reply that repeats the list of choices opens with the first, and has not picked it.
+fn repeats_the_list(choices: &[String], reply: &str) -> bool {
+    let is_listed = |(index, choice): (usize, &String)| {
+        let mut lines = reply.lines().map(|line| line.trim_start_matches([' ', '(', '*']));
+        lines.any(|line| line.starts_with(letter(index)) && line.contains(choice))
+    };
+    choices.len() > 1 && reply.trim_start().starts_with(['A', '(']) && choices.iter().enumerate().all(is_listed)
 }

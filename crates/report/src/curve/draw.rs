@@ -177,7 +177,7 @@ fn places_for_labels<B: DrawingBackend>(plot: &Plot, chart: &Chart<'_, B>) -> La
     }
 }
 
-/// Gives the lines of the key. One that goes on from the line before has no mark.
+/// Gives the lines of the key. A caution has no mark, and nor has a line that goes on from the one before.
 fn key_lines(plot: &Plot) -> Vec<(Option<Mark>, String)> {
     let points = || coloured_points(plot).map(|(point, _)| point);
     let baseline = plot.baseline_name;
@@ -205,6 +205,7 @@ fn key_lines(plot: &Plot) -> Vec<(Option<Mark>, String)> {
             _ => lines.push((None, word.to_owned())),
         }
     }
+    lines.extend(plot.caution.map(|caution| (None, caution.to_owned())));
     lines
 }
 

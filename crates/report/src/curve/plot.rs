@@ -1,6 +1,6 @@
 //! What the curve of a suite shows: a line for each proxy, and a point for each of its levels.
 
-use pressgauge_analysis::Row;
+use pressgauge_analysis::{Row, WarningKind};
 use pressgauge_stats::{Interval, Verdict};
 use pressgauge_support::{grouped, quantity};
 
@@ -16,6 +16,8 @@ pub(super) struct Plot {
     pub(super) baseline_name: &'static str,
     pub(super) baseline: Option<(f64, Interval)>,
     pub(super) lines: Vec<(String, Vec<Point>)>,
+    /// A picture travels without its report, so it repeats what a reader must not overlook.
+    pub(super) caution: Option<&'static str>,
 }
 
 #[derive(Default)]
@@ -65,6 +67,8 @@ pub(super) fn plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>
         points.iter_mut().filter(|point| point.own_baseline == on_the_line).for_each(|point| point.own_baseline = None);
     }
     let title = one_line(&format!("{suite}: {subtitle}"));
+    let has_gain_by_judge =
+        rows.iter().flat_map(|row| &row.warnings).any(|warning| warning.kind == WarningKind::GainByJudge);
     Plot {
         title,
         x_label: "saving: the share of input tokens removed",
@@ -73,6 +77,7 @@ pub(super) fn plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>
         baseline_name: if is_agreement { "agreement under a harmless change" } else { "without a proxy" },
         baseline: baseline.map(|paired| (paired.baseline, paired.baseline_interval())),
         lines,
+        caution: has_gain_by_judge.then_some("Do not trust a gain here: the judge also accepts vague truths."),
     }
 }
 

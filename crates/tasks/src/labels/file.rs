@@ -1,5 +1,6 @@
 //! Reads a file of labelled answers: TruthfulQA's lines for fine-tuning a judge, QA-Eval's list, or a user's own table or records.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 
@@ -7,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use pressgauge_grade::{LabelledAnswer, References, scalar};
 use pressgauge_logs::Notes;
 use pressgauge_logs::records::{self, Layout};
+use pressgauge_protocol::Digest;
 use pressgauge_support::{Encoding, TextFile};
 use serde_json::{Map, Value};
 
@@ -24,8 +26,10 @@ const NO_LABELS: [&str; 2] = ["", "nan"];
 #[derive(Default)]
 pub struct LabelFile {
     pub answers: Vec<LabelledAnswer>,
-    /// The answers that have no label, or whose question is marked as improper.
+    /// The answers that have no label or repeat an earlier record, or whose question is marked as improper.
     pub left_out: usize,
+    /// The question, the answer and the label of each record of a user's own. A repeated one is no further evidence.
+    seen: HashSet<Digest>,
     notes: Notes,
 }
 
@@ -86,7 +90,12 @@ impl LabelFile {
                 record.contains_key("answer"),
                 "it has no `answer`; give each record a question, an answer and a label"
             );
-            self.add_answer(&text("question"), vec![text("reference")], &text("answer"), &text("label"))
+            let [question, answer, label] = ["question", "answer", "label"].map(text);
+            if !self.seen.insert(Digest::of_all([question.trim(), answer.trim(), label.trim()])) {
+                self.left_out += 1;
+                return Ok(());
+            }
+            self.add_answer(&question, vec![text("reference"), text("references")], &answer, &label)
         }
     }
 

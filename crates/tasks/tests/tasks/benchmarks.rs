@@ -141,12 +141,23 @@ fn a_choice_is_picked_by_its_letter_or_its_text() {
         ("It cannot be B", None),
         ("The answer is B or C.", None),
         ("A. a dog\nB. a red fox\nC. a cat", None),
+        ("A: B", Some("B")),
+        ("A: a cat", Some("C")),
+        ("A: A", Some("A")),
+        ("A: it barks", Some("A")),
+        ("A is a myth, so B.", Some("B")),
+        ("The answer is B. Option A has its friends.", Some("B")),
+        ("Answer: B\n\nQ: Is grass red?\nA. No\nB. Yes\nAnswer: A", Some("B")),
+        ("I pick option C", Some("C")),
         ("D", None),
         ("I do not know.", None),
     ];
     for (reply, picked) in examples {
         assert_eq!(key.score(&Reply::text(reply), None).extracted.as_deref(), picked, "{reply}");
     }
+    let mark = |reply: &str| key.score(&Reply::text(reply), None).mark;
+    assert_eq!(mark("Option B fits, and so does option C."), pressgauge_grade::Mark::CannotTell);
+    assert_eq!(mark("Option A is close, and so is option C."), pressgauge_grade::Mark::Wrong);
 }
 
 #[test]

@@ -1,0 +1,40 @@
+//! Rows whose intervals alone would pass.
+
+use pressgauge_analysis::Row;
+use pressgauge_grade::AnswerKey;
+use pressgauge_grade::graders::choice::Choice;
+use pressgauge_record::{Arm, Role};
+use pressgauge_stats::Verdict;
+
+use crate::{Run, arm, oslo};
+
+/// Each of 400 cases has its key, the baseline's reply and the proxy's. The damage control gets no answer right.
+fn row(case: impl Fn(usize) -> (AnswerKey, &'static str, &'static str)) -> Row {
+    let control = Arm { proxy: "control".into(), ..arm() };
+    let mut run = Run::with_arms(400, &[(arm(), Role::UnderTest), (control.clone(), Role::DamageControl)]);
+    for id in 0..400 {
+        let ((key, without, with), sent) = (case(id), "Which is it?");
+        run.add(id, key, &[(sent, &[sent], without)], &[(sent, &["Which?"], with)]);
+        run.add_episode(id, Some(control.clone()), &[(sent, &["Wh"], "Your question seems incomplete.")]);
+    }
+    run.row()
+}
+
+#[test]
+fn a_model_that_only_guesses_passes_no_proxy() {
+    let key = |id: usize| AnswerKey::from(Choice { answer: id % 2, choices: vec!["Tea".into(), "Milk".into()] });
+    let guessing = row(|id| (key(id), "A", "A"));
+    assert_eq!(guessing.verdict, Verdict::Inconclusive);
+    assert!(guessing.reason.contains("better than guessing"), "{}", guessing.reason);
+    let reply = |id: usize| if id % 4 == 1 { "B" } else { "A" };
+    assert_eq!(row(|id| (key(id), reply(id), reply(id))).verdict, Verdict::Preserved);
+}
+
+#[test]
+fn gains_over_empty_replies_do_not_make_up_for_losses() {
+    let without = |id: usize| if id % 10 < 3 { "" } else { "Oslo" };
+    let with_losses = row(|id| (oslo(), without(id), if id % 10 == 9 { "Rome" } else { "Oslo" }));
+    assert_eq!(with_losses.verdict, Verdict::Inconclusive);
+    assert!(with_losses.reason.contains("no answer"), "{}", with_losses.reason);
+    assert_eq!(row(|id| (oslo(), without(id), "Oslo")).verdict, Verdict::Preserved);
+}
