@@ -68,6 +68,7 @@ pub(crate) fn take_over_changed_figures(
     let has_other_grades = |row: &Value| is_corrected_for_judge(row) || is_among(&changed.graded_anew, row);
     let may_have_other_verdict =
         derived["rows"].as_array().into_iter().flatten().any(|row| has_other_grades(row) || is_withheld(row));
+    let has_estimate = derived["rows"].as_array().into_iter().flatten().any(has_estimate_of_pairs);
     let mut excused = BTreeSet::new();
     if is_measured_anew && stored.get("method").is_some() {
         stored["method"].clone_from(&derived["method"]);
@@ -90,6 +91,10 @@ pub(crate) fn take_over_changed_figures(
             if is_withheld(derived) && ["verdict", "reason"].contains(&name) {
                 return true;
             }
+            // The estimate of the pairs that are needed now allows for the grades that are not sure.
+            if name == "reason" && has_estimate_of_pairs(derived) {
+                return true;
+            }
             // The warning on replies that say nothing tells how those of the baseline count.
             if name == "warnings" && derived["no_answer"]["baseline"].as_u64() > Some(0) {
                 return true;
@@ -106,6 +111,7 @@ pub(crate) fn take_over_changed_figures(
         take_over(stored, derived, &|name| {
             let is_advice = ["advice", "level", "stop"].contains(&name);
             (is_advice && (was_scored_otherwise || is_measured_anew || may_have_other_verdict))
+                || (name == "stop" && has_estimate)
                 || (name == "levels" && is_measured_anew)
         });
     }
@@ -125,6 +131,10 @@ fn is_corrected_for_judge(row: &Value) -> bool {
 /// Each method has added to what blocks a pass.
 fn is_withheld(row: &Value) -> bool {
     row["reason"].as_str().is_some_and(|reason| reason.starts_with(PASS_WITHHELD))
+}
+
+fn has_estimate_of_pairs(row: &Value) -> bool {
+    row["reason"].as_str().is_some_and(|reason| reason.contains("like these"))
 }
 
 fn list_in<'a>(summary: &'a mut Value, field: &str) -> impl Iterator<Item = &'a mut Value> {

@@ -198,7 +198,7 @@ fn needs(inputs: &RowInputs<'_>, reason: &str) -> Vec<Need> {
         overflowed.map(|group| group.largest_request_tokens).max().map(|tokens| Need::Window { tokens }),
         (has < needed).then_some(Need::Clusters { has, needs: needed }),
         // With few clusters no model could tell, however strong it is.
-        (reason.starts_with(verdict::MODEL_CANNOT_TELL) && has >= needed / 4).then_some(Need::StrongerModel),
+        (reason.starts_with(super::reason::MODEL_CANNOT_TELL) && has >= needed / 4).then_some(Need::StrongerModel),
     ];
     needs.into_iter().flatten().collect()
 }

@@ -1,8 +1,10 @@
 //! Pairs each result with the baseline's, and sums the pairs of one suite on one arm into a row.
 
 pub(crate) mod build;
+mod doubtful_cases;
 pub(crate) mod inputs;
 pub(crate) mod pairs;
+mod reason;
 pub(crate) mod totals;
 mod use_totals;
 pub(crate) mod verdict;

@@ -1,16 +1,16 @@
-//! A row's verdict, and its reason in words.
+//! A row's verdict, and all that can block a pass.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
-use pressgauge_record::{CONTROL, Outcome, RetrievalMode, Role};
+use pressgauge_record::{RetrievalMode, Role};
 use pressgauge_stats::{Correction, Finding, Look, Paired, Verdict, VerdictInputs, margin};
-use pressgauge_support::quantity;
 
+use super::doubtful_cases::DoubtfulCases;
 use super::inputs::RowInputs;
 use super::pairs::{Measure, PairKind};
-use crate::{EvidenceFate, Figures, SCORING_METHOD};
+use super::reason::reason;
+use crate::{Figures, SCORING_METHOD};
 
-pub(super) const MODEL_CANNOT_TELL: &str = "the model cannot tell";
 /// These words open the reason of a row whose intervals alone would have passed.
 pub const PASS_WITHHELD: &str = "no loss was found, but";
 const MAX_CHANGES_NAMED: usize = 6;
@@ -114,27 +114,9 @@ pub(super) fn unshown_changes(inputs: &RowInputs<'_>) -> Option<String> {
 
 /// A case without a sure grade on both arms may be a damaged one, so the pass must hold with all those against it.
 fn doubtful_cases(inputs: &RowInputs<'_>, margin: f64) -> Option<String> {
-    let is_doubtful = |kind: &PairKind| (kind.is_tested() || kind.has_only_additions()) && kind.is_in_doubt();
-    let doubtful = Some(inputs.count(is_doubtful)).filter(|&count| count > 0)?;
-    let worst =
-        inputs.paired(|kind| if kind.is_tested() || is_doubtful(kind) { kind.least_favourable_marks() } else { None });
-    let cause = |kind: &PairKind| match kind {
-        _ if kind.failed() => "failed",
-        _ if kind.overflowed() => "too large for the model",
-        _ if kind.baseline.no_answer.is_some() => "no answer",
-        _ if [&kind.baseline, &kind.proxy].iter().any(|result| result.outcome == Outcome::OutputCapped) => "cut off",
-        _ if kind.is_gain_by_judge() => "a gain by the judge",
-        _ if kind.proxy.judged.is_some() && inputs.trusted_judge().is_some() => "declined",
-        _ => "the grader cannot tell",
-    };
-    let causes: BTreeSet<&str> = inputs.kinds().filter(|kind| is_doubtful(kind)).map(cause).collect();
-    worst.is_none_or(|worst| !worst.is_within(margin)).then(|| {
-        let causes = Vec::from_iter(causes).join("; ");
-        format!(
-            "it cannot pass on the {} without a sure grade ({causes}), and the others are too few",
-            quantity(doubtful, "changed case")
-        )
-    })
+    let doubtful = DoubtfulCases::of(inputs)?;
+    let holds = doubtful.least_favourable.is_some_and(|paired| paired.is_within(margin));
+    (!holds).then(|| format!("it cannot pass on the {doubtful}, and the others are too few"))
 }
 
 fn flaw_in_the_test(inputs: &RowInputs<'_>, margin: f64) -> Option<&'static str> {
@@ -183,113 +165,4 @@ fn keyless_cases_differ(inputs: &RowInputs<'_>) -> bool {
     tested.is_some_and(|tested| {
         tested.paired.delta < 0.0 && !tested.paired.is_within(inputs.manifest.settings.margin / 100.0)
     })
-}
-
-fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &VerdictInputs) -> String {
-    let margin = format!("{:.1}-point margin", 100.0 * counted.margin);
-    let (loss, low, high) = counted.tested.map_or((0.0, 0.0, 0.0), |tested| {
-        (-100.0 * tested.delta, -100.0 * tested.interval.high, -100.0 * tested.interval.low)
-    });
-    match finding {
-        Finding::NotExercised => match unshown_changes(inputs) {
-            Some(changes) => format!(
-                "no text was removed or rewritten, and the model was not shown what else the proxy changed: {changes}"
-            ),
-            None => "nothing that the model reads was removed or rewritten, so this row says nothing about fidelity"
-                .to_owned(),
-        },
-        Finding::NoTestedPair => why_no_pair(inputs).to_owned(),
-        Finding::Degraded => {
-            let failures = inputs.count(|kind| kind.failed() && inputs.is_pair(kind));
-            let failures =
-                if failures > 0 { format!("; {failures} failed cases count as wrong") } else { String::new() };
-            let remarks = match inputs.sample.look {
-                Look::Early => format!("{failures}; the row stopped there, which tends to overstate a loss"),
-                _ => failures,
-            };
-            match inputs.measure {
-                Measure::Accuracy => {
-                    let measure = if inputs.suite.is_live { "the share solved" } else { "accuracy" };
-                    format!("{measure} fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{remarks}")
-                }
-                Measure::Agreement => format!(
-                    "agreement is {loss:.1} points ({low:.1} to {high:.1}) below that under a harmless change{remarks}; other answers need not be worse ones"
-                ),
-            }
-        }
-        Finding::Preserved { real_loss } => {
-            let loss_of = if inputs.measure == Measure::Agreement {
-                " of agreement beyond that under a harmless change"
-            } else {
-                ""
-            };
-            let mut reason = format!("any loss{loss_of} is within the {margin}, and the damage control was detected");
-            if real_loss {
-                reason += &format!("; there is a real loss of {loss:.1} points");
-            }
-            let left_out: Vec<bool> = inputs
-                .kinds()
-                .filter(|kind| inputs.is_pair(kind))
-                .filter_map(|kind| kind.proxy.records_left_out)
-                .collect();
-            let has_lost_evidence = inputs.kinds().any(|kind| kind.proxy.fate == Some(EvidenceFate::Lost));
-            if !left_out.is_empty() && !left_out.contains(&true) && !has_lost_evidence {
-                reason += "; no record was ever left out, so only re-encoding was tested";
-            }
-            reason
-        }
-        Finding::TooFewPairs { more_needed: Some(more) } => {
-            // The last look is less strict than the early ones, so the rest of the suite may be enough.
-            let unasked = inputs.count(|kind| kind.is_unasked() && kind.is_tested());
-            let at_last_look =
-                counted.tested.and_then(|tested| tested.at(Look::Last).more_pairs_needed(counted.margin));
-            let more = if at_last_look.is_some_and(|needed| needed <= unasked) { more.min(unasked) } else { more };
-            let mut reason =
-                format!("about {} more pairs are needed to decide a {margin}, if they fall like these", rounded(more));
-            if 0 < unasked && unasked < more {
-                reason += &format!("; the suite has {unasked} left");
-            }
-            if unasked > 0 && inputs.kinds().any(|kind| kind.is_tested() && kind.is_in_doubt()) {
-                reason += "; a pass may take more, since some grades are not sure";
-            }
-            reason
-        }
-        Finding::TooFewPairs { more_needed: None } => {
-            format!("the loss is too close to the {margin} for more pairs to decide")
-        }
-        _ if inputs.measure == Measure::Agreement => {
-            format!("{MODEL_CANNOT_TELL}: on these cases even the damage control was not found to differ")
-        }
-        _ => format!("{MODEL_CANNOT_TELL}: on these cases even the damage control was not found degraded"),
-    }
-}
-
-fn why_no_pair(inputs: &RowInputs<'_>) -> &'static str {
-    let tested = || inputs.kinds().filter(|kind| kind.is_tested() && !kind.is_unasked());
-    if inputs.kinds().all(|kind| kind.failed()) {
-        "every case failed on this arm"
-    } else if inputs.manifest.model.is_none() && inputs.suite.is_live {
-        "a script played the model's part, which says nothing about accuracy"
-    } else if inputs.manifest.model.is_none() {
-        "no model was asked"
-    } else if inputs.suite.name == CONTROL {
-        "the control suite measures bytes alone, so no model was asked"
-    } else if tested().next().is_none() {
-        "the run ended before an exercised case was put to the model"
-    } else if tested().all(|kind| !kind.is_put_to_model) {
-        "the exercised cases have no answer key, so no model was asked"
-    } else if tested().all(|kind| kind.overflowed()) {
-        "every exercised case overflowed the model's window on the baseline"
-    } else if tested().all(|kind| kind.baseline.no_answer.is_some()) {
-        "even without the proxy, every reply to an exercised case was cut off, empty or refused, which is no answer"
-    } else if tested().any(|kind| kind.is_scored.baseline && kind.is_scored.proxy) {
-        "the grader cannot tell whether the answers to the exercised cases are right"
-    } else {
-        "no exercised case was answered on both arms"
-    }
-}
-
-/// Rounds a count up to two significant digits.
-fn rounded(count: u64) -> u64 {
-    count.next_multiple_of(10_u64.pow(count.checked_ilog10().unwrap_or(0).saturating_sub(1)))
 }

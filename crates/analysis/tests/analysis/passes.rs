@@ -38,3 +38,19 @@ fn gains_over_empty_replies_do_not_make_up_for_losses() {
     assert!(with_losses.reason.contains("no answer"), "{}", with_losses.reason);
     assert_eq!(row(|id| (oslo(), without(id), "Oslo")).verdict, Verdict::Preserved);
 }
+
+#[test]
+fn the_pairs_that_a_row_asks_for_allow_for_its_grades_that_are_not_sure() {
+    let reason = |unsure_in_a_hundred: usize| {
+        let replies = |id: usize| match id % 100 {
+            0..20 => ("Oslo", "Rome"),
+            20..40 => ("Rome", "Oslo"),
+            rest if rest >= 100 - unsure_in_a_hundred => ("Oslo", "Oslo or Rome"),
+            _ => ("Oslo", "Oslo"),
+        };
+        row(|id| (oslo(), replies(id).0, replies(id).1)).reason
+    };
+    let needed = |reason: String| reason.split(' ').nth(1).unwrap().parse::<u32>().expect(&reason);
+    assert!(needed(reason(2)) > 3 * needed(reason(0)));
+    assert!(reason(8).starts_with("no number of pairs like these would pass it, because of the 32 changed cases"));
+}

@@ -54,11 +54,12 @@ pub(super) fn plot(suite: &str, first: usize, rows: &[&Row], model: Option<&str>
             Some(row.exercised as f64 / row.cases_played() as f64)
         }),
     };
+    let pairs_in_title = baseline.map_or(0, |paired| paired.pairs);
     let mut lines = grouped(
         (first..)
             .zip(rows)
             .filter(|(_, row)| is_agreement || row.figures.agreement().is_none())
-            .filter_map(|(place, row)| Some((one_line(&row.arm.proxy), point(place, row, height)?))),
+            .filter_map(|(place, row)| Some((one_line(&row.arm.proxy), point(place, row, height, pairs_in_title)?))),
     );
     for (_, points) in &mut lines {
         points.sort_by(|a, b| a.across.total_cmp(&b.across));
@@ -120,7 +121,7 @@ fn named_point(place: usize, row: &Row) -> Point {
     }
 }
 
-fn point(place: usize, row: &Row, height_without_accuracy: Height) -> Option<Point> {
+fn point(place: usize, row: &Row, height_without_accuracy: Height, pairs_in_title: u64) -> Option<Point> {
     let point = named_point(place, row);
     let is_exercised = point.is_exercised;
     let Some(accuracy) = row.figures.deciding_pairs() else {
@@ -145,7 +146,7 @@ fn point(place: usize, row: &Row, height_without_accuracy: Height) -> Option<Poi
             high: around_baseline(paired.interval.high),
         }),
         own_baseline: is_subset.then_some(paired.baseline),
-        label: if is_subset && is_exercised {
+        label: if is_subset && is_exercised && paired.pairs != pairs_in_title {
             format!("{} ({})", point.label, quantity(paired.pairs, "pair"))
         } else {
             point.label
