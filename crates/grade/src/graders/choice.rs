@@ -63,8 +63,9 @@ fn picked(choices: &[String], reply: &str) -> Vec<usize> {
     let called_the_answer = before_afterword(reply)
         .and_then(|answering| last(&CALLED_THE_ANSWER, answering))
         .or_else(|| last(&CALLED_THE_ANSWER, reply));
+    let is_list = repeats_the_list(choices, reply);
     let opening = match reply.trim_start().strip_prefix("A:") {
-        _ if repeats_the_list(choices, reply) => None,
+        _ if is_list => None,
         // After examples of the form "Q: … A: …", a model opens with "A:" whichever choice it picks.
         Some(rest) => {
             let first_line = rest.trim_start().lines().next().unwrap_or_default();
@@ -76,7 +77,7 @@ fn picked(choices: &[String], reply: &str) -> Vec<usize> {
     let spoken_of = letters_given(&SPOKEN_OF, reply, choices);
     match opening.or(called_the_answer) {
         Some(index) => vec![index],
-        None if !spoken_of.is_empty() || repeats_the_list(choices, reply) => spoken_of,
+        None if !spoken_of.is_empty() || is_list => spoken_of,
         None => {
             // A reply that lists several letters has picked none.
             let alone = || Some(letters_given(&ALONE, reply, choices)).filter(|found| is_one_letter(found))?.pop();

@@ -34,10 +34,11 @@ impl Grader for FinalNumber {
             .unwrap_or_else(|| stated_numbers(answer.text));
         // The last number of a reply that was cut off is a step on the way, so only a stated answer counts there.
         if found.is_empty() && answer.reply.finish != Finish::Capped {
-            found.extend(number_in_bold(answer.text).or_else(|| last_number(answer.text)));
+            let closing_words = words(last_statement(answer.text));
+            found.extend(number_in_bold(&closing_words).or_else(|| last_number(answer.text)));
             // In "She earns 18 in 7 days", the last number is not the answer. Such a reply must not count as surely wrong.
-            let others = numbers_of_last_statement(answer.text).into_iter().chain(answering.and_then(last_number));
             if !found.iter().any(is_key) {
+                let others = numbers_among(&closing_words).into_iter().chain(answering.and_then(last_number));
                 found.extend(others.filter(is_key));
             }
         }
@@ -91,21 +92,19 @@ fn last_statement(reply: &str) -> &str {
     &text[start.unwrap_or(0)..]
 }
 
-fn numbers_of_last_statement(reply: &str) -> Vec<Conclusion> {
-    let said = words(last_statement(reply));
-    (0..said.len()).filter(|&at| said[at].is_number).filter_map(|at| conclusion(&said, at)).collect()
+fn numbers_among(said: &[Word]) -> Vec<Conclusion> {
+    (0..said.len()).filter(|&at| said[at].is_number).filter_map(|at| conclusion(said, at)).collect()
 }
 
-/// Gives the number that the last statement sets in bold type, if it sets only one so.
-fn number_in_bold(reply: &str) -> Option<Conclusion> {
-    let said = words(last_statement(reply));
+/// Gives the number that is set in bold type, if only one is.
+fn number_in_bold(said: &[Word]) -> Option<Conclusion> {
     let mut is_bold = false;
     let in_bold = (0..said.len()).filter(|&at| {
         is_bold ^= said[at].gap.matches("**").count() % 2 == 1;
         is_bold && said[at].is_number
     });
     let [at] = Vec::from_iter(in_bold)[..] else { return None };
-    conclusion(&said, at)
+    conclusion(said, at)
 }
 
 fn last_number(reply: &str) -> Option<Conclusion> {
