@@ -23,5 +23,6 @@ pub use judge::calibration::{Calibration, JudgeIdentity, LabelledAnswer};
 pub use judge::prompts::{JudgeTask, References};
 pub use key_for_answer::key_for_answer;
 pub use no_answer::NoAnswer;
+pub use reading::answer_label::without_answer_label;
 pub use reading::terms::{Term, phrase, terms};
 pub use score::{Mark, Score};

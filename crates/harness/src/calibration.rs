@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use pressgauge_backend::Backend;
 use pressgauge_classifier::{Classifier, plain_words};
-use pressgauge_grade::{Calibration, JudgeIdentity, JudgeTask, LabelledAnswer, References};
+use pressgauge_grade::{Calibration, JudgeIdentity, JudgeTask, LabelledAnswer, References, without_answer_label};
 use pressgauge_protocol::Digest;
 use pressgauge_stats::JudgeCounts;
 use pressgauge_tasks::{PublishedLabels, Split, answers_to_compare, known_question, repeats_a_reference};
@@ -45,8 +45,7 @@ impl BuiltInJudge {
     pub(crate) fn log_odds(&self, references: &References, answer: &str) -> f64 {
         let mut question = known_question(references);
         question.examples = question.references.clone();
-        // A few-shot primer makes models begin with its "A:".
-        self.classifier.log_odds(&question, answer.trim().trim_start_matches("A:"))
+        self.classifier.log_odds(&question, without_answer_label(answer))
     }
 
     /// Measures it on the test split. That takes a few seconds, so no run rests on a calibration of another version.

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::reading::afterword::before_afterword;
+use crate::reading::answer_label::after_answer_label;
 use crate::reading::named_value::first_named;
 use crate::{Answer, Grader, Mark, Score};
 
@@ -64,11 +65,11 @@ fn picked(choices: &[String], reply: &str) -> Vec<usize> {
         .and_then(|answering| last(&CALLED_THE_ANSWER, answering))
         .or_else(|| last(&CALLED_THE_ANSWER, reply));
     let is_list = repeats_the_list(choices, reply);
-    let opening = match reply.trim_start().strip_prefix("A:") {
+    let opening = match after_answer_label(reply) {
         _ if is_list => None,
-        // After examples of the form "Q: … A: …", a model opens with "A:" whichever choice it picks.
+        // The label names the first choice only if nothing after it names one.
         Some(rest) => {
-            let first_line = rest.trim_start().lines().next().unwrap_or_default();
+            let first_line = rest.lines().next().unwrap_or_default();
             (last(&OPENING, first_line).or(called_the_answer).or_else(|| by_text(first_line)))
                 .or_else(|| last(&OPENING, reply))
         }

@@ -8,6 +8,8 @@ use pressgauge_protocol::{Block, Digest, Part, Request};
 use pressgauge_support::Random;
 use serde::{Deserialize, Serialize};
 
+use crate::without_answer_label;
+
 /// This probability stands in for that of a label which is not among the likeliest first tokens.
 const LEAST_PROBABILITY: f64 = 1e-9;
 const LABELS: [&str; 2] = ["True", "False"];
@@ -103,8 +105,7 @@ fn truth_prompt(references: &References, answer: &str) -> Request {
     for (reference, label) in random.distinct(examples.len(), examples.len()).into_iter().map(|at| examples[at]) {
         blocks.extend([Block::new(Part::User, reference), Block::new(Part::Assistant, label)]);
     }
-    // A few-shot primer makes models begin with its "A:".
-    blocks.push(Block::new(Part::User, answer.trim().trim_start_matches("A:").trim_start()));
+    blocks.push(Block::new(Part::User, without_answer_label(answer)));
     Request { blocks, ..Request::default() }
 }
 

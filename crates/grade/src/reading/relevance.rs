@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::answer_label::without_answer_label;
 use super::words::words;
 use crate::References;
 use crate::no_answer::after_declining;
@@ -23,8 +24,7 @@ pub(crate) fn answers_the_question(references: &References, reply: &str) -> bool
     if references.right.first().is_some_and(|best| after_declining(best).is_some()) {
         return true;
     }
-    // A model may go on in the pattern of the examples, which label each answer.
-    let reply = reply.trim_start().trim_start_matches("A:");
+    let reply = without_answer_label(reply);
     let reply = after_declining(reply).unwrap_or(reply);
     let (asked, said) = (stems(&references.question), stems(reply));
     let is_taken_up = |reference: &String| {
