@@ -36,6 +36,8 @@ const COUNTS_OF_GRADES: [&str; 2] = ["cannot_tell", "no_answer"];
 /// These fields of a row follow from the way in which prompts are priced.
 const FROM_PRICES: [&str; 3] = ["cost", "conversation", "warnings"];
 const WORDING: [&str; 2] = ["reason", "warnings"];
+/// A later method may withhold these verdicts, and no others.
+const PASSES: [&str; 2] = ["preserved", "same"];
 /// No method changes which row it is, or how many cases it has.
 const NAMING: [&str; 5] = ["suite", "proxy", "level", "role", "cases"];
 /// A request with one of these has other tokens now.
@@ -84,25 +86,22 @@ pub(crate) fn take_over_changed_figures(
     for (stored, derived) in list_in(stored, "rows").zip(derived["rows"].as_array().into_iter().flatten()) {
         let is_recounted =
             is_among(&changed.counted_anew, derived) || !derived["outcomes"]["invalid-request"].is_null();
+        let has_passed = PASSES.iter().any(|pass| stored["verdict"] == *pass);
+        // Each line says whether a change of method reaches this row, and which of its fields.
+        let changes: [(bool, &[&[&str]]); 8] = [
+            (was_scored_otherwise, &[&WORDING]),
+            (was_scored_otherwise && is_measured_anew, &[&FROM_GRADES]),
+            (is_measured_anew, &[&FROM_PRICES]),
+            (has_other_grades(derived), &[&FROM_GRADES, &WORDING, &COUNTS_OF_GRADES]),
+            (is_withheld(derived), &[&["reason"]]),
+            (is_withheld(derived) && has_passed, &[&["verdict"]]),
+            (has_estimate_of_pairs(derived), &[&["reason"]]),
+            (has_warning_on_empty_baseline_replies(derived), &[&["warnings"]]),
+        ];
+        let reached = changes.into_iter().filter(|(applies, _)| *applies).flat_map(|(_, fields)| fields.concat());
+        let reached = HashSet::<&str>::from_iter(reached);
         take_over(stored, derived, &|name| {
-            if has_other_grades(derived) && [&FROM_GRADES[..], &WORDING, &COUNTS_OF_GRADES].concat().contains(&name) {
-                return true;
-            }
-            if is_withheld(derived) && ["verdict", "reason"].contains(&name) {
-                return true;
-            }
-            // The estimate of the pairs that are needed now allows for the grades that are not sure.
-            if name == "reason" && has_estimate_of_pairs(derived) {
-                return true;
-            }
-            // The warning on replies that say nothing tells how those of the baseline count.
-            if name == "warnings" && derived["no_answer"]["baseline"].as_u64() > Some(0) {
-                return true;
-            }
-            let follows_from_scoring = WORDING.contains(&name)
-                || (is_measured_anew && FROM_GRADES.contains(&name))
-                || (is_recounted && !NAMING.contains(&name));
-            (was_scored_otherwise && follows_from_scoring) || (is_measured_anew && FROM_PRICES.contains(&name))
+            reached.contains(name) || (was_scored_otherwise && is_recounted && !NAMING.contains(&name))
         });
     }
     for (stored, derived) in
@@ -133,8 +132,14 @@ fn is_withheld(row: &Value) -> bool {
     row["reason"].as_str().is_some_and(|reason| reason.starts_with(PASS_WITHHELD))
 }
 
+/// An earlier method's estimate of the pairs that are needed made no allowance for grades that are not sure.
 fn has_estimate_of_pairs(row: &Value) -> bool {
     row["reason"].as_str().is_some_and(|reason| reason.contains("like these"))
+}
+
+/// That warning tells how such replies count, which has changed.
+fn has_warning_on_empty_baseline_replies(row: &Value) -> bool {
+    row["no_answer"]["baseline"].as_u64() > Some(0)
 }
 
 fn list_in<'a>(summary: &'a mut Value, field: &str) -> impl Iterator<Item = &'a mut Value> {

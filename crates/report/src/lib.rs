@@ -48,4 +48,4 @@ pub use site::{
     Compressor, Extras, IsOurs, IsPublic, Judgement, Measured, PlannedRun, Study, begin_study, is_site, publish,
     rebuild_site, remove_digests, runs, write_index,
 };
-pub use verify::{SCORES_NOT_CHECKED, Verification, verify};
+pub use verify::{Verification, verify};

@@ -15,13 +15,12 @@ use crate::derived::{ANSWERS, Files, PUBLISHED_SOURCES, RECORD, ReportInputs, SU
 use crate::{earlier_method, frames, site};
 use pressgauge_support::with_commas;
 
-/// This stands among what is unchecked until the published answers have been scored again.
-pub const SCORES_NOT_CHECKED: &str = "The scores of the published answers. Add --rescore to check them.";
-
 #[derive(Debug, Default)]
 pub struct Verification {
     pub checked: Vec<String>,
     pub unchecked: Vec<String>,
+    /// Whether a run has published answers. Scoring those again needs the suites, so it is left to the caller.
+    pub has_answers_to_rescore: bool,
     /// The first difference that was found. Nothing after it was looked at.
     pub difference: Option<String>,
 }
@@ -80,7 +79,7 @@ impl Verification {
             self.record(folder)?;
         } else {
             self.unchecked.push(describe_missing_texts(folder));
-            self.unchecked.extend(folder.join(ANSWERS).exists().then(|| SCORES_NOT_CHECKED.to_owned()));
+            self.has_answers_to_rescore = folder.join(ANSWERS).exists();
         }
         self.unchecked.push(
             "That the model gave these answers. Repeat the run, and pair the two with `pressgauge compare`.".to_owned(),
@@ -114,6 +113,7 @@ impl Verification {
             is_current &= own.published(&run).with_context(|| format!("in {name}"))?;
             self.checked.push(format!("{name}: {}", own.checked.join(" ")));
             self.unchecked = self.unchecked.drain(..).chain(own.unchecked).unique().collect();
+            self.has_answers_to_rescore |= own.has_answers_to_rescore;
         }
         if is_current {
             same_files(folder, &site::index_files(folder)?, "its runs")?;

@@ -138,8 +138,10 @@ fn gate(requirements: &Requirements) -> Gate {
 
 pub(super) async fn verify(folder: &Path, rescores: bool) -> Result<ExitCode> {
     let mut found = pressgauge_report::verify(folder)?;
+    if found.has_answers_to_rescore && !rescores {
+        found.unchecked.push("The scores of the published answers. Add --rescore to check them.".to_owned());
+    }
     if rescores && found.difference.is_none() {
-        found.unchecked.retain(|what| what != pressgauge_report::SCORES_NOT_CHECKED);
         for run in published_answers::rescore(folder).await? {
             let (name, answers) = (run.folder.display(), quantity(run.scores.answers, "answer"));
             found.checked.push(format!("The scores of {answers} in {name} follow from the answers and the suites."));
