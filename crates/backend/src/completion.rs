@@ -91,6 +91,8 @@ mod tests {
             ("<tool_call>\n```json\nCALL\n```\n</tool_call>", 1),
             ("<tool_call>CALL</tool_call><tool_call>[CALL]</tool_call>", 2),
             ("<|start_of_plugin|>[CALL]", 1),
+            ("<|start_of_plugin|>toolCALL", 1),
+            ("<|tool_call|>\ntool\nCALL", 1),
             ("CALL\n", 1),
             ("```json\nCALL\n```", 1),
             ("[CALL, CALL]", 2),

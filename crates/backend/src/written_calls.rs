@@ -13,8 +13,10 @@ use crate::xml_calls::{self, UNREAD};
 pub(crate) const CALL_OPEN: &str = "<tool_call>";
 pub(crate) const CALL_CLOSE: &str = "</tool_call>";
 
-/// A server finds a call by the control token before it, and a small model sometimes writes another of its control tokens there.
-static CONTROL_TOKEN_BEFORE_CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"<\|\w+\|>\s*(\[?\s*\{\s*"name")"#));
+/// A server finds a call by the control token before it, and a small model sometimes writes another of its control tokens there,
+/// or a word such as "tool" between the two.
+static CONTROL_TOKEN_BEFORE_CALL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"<\|\w+\|>\s*\w*\s*(\[?\s*\{\s*"name")"#));
 
 /// Splits a text into what is left of it and its calls. A call that the model only thought about is no call.
 pub(crate) fn take(text: &str, request: &Request, template: ToolTemplate) -> (String, Vec<Value>) {
