@@ -4,7 +4,7 @@ use pressgauge_protocol::{Dialect, Reply, Request, Tokenizer, ToolCall};
 use pressgauge_record::Ending;
 use pressgauge_tasks::tasks::tool_loop::ToolLoop;
 use pressgauge_tasks::{EpisodeSoFar, LiveTask, NextStep, Task};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 fn tasks(count: usize) -> impl Iterator<Item = ToolLoop> {
     crate::load("agent-tasks", count).cases.into_iter().map(|case| match case.live {
@@ -62,6 +62,28 @@ fn no_task_is_solved_blind_or_with_any_argument_of_its_last_call_wrong() {
             );
         }
     }
+}
+
+#[test]
+fn an_edit_may_quote_several_lines_and_is_turned_back_if_it_quotes_part_of_one() {
+    let task = tasks(3).last().unwrap();
+    let (_, replies) = play(&task, |request| task.scripted_reply(request));
+    let edit: Value = replies[2].calls[0].arguments.parse().unwrap();
+    let [old_line, new_line] = ["old_text", "new_text"].map(|name| edit[name].as_str().unwrap());
+    let file = task.conversation_of_solution().tool_results().nth(1).unwrap().text.clone();
+    let after_edit = |old_text: &str, new_text: &str| {
+        let mut replies = replies.clone();
+        replies[2].calls[0].arguments =
+            json!({"name": edit["name"], "old_text": old_text, "new_text": new_text}).to_string();
+        let so_far = EpisodeSoFar { replies, ..EpisodeSoFar::default() };
+        match task.next_step(&so_far) {
+            Some(NextStep::Ask(body)) => Err(body.contains("must be whole lines")),
+            _ => Ok(task.ending(&so_far).unwrap()),
+        }
+    };
+    assert_eq!(after_edit(&file, &file.replace(old_line, new_line)), Ok(Ending::Solved));
+    assert_eq!(after_edit(&file, new_line), Ok(Ending::Unsolved));
+    assert_eq!(after_edit(old_line.split(' ').next().unwrap(), new_line), Err(true));
 }
 
 #[test]

@@ -51,8 +51,9 @@ impl Order {
 impl World for Orders {
     fn task(&self) -> String {
         format!(
-            "First call list_orders, from page 1, until you find the order {}. Then call list_invoices with the customer_id \
-             of that order. Then call send_reminder for the invoice whose status is overdue.",
+            "Find the order {}. First call list_orders with page 1. If that id is not on the page, call list_orders with the \
+             next_page. Then call list_invoices with the customer_id of that order. Then call send_reminder for the invoice \
+             whose status is overdue.",
             self.orders[self.wanted].id
         )
     }

@@ -6,14 +6,14 @@ use pressgauge_support::Random;
 use serde_json::json;
 
 use super::different;
-use crate::generated::kinds::{TOPICS, VERBS};
+use crate::generated::kinds::{ROLES, TOPICS, VERBS};
 use crate::live::world::{Call, Effect, PlannedCall, World, tool};
 
 const FILES: usize = 16;
 const SECTIONS: usize = 7;
 const SETTINGS: [&str; 4] = ["timeout", "retries", "workers", "batch_size"];
-/// Every value in a file is below this, so a new one never is there already.
-const NEW_VALUES_FROM: usize = 500;
+/// A value in a file has two digits and a new one has three, since a small model confuses numbers that look alike.
+const NEW_VALUES_FROM: usize = 100;
 
 pub(super) struct Settings {
     files: Vec<File>,
@@ -38,7 +38,7 @@ impl Settings {
         let lines = Vec::from_iter(files[wanted].text.lines().filter(|line| line.contains(" = ")));
         let old_line = random.pick(&lines).to_owned();
         let setting = old_line.split(' ').next().unwrap_or_default().to_owned();
-        Settings { files, wanted, setting, old_line, new_value: NEW_VALUES_FROM + random.below(500) }
+        Settings { files, wanted, setting, old_line, new_value: NEW_VALUES_FROM + random.below(900) }
     }
 
     fn new_line(&self) -> String {
@@ -46,15 +46,16 @@ impl Settings {
     }
 
     fn edit(&self, file: &File, call: &Call) -> Effect {
-        let old_text = call.text("old_text");
-        if old_text.is_empty() || file.text.matches(&old_text).count() != 1 {
+        let old_text = call.text("old_text").trim().to_owned();
+        let is_whole_lines = format!("\n{}", file.text).contains(&format!("\n{old_text}\n"));
+        if old_text.is_empty() || !is_whole_lines {
             return Effect::error(
-                "old_text must stand in the file exactly once. Copy the whole line as read_file shows it.",
+                "old_text must be whole lines of the file. Copy the setting and its value, as read_file shows them.",
             );
         }
         let wanted = &self.files[self.wanted];
         let [edited, expected] = [
-            file.text.replace(&old_text, &call.text("new_text")),
+            file.text.replace(&old_text, call.text("new_text").trim()),
             wanted.text.replace(&self.old_line, &self.new_line()),
         ];
         Effect::Ends { is_solved: file.name == wanted.name && edited.replace(' ', "") == expected.replace(' ', "") }
@@ -66,20 +67,20 @@ impl File {
         let mut text = format!("# Settings of the {service} service\n");
         for verb in different(SECTIONS, &VERBS, random) {
             text += &format!("\n# The {verb} stage\n");
-            SETTINGS
-                .iter()
-                .for_each(|setting| text += &format!("{verb}_{setting} = {}\n", 1 + random.below(NEW_VALUES_FROM - 1)));
+            SETTINGS.iter().for_each(|setting| {
+                text += &format!("{verb}_{setting} = {}\n", 10 + random.below(NEW_VALUES_FROM - 10))
+            });
         }
-        File { service, name: format!("{}-{service}.conf", 10 + random.below(90)), text }
+        File { service, name: format!("{service}-{}.conf", random.pick(&ROLES)), text }
     }
 }
 
 impl World for Settings {
     fn task(&self) -> String {
         format!(
-            "Set {} to {} for the {} service. First call list_files. Then call read_file for the file of that service. \
-             Then call edit_file to replace the whole line of that setting.",
-            self.setting, self.new_value, self.files[self.wanted].service
+            "Change a setting. First call list_files. Then call read_file for the file whose name starts with {}. Then call \
+             edit_file to change the value of {} from what it is now to {}. Both old_text and new_text are whole lines.",
+            self.files[self.wanted].service, self.setting, self.new_value
         )
     }
 
@@ -115,7 +116,7 @@ impl World for Settings {
         let edit = json!({"name": name, "old_text": self.old_line, "new_text": self.new_line()});
         vec![
             Call::new("list_files", json!({})).needing([]),
-            Call::new("read_file", json!({"name": name})).needing([(listed, format!("{service}.conf"))]),
+            Call::new("read_file", json!({"name": name})).needing([(listed, format!("{service}-"))]),
             Call::new("edit_file", edit).needing([(line, self.setting.clone())]),
         ]
     }
