@@ -166,17 +166,13 @@ impl<'a> Schedule<'a> {
         let takes_turns = |job: &&Job<'_>| job.is_live() || self.player.plan.provider().is_some();
         let (in_turns, others): (Vec<&Job<'_>>, Vec<&Job<'_>>) = jobs.iter().copied().partition(takes_turns);
         self.play_in_turns(&in_turns, demands).await?;
-        self.play_side(None, &others, demands).await?;
-        // The harmless change has shown a progress bar of its own.
-        if jobs.iter().any(|job| job.lacks_key()) {
-            self.begin_progress(round, demands);
-        }
-        for arm in 0..self.player.plan.arms.len() {
-            self.play_side(Some(arm), &others, demands).await?;
-            match round {
-                Some(_) => self.close_if_it_cannot_wait(arm).await,
-                None => self.finish_arm(arm).await?,
+        if self.player.plan.deadline.is_some() {
+            // The first round's pace is unknown. If the time runs out in it, it must not all have gone to the baselines.
+            for of_suite in others.chunk_by(|a, b| a.suite_place == b.suite_place) {
+                self.play_arm_after_arm(round, of_suite, demands).await?;
             }
+        } else {
+            self.play_arm_after_arm(round, &others, demands).await?;
         }
         let arms = Vec::from_iter(self.player.plan.arms.iter().map(|plan| plan.arm()));
         let was_changed = |job: &&Job<'_>| {
@@ -185,6 +181,24 @@ impl<'a> Schedule<'a> {
         };
         jobs.retain(was_changed);
         self.play_baseline(jobs).await
+    }
+
+    /// Plays all these jobs on the baseline and then on each arm, so that the model keeps an arm's shared prefix in its cache.
+    async fn play_arm_after_arm(&mut self, round: Option<u32>, jobs: &[&'a Job<'a>], demands: &Demands) -> Result<()> {
+        self.play_side(None, jobs, demands).await?;
+        // The harmless change has shown a progress bar of its own.
+        if jobs.iter().any(|job| job.lacks_key()) {
+            self.begin_progress(round, demands);
+        }
+        for arm in 0..self.player.plan.arms.len() {
+            self.play_side(Some(arm), jobs, demands).await?;
+            let may_be_asked_again = round.is_some() || self.player.plan.deadline.is_some();
+            match may_be_asked_again {
+                true => self.close_if_it_cannot_wait(arm).await,
+                false => self.finish_arm(arm).await?,
+            }
+        }
+        Ok(())
     }
 
     /// Plays a few clusters on every arm before the next few, and lets each arm go first in turn. So whatever changes with time,

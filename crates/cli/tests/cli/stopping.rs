@@ -137,6 +137,20 @@ fn a_budget_ends_the_run_without_a_pass_and_the_same_folder_goes_on() {
 }
 
 #[test]
+fn under_a_budget_one_suite_gets_its_pairs_before_the_next_gets_its_baseline() {
+    let bench = Workbench::new();
+    bench.write_suite(12);
+    bench.write("others.jsonl", (100..112).map(|number| case(number, 10)).collect::<String>());
+    bench.eval("--suite keys.jsonl --suite others.jsonl --proxy truncate:keep-10 --budget 2h");
+    let entries = Vec::from_iter(bench.read("run/record.jsonl").lines().map(|line| line.parse::<Value>().unwrap()));
+    let episodes = entries.iter().filter_map(|entry| entry.get("episode"));
+    let mut sides =
+        Vec::from_iter(episodes.map(|episode| (episode["suite"].as_str().unwrap(), episode["arm"].is_null())));
+    sides.dedup();
+    assert_eq!(sides[..4], [("keys", true), ("keys", false), ("others", true), ("others", false)]);
+}
+
+#[test]
 fn prompts_that_begin_alike_are_asked_one_after_another_and_the_noise_control_asks_them_cold() {
     let bench = Workbench::new();
     let with_rules = |number: usize| {
