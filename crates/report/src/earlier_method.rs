@@ -8,6 +8,8 @@ use std::path::Path;
 use anyhow::Result;
 use pressgauge_analysis::{PASS_WITHHELD, SCORING_METHOD};
 use pressgauge_record::{Entry, RunReader};
+use pressgauge_stats::Verdict;
+use serde::Deserialize;
 use serde_json::Value;
 
 /// The fields of a row that follow from the grades of its answers.
@@ -36,8 +38,6 @@ const COUNTS_OF_GRADES: [&str; 2] = ["cannot_tell", "no_answer"];
 /// These fields of a row follow from the way in which prompts are priced.
 const FROM_PRICES: [&str; 3] = ["cost", "conversation", "warnings"];
 const WORDING: [&str; 2] = ["reason", "warnings"];
-/// A later method may withhold these verdicts, and no others.
-const PASSES: [&str; 2] = ["preserved", "same"];
 /// No method changes which row it is, or how many cases it has.
 const NAMING: [&str; 5] = ["suite", "proxy", "level", "role", "cases"];
 /// A request with one of these has other tokens now.
@@ -86,7 +86,8 @@ pub(crate) fn take_over_changed_figures(
     for (stored, derived) in list_in(stored, "rows").zip(derived["rows"].as_array().into_iter().flatten()) {
         let is_recounted =
             is_among(&changed.counted_anew, derived) || !derived["outcomes"]["invalid-request"].is_null();
-        let has_passed = PASSES.iter().any(|pass| stored["verdict"] == *pass);
+        // A later method may withhold a pass, and no other verdict.
+        let has_passed = Verdict::deserialize(&stored["verdict"]).is_ok_and(Verdict::is_safe);
         // Each line says whether a change of method reaches this row, and which of its fields.
         let changes: [(bool, &[&[&str]]); 8] = [
             (was_scored_otherwise, &[&WORDING]),
