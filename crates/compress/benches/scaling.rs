@@ -11,7 +11,7 @@ use pressgauge_compress::{Level, compress};
 static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
 
 const MEGABYTE: usize = 1_000_000;
-const RUNS: usize = 5;
+const RUNS: usize = 7;
 
 struct Shape {
     name: &'static str,
@@ -72,14 +72,14 @@ fn text(shape: &Shape, bytes: usize) -> String {
     text + shape.closing
 }
 
-fn median_milliseconds(text: &str, level: Level) -> f64 {
-    let mut times = [(); RUNS].map(|()| {
+/// Other work on the machine only ever adds time, and a long run meets more of it than a short one.
+fn least_milliseconds(text: &str, level: Level) -> f64 {
+    let time = |_| {
         let start = Instant::now();
         black_box(compress(black_box(text), level));
         start.elapsed().as_secs_f64() * 1000.0
-    });
-    times.sort_by(f64::total_cmp);
-    times[RUNS / 2]
+    };
+    (0..RUNS).map(time).fold(f64::INFINITY, f64::min)
 }
 
 fn peak_megabytes(text: &str, level: Level) -> f64 {
@@ -95,7 +95,7 @@ fn main() {
     for shape in &SHAPES {
         let texts = [MEGABYTE, 10 * MEGABYTE].map(|bytes| text(shape, bytes));
         for level in [Level::Lossless, Level::Medium, Level::Agent] {
-            let cells = [median_milliseconds, peak_megabytes].map(|measure| {
+            let cells = [least_milliseconds, peak_megabytes].map(|measure| {
                 let [small, large] = texts.each_ref().map(|text| measure(text, level));
                 format!("{small:.1} | {large:.1} | {:.1}", large / small)
             });
