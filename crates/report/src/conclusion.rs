@@ -144,19 +144,19 @@ pub(crate) fn conclusion(analysis: &Analysis) -> String {
 }
 
 fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
-    let has_levels = rows.iter().any(|row| row.arm.level != rows[0].arm.level);
     let (mut findings, mut open) = (Vec::new(), Vec::new());
     for (suite, rows) in grouped(rows.iter().map(|row| (&row.suite, *row))) {
+        let place_of = |chosen: &[&Row]| match chosen.len() == rows.len() {
+            true => suite.clone(),
+            false => format!("{suite} at {}", chosen.iter().map(|row| &row.arm.level).join("/")),
+        };
+        let undecided =
+            rows.iter().copied().filter(|row| !row.verdict.is_safe() && !row.verdict.is_harm()).collect_vec();
+        if suite != CONTROL && !undecided.is_empty() {
+            open.push(place_of(&undecided));
+        }
         for (verdict, alike) in grouped(rows.iter().map(|row| (row.verdict, *row))) {
-            let levels: Vec<String> = alike.iter().map(|row| row.arm.level.clone()).collect();
-            let place = if has_levels && alike.len() < rows.len() {
-                format!("{suite} at {}", levels.join("/"))
-            } else {
-                suite.clone()
-            };
-            if suite != CONTROL && !verdict.is_safe() && !verdict.is_harm() {
-                open.push(place.clone());
-            }
+            let place = place_of(&alike);
             let finding = match verdict {
                 Verdict::NotExercised => ("compressed nothing on", place),
                 Verdict::Preserved => ("preserved the answers on", format!("{place} (saving {})", saving(&alike))),

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use pressgauge_report::{Page, brief, report, verify};
+use pressgauge_stats::Verdict;
 use tempfile::TempDir;
 
 fn copy_of_a_run() -> TempDir {
@@ -15,6 +16,24 @@ fn copy_of_a_run() -> TempDir {
 #[test]
 fn the_summary_for_a_terminal_says_which_cases_each_figure_covers() {
     insta::assert_snapshot!(brief(&report(copy_of_a_run().path()).unwrap()));
+}
+
+#[test]
+fn the_closing_words_name_the_undecided_levels_of_a_suite_once() {
+    for (third_verdict, undecided) in
+        [(Verdict::Unmeasured, "for keys."), (Verdict::Degraded, "for keys at first/second.")]
+    {
+        let mut analysis = report(copy_of_a_run().path()).unwrap();
+        let row = analysis.rows.iter().find(|row| row.arm.proxy == "truncate").unwrap().clone();
+        let levels = [("first", Verdict::NotExercised), ("second", Verdict::Inconclusive), ("third", third_verdict)];
+        analysis.rows = Vec::from_iter(levels.map(|(level, verdict)| {
+            let mut row = row.clone();
+            (row.arm.level, row.verdict) = (level.to_owned(), verdict);
+            row
+        }));
+        let words = Vec::from_iter(brief(&analysis).split_whitespace().map(str::to_owned)).join(" ");
+        assert!(words.contains(&format!("Whether answers survive truncate was not shown {undecided}")), "{words}");
+    }
 }
 
 #[test]
