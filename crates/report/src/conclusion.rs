@@ -150,8 +150,7 @@ fn about(proxy: &str, rows: &[&Row], has_model: bool) -> String {
             true => suite.clone(),
             false => format!("{suite} at {}", chosen.iter().map(|row| &row.arm.level).join("/")),
         };
-        let undecided =
-            rows.iter().copied().filter(|row| !row.verdict.is_safe() && !row.verdict.is_harm()).collect_vec();
+        let undecided = rows.iter().copied().filter(|row| !row.verdict.is_decided()).collect_vec();
         if suite != CONTROL && !undecided.is_empty() {
             open.push(place_of(&undecided));
         }

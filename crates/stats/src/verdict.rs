@@ -113,6 +113,11 @@ impl Verdict {
         matches!(self, Verdict::Degraded | Verdict::Differs)
     }
 
+    /// Whether it was shown either way if the answers survive.
+    pub fn is_decided(self) -> bool {
+        self.is_safe() || self.is_harm()
+    }
+
     /// Returns the verdict's name for a run in which agreement was measured in place of accuracy.
     pub fn on_agreement(self) -> Verdict {
         match self {

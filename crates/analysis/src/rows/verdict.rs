@@ -57,7 +57,7 @@ pub(super) fn decide(inputs: &RowInputs<'_>, figures: &Figures) -> Decision {
         }
         None => (finding.verdict(), reason(inputs, finding, &counted)),
     };
-    let is_settled = verdict.is_safe() || verdict.is_harm() || lasting_doubt.is_some();
+    let is_settled = verdict.is_decided() || lasting_doubt.is_some();
     let awaits_damage_control = !is_settled && counted.tested.is_some() && !counted.has_control_found_damage();
     Decision { verdict, reason, margin, is_settled, awaits_damage_control }
 }
