@@ -83,15 +83,23 @@ impl Figures {
         }
     }
 
-    /// Gives the pairs that the verdict rests on or, where there are none, all pairs.
-    pub fn deciding_pairs(&self) -> Option<Accuracy> {
-        self.compared().map(|(all, tested)| tested.unwrap_or(all))
+    /// Gives the pairs that the verdict rests on, if any pair was tested. On live tasks those are all pairs, because
+    /// the agent's own steps decide which episodes are exercised, so that those are no fair sample.
+    pub fn pairs_of_verdict(&self) -> Option<Accuracy> {
+        let (all, tested) = self.compared()?;
+        let is_live = self.tokens()?.of_baseline.is_some();
+        tested.map(|tested| if is_live { all } else { tested })
     }
 
-    /// What is really saved: over all exchanges of the tested pairs or, if there are none, of all cases.
+    /// Gives the pairs that the verdict rests on or, where there are none, all pairs.
+    pub fn deciding_pairs(&self) -> Option<Accuracy> {
+        self.pairs_of_verdict().or(self.compared().map(|(all, _)| all))
+    }
+
+    /// What is really saved: over all exchanges of the verdict's pairs or, if there are none, of all cases.
     pub fn saving(&self) -> Option<f64> {
-        let tested = self.compared().and_then(|(_, tested)| tested);
-        tested.map(|tested| tested.compression_net).or(self.tokens().map(|tokens| tokens.net_compression()))
+        let of_pairs = self.pairs_of_verdict().map(|pairs| pairs.compression_net);
+        of_pairs.or(self.tokens().map(|tokens| tokens.net_compression()))
     }
 
     /// Whether the net saving can differ from the compression, through further exchanges or further steps.

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use pressgauge_analysis::{Accuracy, Analysis, LiveFigures, Row, without_control_suite};
+use pressgauge_analysis::{Accuracy, Analysis, LiveFigures, Row, WarningKind, without_control_suite};
 use pressgauge_record::{CONTROL, Role};
 use pressgauge_stats::Verdict;
 
@@ -114,8 +114,12 @@ fn finding_on_tasks(rows: &[&Row]) -> Option<String> {
         )
     };
     let (row, live) = live_rows.iter().min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal))?;
+    let has_stopped_early = row.warnings.iter().any(|warning| warning.kind == WarningKind::StoppedUnsettled);
     let (agent, verdict) = match live.scripted {
         true => ("a scripted agent", "no model was asked".to_owned()),
+        false if has_stopped_early => {
+            ("the agent", format!("the verdict is {}, with {} not played", row.verdict, quantity(row.unasked, "task")))
+        }
         false => ("the agent", format!("the verdict is {}", row.verdict)),
     };
     let best = if live_rows.len() > 1 { format!(", the best of {} rows,", live_rows.len()) } else { String::new() };
@@ -189,8 +193,8 @@ fn saving(rows: &[&Row]) -> String {
 pub(crate) fn in_brief(row: &Row, analysis: &Analysis) -> String {
     let saving = row.figures.saving().map_or("nothing".to_owned(), percent);
     let net = if row.figures.has_further_exchanges() { " net" } else { "" };
-    let tested = row.figures.compared().and_then(|(_, tested)| tested);
-    let answers = match tested.map(|tested| [tested.paired.baseline, tested.paired.arm].map(whole_percent)) {
+    let pairs = row.figures.pairs_of_verdict();
+    let answers = match pairs.map(|pairs| [pairs.paired.baseline, pairs.paired.arm].map(whole_percent)) {
         Some([_, with]) if row.figures.agreement().is_some() => format!("agreement {with}"),
         Some([without, with]) if row.live.is_some() => format!("solved {without} to {with}"),
         Some([without, with]) => format!("accuracy {without} to {with}"),

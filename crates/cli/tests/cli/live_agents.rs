@@ -2,9 +2,11 @@
 
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::ollama::Mishap;
 use crate::provider::Provider;
 use crate::publish::everything_in;
 use crate::workbench::{BINARY, Report, Workbench, wait_until};
@@ -97,6 +99,21 @@ fn an_honest_proxy_is_recommended_once_there_are_enough_tasks_and_a_settled_row_
 }
 
 #[test]
+fn a_gate_and_the_closing_words_count_the_tasks_that_a_proxy_left_alone() {
+    let (bench, provider) = (Workbench::new(), Provider::start());
+    write_tasks(&bench, 2, &[], "");
+    bench.write("files/0/notes.txt", "a line that no filter shortens\n".repeat(90) + "the code is 7000\n");
+    let report = eval_at(&bench, &provider, "run", "--proxy honest.toml");
+    report.check("honest", json!({"exercised": 1, "episodes": 2}));
+    let [of_all, of_exercised] =
+        ["compression_net", "tested/compression_net"].map(|name| report.figure("honest", name));
+    assert!(of_all < 0.7 * of_exercised);
+    assert!(report.says(&format!("honest saved {:.0}% net on tasks", 100.0 * of_all)), "{}", report.stdout);
+    let gate = format!("report run --min-compression {:.2}", 0.85 * of_exercised);
+    bench.expect(&gate, 1, &format!("it saves {:.1}%", 100.0 * of_all));
+}
+
+#[test]
 fn every_exchange_belongs_to_its_episode_in_any_dialect_also_with_lanes_and_requests_side_by_side() {
     for dialect in ["chat", "responses", "anthropic"] {
         let (bench, provider) = (Workbench::new(), Provider::start());
@@ -138,6 +155,23 @@ fn a_local_model_works_as_for_other_suites() {
     bench.ollama.take_chats();
     bench.expect("eval test.toml --suite tasks.toml --proxy honest.toml --dry-run", 0, "Episodes of your agent: 18.");
     assert!(bench.ollama.take_chats().is_empty());
+}
+
+#[test]
+fn the_finding_of_a_run_that_ran_out_of_time_says_how_many_tasks_were_not_played() {
+    let bench = Workbench::new();
+    write_tasks(&bench, 70, &[], "");
+    let words = "--model tool-user-at-work --suite tasks.toml --proxy honest.toml";
+    // The first part of the run ends at a fixed request, so that some tasks are played however slow the machine is.
+    bench.ollama.suffer([(20, Mishap::Delay(Duration::from_secs(60)))]);
+    let mut command = bench.command(&format!("eval test.toml --offline {words} --out run"));
+    let mut harness = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(|| bench.ollama.mishaps_left() == 0);
+    harness.kill().and_then(|()| harness.wait()).unwrap();
+
+    let report = bench.eval(&format!("{words} --budget 1s"));
+    let not_played = 70.0 - report.figure("honest", "episodes");
+    assert!(report.says(&format!("the verdict is inconclusive, with {not_played} tasks not played.")));
 }
 
 #[test]
