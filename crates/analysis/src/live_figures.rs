@@ -16,6 +16,9 @@ pub struct LiveFigures {
     pub scripted: bool,
     /// The number of episodes on each side.
     pub episodes: u64,
+    /// Whether some task was played more than once, so that episodes outnumber tasks.
+    #[serde(skip)]
+    pub has_repeats: bool,
     pub solved: Sides<u64>,
     pub endings: Sides<BTreeMap<Ending, u64>>,
     /// The mean number of requests that the agent sent in an episode.

@@ -115,10 +115,11 @@ fn finding_on_tasks(rows: &[&Row]) -> Option<String> {
     };
     let (row, live) = live_rows.iter().min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal))?;
     let has_stopped_early = row.warnings.iter().any(|warning| warning.kind == WarningKind::StoppedUnsettled);
+    let counted = if live.has_repeats { "episode" } else { "task" };
     let (agent, verdict) = match live.scripted {
         true => ("a scripted agent", "no model was asked".to_owned()),
         false if has_stopped_early => {
-            ("the agent", format!("the verdict is {}, with {} not played", row.verdict, quantity(row.unasked, "task")))
+            ("the agent", format!("the verdict is {}, with {} not played", row.verdict, quantity(row.unasked, counted)))
         }
         false => ("the agent", format!("the verdict is {}", row.verdict)),
     };
@@ -127,7 +128,7 @@ fn finding_on_tasks(rows: &[&Row]) -> Option<String> {
         "On {}, {agent} solved {} of {} with {}{best} and {} without; {}; {verdict}.",
         row.suite,
         live.solved.proxy,
-        quantity(live.episodes, "task"),
+        quantity(live.episodes, counted),
         row.arm,
         live.solved.baseline,
         cost_of_solved_task(live.cost_per_solved),

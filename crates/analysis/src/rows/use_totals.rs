@@ -45,6 +45,7 @@ impl UseTotals {
         LiveFigures {
             scripted,
             episodes: baseline.values().sum(),
+            has_repeats: self.clusters.values().any(|[baseline, _]| baseline.episodes > 1.0),
             solved: Sides { baseline: solved(&baseline), proxy: solved(&proxy) },
             endings: Sides { baseline, proxy },
             steps: self.compared(|sums| Rate { amount: sums.steps, count: sums.episodes }, ratio_of_rates),

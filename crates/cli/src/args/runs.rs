@@ -205,7 +205,7 @@ pub(crate) struct Requirements {
     /// Exit 1 unless each level under test has this verdict on each suite
     #[arg(long, value_name = "VERDICT", group = "requirement", value_parser = PossibleValuesParser::new(["preserved", "same"]).map(verdict))]
     pub(crate) require: Option<Verdict>,
-    /// Exit 1 unless each saves this much, net, on its tested pairs, such as 0.3 or 30%
+    /// Exit 1 unless each saves this much, net, on the pairs of its verdict, such as 0.3 or 30%
     #[arg(long, value_name = "SHARE", group = "requirement", value_parser = share)]
     pub(crate) min_compression: Option<f64>,
     /// Write the result as JUnit XML [default: junit.xml in the run folder]

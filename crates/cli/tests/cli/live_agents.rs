@@ -123,6 +123,7 @@ fn every_exchange_belongs_to_its_episode_in_any_dialect_also_with_lanes_and_requ
             "honest",
             json!({"accuracy": 1.0, "pairs": 6, "clusters": 3, "steps/proxy": 6.0, "errors": 0, "unshown_changes": []}),
         );
+        assert!(report.says("solved 6 of 6 episodes with honest"), "{}", report.stdout);
         let (run, mut exchanges) = (pressgauge_record::RunReader::open(&bench.path("run")).unwrap(), 0);
         let check = |entry| {
             let pressgauge_record::Entry::Episode(episode) = entry else { return Ok(()) };
