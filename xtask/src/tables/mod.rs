@@ -10,11 +10,13 @@ use std::path::Path;
 
 use crate::workspace::{Result, read};
 
-const KINDS: &str = "paired RUN SUITE, bands RUN..., rivals RUN..., exercised RUN, claims RUN or signals RUN SUITE";
+const KINDS: &str =
+    "paired RUN SUITE, costs RUN SUITE, bands RUN..., rivals RUN..., exercised RUN, claims RUN or signals RUN SUITE";
 
 pub(crate) fn named(words: &[&str], binary: &Path) -> Result<String> {
     match *words {
-        ["paired", run, suite] => paired(run, suite),
+        ["paired", run, suite] => table_of_report(run, suite, "verdict"),
+        ["costs", run, suite] => table_of_report(run, suite, "cost of a solved task"),
         ["bands", ref runs @ ..] => bands::table(runs),
         ["rivals", ref runs @ ..] => rivals::table(runs, binary),
         ["exercised", run] => Ok(savings::exercised(&summary::rows(run)?)),
@@ -24,11 +26,12 @@ pub(crate) fn named(words: &[&str], binary: &Path) -> Result<String> {
     }
 }
 
-/// The first table of a suite, as its report has it.
-fn paired(run: &str, suite: &str) -> Result<String> {
+/// Copies from a run's report the first table of a suite that has this column.
+fn table_of_report(run: &str, suite: &str, column: &str) -> Result<String> {
     let (name, heading) = (format!("results/{run}/report.md"), format!("## {suite} ("));
     let report = read(&name)?;
     let (_, section) = report.split_once(&heading).ok_or(format!("{name} has no section on {suite}"))?;
-    let table = section.lines().skip_while(|line| !line.starts_with('|')).take_while(|line| line.starts_with('|'));
-    Ok(table.map(|line| format!("{line}\n")).collect())
+    let has_column = |paragraph: &&str| paragraph.starts_with('|') && paragraph.contains(&format!("| {column} |"));
+    let table = section.split("\n\n").find(has_column).ok_or(format!("{name} has no column `{column}` on {suite}"))?;
+    Ok(format!("{}\n", table.trim_end()))
 }
