@@ -14,6 +14,8 @@ pub(crate) struct Conditions {
     pub(crate) was_cold: bool,
     /// This much of the prompt was in the cache from calls that are not in the log.
     warm: f64,
+    /// Behind a proxy, no more than this can have been.
+    most_warm: f64,
     /// An automatic cache serves only this share of what it could.
     hit_share: f64,
 }
@@ -35,7 +37,7 @@ impl Conditions {
         let rule = if is_unexplained { CacheRule::Automatic } else { stated_rule };
         let terms = CacheTerms { rule, minimum: tariff.cache_minimum_tokens as f64, time };
         let charges_writes = stated_rule == CacheRule::Marks || tariff.cache_write.is_some();
-        Conditions { terms, time, charges_writes, was_cold: false, warm: 0.0, hit_share: 1.0 }
+        Conditions { terms, time, charges_writes, was_cold: false, warm: 0.0, most_warm: f64::INFINITY, hit_share: 1.0 }
     }
 
     /// Takes from the recorded tokens of a call whatever the cache, as it stands, does not explain.
@@ -75,9 +77,12 @@ impl Conditions {
         Conditions { was_cold: false, warm: 0.0, ..self }
     }
 
-    /// Gives the conditions of a prompt that no other conversation can have put into the cache.
-    pub(crate) fn for_unique_prompt(self) -> Conditions {
-        Conditions { warm: 0.0, ..self }
+    /// Gives the conditions of a prompt that a proxy has made unlike any other. Other conversations can have put into the
+    /// cache only the start that it still shares with `sent`, the prompt as it was without a proxy.
+    pub(crate) fn for_unique_prompt(self, prompt: &SizedPrompt, sent: &SizedPrompt) -> Conditions {
+        let mut cache = PromptCache::default();
+        cache.store(prompt, self.terms, self.time);
+        Conditions { most_warm: cache.look_up(sent, self.terms).read, ..self }
     }
 
     pub(crate) fn predict(&self, cache: &PromptCache, prompt: &SizedPrompt) -> ByKind {
@@ -95,7 +100,8 @@ impl Conditions {
         let (old_opening, new_opening) = (sent.opening_size(), prompt.opening_size());
         let warm = self.warm.min(old_opening) * new_opening / old_opening.max(1.0)
             + (self.warm - old_opening).max(0.0) * (prompt.size - new_opening) / (sent.size - old_opening).max(1.0);
-        self.split(prompt, CacheUse { read: (used.read * self.hit_share).max(warm.min(used.cached)), ..used })
+        let read = (used.read * self.hit_share).max(warm.min(self.most_warm).min(used.cached));
+        self.split(prompt, CacheUse { read, ..used })
     }
 
     fn split(&self, prompt: &SizedPrompt, CacheUse { read, cached, cached_for_an_hour }: CacheUse) -> ByKind {

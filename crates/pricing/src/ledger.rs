@@ -153,11 +153,14 @@ impl<'a> ProxyLedger<'a> {
     fn serve(&mut self, sent: &ModelledCall, call: &ArrivedCall, conditions: Conditions) -> ByKind {
         let size = sent.prompt.size + sent.ratio * (call.prompt.tokens() as f64 - sent.prompt.shape.tokens() as f64);
         let prompt = SizedPrompt { shape: call.prompt.clone(), size, ..sent.prompt };
-        // An opening that a proxy writes anew each time, as with a time stamp, cannot be warm from other conversations.
+        // An opening that a proxy writes anew each time, as with a time stamp, cannot be wholly warm from other conversations.
         let (sent_as, arrived_as) = (sent.prompt.shape.opening.prefix, call.prompt.opening.prefix);
         let is_unique =
             self.openings.get(&sent_as).is_some_and(|seen| seen.len() > 1 && seen.get(&arrived_as) == Some(&1));
-        let conditions = if is_unique && arrived_as != sent_as { conditions.for_unique_prompt() } else { conditions };
+        let conditions = match is_unique && arrived_as != sent_as {
+            true => conditions.for_unique_prompt(&prompt, &sent.prompt),
+            false => conditions,
+        };
         conditions.serve(self.caches.entry(sent.model.clone()).or_default(), &prompt, &sent.prompt)
     }
 

@@ -15,7 +15,7 @@ const MINUTE: i64 = 60_000;
 fn prompt(letters: &str) -> Arc<PromptShape> {
     let block = |letter: char| {
         let mut block = Block::new(
-            if "stu".contains(letter) { Part::System } else { Part::User },
+            if "stu".contains(letter.to_ascii_lowercase()) { Part::System } else { Part::User },
             format!(" {}", letter.to_ascii_lowercase()).repeat(2000),
         );
         block.cache_mark = letter.is_uppercase().then_some(CacheLifetime::FiveMinutes);
@@ -106,6 +106,17 @@ fn a_cache_that_other_conversations_warmed_serves_only_an_opening_that_stays_the
     let calls = [call(CLAUDE, 0, "sA", Some([2000, 2000, 0])), call(CLAUDE, 1, "saB", Some([4000, 2000, 0]))];
     assert_eq!(behind_proxy(&calls, &["tA", "taB"])[0], [2000, 2000, 0]);
     assert_eq!(behind_proxy(&calls, &["tA", "uaB"])[0], [0, 4000, 0]);
+}
+
+#[test]
+fn what_a_proxy_adds_after_a_warm_opening_leaves_that_opening_warm() {
+    let calls = [call(CLAUDE, 0, "SA", Some([2000, 2000, 0])), call(CLAUDE, 1, "SaB", Some([4000, 2000, 0]))];
+    assert_eq!(behind_proxy(&calls, &["StA", "SaB"]), [[2000, 4000, 0], [2000, 4000, 0]]);
+    assert_eq!(behind_proxy(&calls, &["sTA", "sUaB"])[0], [0, 6000, 0], "the mark has moved past the addition");
+
+    let calls = [call("gpt-4.1", 0, "sa", Some([2000, 0, 2000])), call("gpt-4.1", 1, "sab", Some([4000, 0, 2000]))];
+    assert_eq!(behind_proxy(&calls, &["sta", "suab"])[0], [2000, 0, 4000]);
+    assert_eq!(behind_proxy(&calls, &["tsa", "usab"])[0], [0, 0, 6000]);
 }
 
 #[test]
