@@ -13,6 +13,8 @@ use serde::Serialize;
 
 const SEED: u64 = 1;
 const WARM_UPS: usize = 3;
+/// A smaller time is shown as 0.00, and a multiple of it would mean nothing.
+const LEAST_SHOWN: f64 = 0.005;
 const KEY: &str = "Times are medians in milliseconds, on JSON results that the compressor has not seen: in process, by the spec's \
     `bench_command`, and added to a request through the proxy. Memory is the proxy's peak. Each × is a multiple of the first row. \
     A filter's added time includes starting it, and its memory is left out.";
@@ -72,8 +74,9 @@ pub fn speed_page(speeds: &[Speed]) -> Page {
     let mut page = Page::titled("Speed".to_owned());
     for size in speeds.chunk_by(|one, other| (one.tokens, one.turn) == (other.tokens, other.turn)) {
         let cells = |((figure, first), decimals): ((Option<f64>, Option<f64>), usize)| {
-            let multiple =
-                figure.zip(first.filter(|first| *first > 0.0)).map(|(figure, first)| format!("{:.1}", figure / first));
+            let multiple = figure
+                .zip(first.filter(|first| *first >= LEAST_SHOWN))
+                .map(|(figure, first)| format!("{:.1}", figure / first));
             [figure.map(|figure| format!("{figure:.decimals$}")), multiple]
                 .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
         };
@@ -87,4 +90,24 @@ pub fn speed_page(speeds: &[Speed]) -> Page {
     }
     page.paragraph(KEY.to_owned());
     page
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_time_is_given_as_a_multiple_of_one_that_is_shown_as_zero() {
+        let speed = |level: &str, in_process_ms: f64, added_ms: f64| Speed {
+            arm: Arm { proxy: "p".to_owned(), level: level.to_owned() },
+            tokens: 10,
+            turn: None,
+            in_process_ms: Some(in_process_ms),
+            added_ms: Some(added_ms),
+            peak_memory_bytes: None,
+        };
+        let page = speed_page(&[speed("idle", 0.00004, 0.5), speed("busy", 0.2, 2.0)]).terminal();
+        let row = page.lines().find(|line| line.starts_with("p:busy")).unwrap();
+        assert_eq!(Vec::from_iter(row.split_whitespace()), ["p:busy", "0.20", "-", "2.00", "4.0", "-", "-"]);
+    }
 }
