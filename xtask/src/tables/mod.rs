@@ -4,17 +4,18 @@ mod bands;
 mod markdown;
 mod rivals;
 mod savings;
+mod study;
 mod summary;
 
 use std::path::Path;
 
 use crate::workspace::{Result, read};
 
-const KINDS: &str =
-    "paired RUN SUITE, costs RUN SUITE, bands RUN..., rivals RUN..., exercised RUN, claims RUN or signals RUN SUITE";
+const KINDS: &str = "study, paired RUN SUITE, costs RUN SUITE, bands RUN..., rivals RUN..., exercised RUN, claims RUN or signals RUN SUITE";
 
 pub(crate) fn named(words: &[&str], binary: &Path) -> Result<String> {
     match *words {
+        ["study"] => study::finding_and_table(&read("results/table.md")?),
         ["paired", run, suite] => table_of_report(run, suite, "verdict"),
         ["costs", run, suite] => table_of_report(run, suite, "cost of a solved task"),
         ["bands", ref runs @ ..] => bands::table(runs),

@@ -166,6 +166,11 @@ fn the_first_page_follows_from_the_figures_of_format_1() {
     assert!(own.contains("reference:lossless cost a model answers on json-lookup."));
     assert!(bench.read("site/table.md").contains("coding at lossless, which cost a model answers"));
 
+    // Where no level is worth trying, a saving that a replay cannot judge is still named.
+    ours["bills"][0]["judgement"] = json!({"kind": "cannot-tell", "reason": "saves 5.0%, but may not"});
+    bench.write("site/compressors/reference.json", ours.to_string());
+    assert!(page_with(|_| (), "table.md").contains("none for certain (reference:lossless saves 5.0%, but may not)"));
+
     bench.expect("report run --margin 4 --out rescored", 0, "");
     std::fs::remove_dir_all(bench.path("site/lookups")).unwrap();
     bench.expect("report rescored --publish site --name lookups", 0, "Published");

@@ -49,10 +49,12 @@ pub(super) fn verdict(found: Option<RowOfRun<'_>>) -> Cell {
 
 /// Says what was measured of the thing that a claim is about. All levels count, so that a claim gets its best case.
 pub(super) fn measured_against(claim: &Claim, entrant: &Entrant<'_>) -> String {
-    let on_logs = |saving: fn(&BillRow) -> f64| range(entrant.bills().map(|bill| saving(&bill.row)), whole_percent);
+    let on_logs = |change: fn(&BillRow) -> f64| range(entrant.bills().map(|bill| change(&bill.row)), signed_percent);
     let measured = match &claim.measure {
-        Measure::Bill => on_logs(|bill| -bill.change).map(|saving| format!("{saving} of agents' bills")),
-        Measure::Tokens => on_logs(|bill| -bill.text_tokens_change).map(|saving| format!("{saving} of agents' tokens")),
+        Measure::Bill => on_logs(|bill| bill.change).map(|change| format!("agents' bills change by {change}")),
+        Measure::Tokens => {
+            on_logs(|bill| bill.text_tokens_change).map(|change| format!("agents' tokens change by {change}"))
+        }
         Measure::Suite(suite) => {
             let rows = entrant.rows.iter().filter(|found| found.row.suite == *suite);
             let tokens = rows.filter_map(|found| found.row.figures.tokens()).collect_vec();
@@ -60,7 +62,7 @@ pub(super) fn measured_against(claim: &Claim, entrant: &Entrant<'_>) -> String {
             let of_minified =
                 of_minified.map(|saving| format!(", and {saving} against minified JSON before any fetch"));
             range(tokens.iter().map(|tokens| tokens.net_compression()), whole_percent)
-                .map(|saving| format!("{saving} of the tokens of {suite}{}", of_minified.unwrap_or_default()))
+                .map(|saving| format!("it saves {saving} of the tokens of {suite}{}", of_minified.unwrap_or_default()))
         }
     };
     measured.unwrap_or_else(|| "not measured".to_owned())

@@ -66,7 +66,7 @@ fn claims(entrant: &Entrant<'_>) -> Vec<Part<'static>> {
     };
     let columns = [
         ("claim", "in our words, with its source"),
-        ("wire shows", "the saving over all its levels, on our traffic and not on its makers'"),
+        ("wire shows", "the range over all its levels, on our traffic and not on its makers'"),
     ];
     let table = match entrant.plan.claims.as_slice() {
         [] => Part::Paragraph("Its makers state no figure.".to_owned()),

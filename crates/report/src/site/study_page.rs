@@ -7,7 +7,7 @@ use pressgauge_support::{percent, quantity, signed_percent, whole_percent};
 use super::bill_chart;
 use super::cells::{self, CHANGE_OF_BILL, STEPS_INTACT};
 use super::entrant::Entrant;
-use super::measured::BillOnLogs;
+use super::measured::{BillOnLogs, BillRow, Judgement};
 use super::study::{Logs, Study};
 use crate::part::{Cell, Part, Table, Target};
 use crate::wording::{from_to, list, range};
@@ -153,7 +153,9 @@ fn table_of_logs(study: &Study, entrants: &[Entrant<'_>]) -> Table {
         };
         let mut line = vec![Cell::from(&logs.name).with_note(&logs.about)];
         line.push(bills().next().map_or("-".to_owned(), |(_, bill)| signed_percent(bill.ceiling)).into());
-        let Some((entrant, bill)) = best(true) else { return [line, vec!["no compressor".into()]].concat() };
+        let Some((entrant, bill)) = best(true) else {
+            return [line, vec![no_sure_choice(bills().map(|(_, bill)| &bill.row))]].concat();
+        };
         line.extend([
             choice((entrant, bill)),
             cells::change_with_interval(&bill.row),
@@ -175,6 +177,18 @@ fn table_of_logs(study: &Study, entrants: &[Entrant<'_>]) -> Table {
         ("best peer", "the best choice that is not ours"),
     ];
     Table::explained(columns, study.logs.iter().map(line))
+}
+
+/// Names the cheapest level of which a replay cannot tell whether it is worth trying, if there is one.
+fn no_sure_choice<'a>(bills: impl Iterator<Item = &'a BillRow>) -> Cell {
+    let unclear = bills.filter_map(|bill| match &bill.judgement {
+        Some(Judgement::CannotTell(reason)) => Some((bill, reason)),
+        _ => None,
+    });
+    match unclear.min_by(|(one, _), (other, _)| one.change.total_cmp(&other.change)) {
+        Some((bill, reason)) => Cell::from("none for certain").with_note(format!("{} {reason}", bill.arm)),
+        None => "no compressor".into(),
+    }
 }
 
 /// Lists the logs on which a peer is cheaper, and the suites on which a level of ours loses answers.
