@@ -4,13 +4,18 @@
 
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use pressgauge_protocol::{Block, Dialect, Edits, Part, Request};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::Mutex;
+use tokio::task::JoinHandle;
+
+/// A process that the program has started may keep its stderr open for ever.
+const WAIT_FOR_LAST_LINE: Duration = Duration::from_secs(5);
 
 /// The program is started for the first request, and again after one that it failed.
 #[derive(Debug, Clone)]
@@ -25,6 +30,7 @@ struct RunningProgram {
     _child: Child,
     stdin: ChildStdin,
     stdout: BufReader<ChildStdout>,
+    last_line_of_stderr: JoinHandle<Option<String>>,
 }
 
 /// A message in the form of OpenAI's chat, with the block that holds its text, if one does.
@@ -81,7 +87,11 @@ impl Library {
         // A program that has ended cannot be written to, and its silence says so more clearly.
         let (_, read) =
             tokio::join!(program.stdin.write_all(question.as_bytes()), program.stdout.read_line(&mut reply));
-        ensure!(read.context("cannot read the library's reply")? > 0, "the library ended without a reply; see its log");
+        if read.context("cannot read the library's reply")? == 0 {
+            let waited = tokio::time::timeout(WAIT_FOR_LAST_LINE, program.last_line_of_stderr).await;
+            let last_line = waited.ok().and_then(Result::ok).flatten().map(|line| format!(": {line}"));
+            bail!("the library ended without a reply{}", last_line.unwrap_or_default());
+        }
         let reply =
             serde_json::from_str(&reply).context("the library's reply is not JSON; print all else to stderr")?;
         let reply = read_reply(reply)?;
@@ -92,11 +102,26 @@ impl Library {
     fn start(&self) -> Result<RunningProgram> {
         let (name, arguments) = self.program.split_first().context("the library names no program")?;
         let mut command = Command::new(name);
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let mut child = command.spawn().with_context(|| format!("cannot start the library `{name}`"))?;
-        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).context("the library has no pipes")?;
-        Ok(RunningProgram { _child: child, stdin, stdout: BufReader::new(stdout) })
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((stdin, stdout), stderr) = pipes.context("the library has no pipes")?;
+        let last_line_of_stderr = tokio::spawn(pass_on_and_keep_last_line(stderr));
+        Ok(RunningProgram { _child: child, stdin, stdout: BufReader::new(stdout), last_line_of_stderr })
     }
+}
+
+/// `bill` and `probe` keep no log, so the error itself must say why a program has ended.
+async fn pass_on_and_keep_last_line(stderr: ChildStderr) -> Option<String> {
+    let (mut lines, mut last_line) = (BufReader::new(stderr).split(b'\n'), None);
+    while let Ok(Some(line)) = lines.next_segment().await {
+        let line = String::from_utf8_lossy(&line);
+        eprintln!("{line}");
+        if !line.trim().is_empty() {
+            last_line = Some(line.trim().to_owned());
+        }
+    }
+    last_line
 }
 
 /// Makes a message of each text. The calls of a turn join the assistant's message before them, as they do in chat.

@@ -53,6 +53,7 @@ async fn a_library_that_fails_is_not_hidden_and_is_started_again() {
     let body = json!({"messages": [{"role": "user", "content": "fail"}]}).to_string();
     let faults = [
         ("exit 3", "ended without a reply"),
+        ("echo Traceback >&2; echo IndexError >&2; echo >&2; exit 1", "ended without a reply: IndexError"),
         ("echo Loading; echo {}", "is not JSON"),
         (r#"echo '{"level": "warn"}'; printf '%s\n' "$line""#, "has no list of `messages`"),
         (r#"echo '{"messages": []}'"#, "returned 0 messages for 1"),
