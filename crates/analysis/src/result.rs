@@ -137,6 +137,9 @@ pub struct Findings {
     /// Whether the case is outside the sample of its row, so that it has token counts and no answer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unasked: bool,
+    /// Whether the model called the proxy's retrieval tool, and had to answer without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_refused_a_fetch: bool,
     pub(crate) parameter_changes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) unshown_changes: Vec<String>,
@@ -216,6 +219,7 @@ impl Findings {
             ending: None,
             layer: self.layer.filter(|_| !self.is_live),
             is_unasked: true,
+            was_refused_a_fetch: false,
             ..self.clone()
         }
     }

@@ -50,6 +50,7 @@ pub enum WarningKind {
     JudgeUncalibrated,
     ModelErrors,
     BestCase,
+    FetchesRefused,
     StoppedUnsettled,
     Unfinished,
     Rescored,

@@ -1,6 +1,7 @@
 //! Decides who answers the requests of an episode: the model, a script, or a script that fetches before the model answers.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use pressgauge_analysis::Demand;
@@ -21,6 +22,7 @@ const CANNED_REPLY: &str = "No model was asked.";
 pub(crate) struct Answering {
     backend: Arc<dyn Backend>,
     fetching: Option<(Retrieval, FetchPolicy)>,
+    has_refused_a_fetch: Arc<AtomicBool>,
     wanted: Wanted,
     freshness: Freshness,
 }
@@ -41,6 +43,7 @@ impl Answering {
         Ok(Answering {
             backend: backend(case, pass.demand, model.cloned())?,
             fetching: retrieval.cloned().zip(policy),
+            has_refused_a_fetch: Arc::default(),
             wanted: job.wanted(settings),
             freshness: if pass.purpose == Purpose::Noise { Freshness::Uncached } else { Freshness::Cached },
         })
@@ -49,11 +52,18 @@ impl Answering {
     /// A script remembers what it has fetched, so each step gets a new one.
     pub(crate) fn new_script(&self) -> Script {
         let mut script = Script::new(match self.fetching.clone() {
-            Some((retrieval, policy)) => Arc::new(Fetching::new(retrieval, policy, self.backend.clone())),
+            Some((retrieval, policy)) => {
+                Arc::new(Fetching::new(retrieval, policy, self.backend.clone(), self.has_refused_a_fetch.clone()))
+            }
             None => self.backend.clone(),
         });
         (script.wanted, script.freshness) = (self.wanted, self.freshness);
         script
+    }
+
+    /// Whether the model has called the retrieval tool in any step, and was made to answer without it.
+    pub(crate) fn has_refused_a_fetch(&self) -> bool {
+        self.has_refused_a_fetch.load(Ordering::Relaxed)
     }
 }
 

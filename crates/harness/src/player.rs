@@ -288,6 +288,7 @@ impl<'a> Player<'a> {
             incidents: played.incidents,
             markers,
             can_fetch,
+            was_refused_a_fetch: answering.has_refused_a_fetch(),
             is_unasked: is_unasked && self.can_be_asked(job),
             steps: journal.store_steps(played.steps)?,
             stray_exchanges: strays

@@ -22,6 +22,9 @@ pub struct Episode {
     pub markers: usize,
     /// Whether a model could have called the retrieval tool in that exchange.
     pub can_fetch: bool,
+    /// Whether the model called that tool in a run that gives it no such choice, and had to answer without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_refused_a_fetch: bool,
     /// Whether the model was left out of an episode that it could have answered, because no row needed the answer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unasked: bool,

@@ -48,6 +48,7 @@ pub(crate) fn read_entry(line: &[u8], read_body: impl Fn(Digest) -> Option<Vec<u
                 ending: None,
                 stray_exchanges: Vec::new(),
                 is_unasked: false,
+                was_refused_a_fetch: false,
                 suite,
                 case,
                 arm,

@@ -180,6 +180,7 @@ impl<'a> CaseMeter<'a> {
                     .map(|ending| if outcome.is_proxy_failure() { Ending::Unsolved } else { ending }),
                 lacks_key,
                 is_unasked: episode.is_unasked,
+                was_refused_a_fetch: episode.was_refused_a_fetch,
                 parameter_changes: (steps.iter().filter_map(|step| step.comparisons.first()))
                     .flat_map(|first| first.parameters.iter().map(ToString::to_string))
                     .collect(),

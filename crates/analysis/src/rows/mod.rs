@@ -5,6 +5,7 @@ mod doubtful_cases;
 pub(crate) mod inputs;
 pub(crate) mod pairs;
 mod reason;
+mod refused_fetches;
 pub(crate) mod totals;
 mod use_totals;
 pub(crate) mod verdict;

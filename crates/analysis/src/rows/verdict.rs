@@ -9,6 +9,7 @@ use super::doubtful_cases::DoubtfulCases;
 use super::inputs::RowInputs;
 use super::pairs::{Measure, PairKind};
 use super::reason::reason;
+use super::refused_fetches::RefusedFetches;
 use crate::{Figures, SCORING_METHOD};
 
 /// These words open the reason of a row whose intervals alone would have passed.
@@ -45,6 +46,20 @@ pub(super) fn decide(inputs: &RowInputs<'_>, figures: &Figures) -> Decision {
         }
         (finding, _) => finding,
     };
+    // A proxy is not to blame for an answer that the model would have fetched, had the harness let it.
+    if finding.verdict() == Verdict::Degraded
+        && let Some(refused) = RefusedFetches::of(inputs)
+        && !refused.as_ties.is_degraded(counted.margin)
+    {
+        return Decision {
+            verdict: Verdict::Inconclusive,
+            reason: refused.to_string(),
+            margin,
+            // More answers help only if the other cases are heading for a loss too.
+            is_settled: refused.as_ties.delta > -counted.margin,
+            awaits_damage_control: false,
+        };
+    }
     let would_pass = finding.verdict() == Verdict::Preserved;
     let lasting_doubt = would_pass.then(|| lasting_doubt(inputs)).flatten();
     let passing_doubt = || {

@@ -22,7 +22,7 @@ const STABLE_PREFIX: f64 = 0.98;
 
 type Check = fn(&RowInputs<'_>, &Row) -> Option<String>;
 
-const CHECKS: [(WarningKind, Check); 40] = [
+const CHECKS: [(WarningKind, Check); 41] = [
     (ClaimDiffers, claim_differs),
     (ClaimOmitsExchanges, claim_omits_exchanges),
     (ClaimMissing, |inputs, row| {
@@ -240,6 +240,13 @@ const CHECKS: [(WarningKind, Check); 40] = [
     (BestCase, |_, row| {
         (row.retrieval == RetrievalMode::Needed)
             .then(|| "Retrieval `needed` fetches exactly when the answer is missing. That is a best case, and never earns `preserved`.".to_owned())
+    }),
+    (FetchesRefused, |inputs, _| {
+        let count = Some(inputs.count(|kind| kind.proxy.was_refused_a_fetch)).filter(|&count| count > 0)?;
+        Some(format!(
+            "The model asked to fetch in {}, and had to answer without. In use that takes a further exchange, which --retrieval live counts.",
+            quantity(count, "case")
+        ))
     }),
     (StoppedUnsettled, |inputs, row| {
         let is_open = row.unasked > 0 && (inputs.sample.wants_more_answers || inputs.has_gap());

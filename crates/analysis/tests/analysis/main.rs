@@ -94,6 +94,7 @@ impl Run {
             incidents: Vec::new(),
             markers: 0,
             can_fetch: false,
+            was_refused_a_fetch: false,
             is_unasked: false,
             steps,
         };

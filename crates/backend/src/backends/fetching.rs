@@ -1,6 +1,7 @@
 //! A back end that decides, in the model's place, when to fetch what a proxy left out.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
@@ -18,11 +19,25 @@ pub struct Fetching {
     should_fetch: FetchPolicy,
     fetched_markers: Mutex<HashSet<String>>,
     answerer: Arc<dyn Backend>,
+    has_refused: Arc<AtomicBool>,
 }
 
 impl Fetching {
-    pub fn new(retrieval: Retrieval, should_fetch: FetchPolicy, answerer: Arc<dyn Backend>) -> Fetching {
-        Fetching { retrieval, should_fetch, fetched_markers: Mutex::default(), answerer }
+    /// `has_refused` is set once the model has asked for a fetch that it then did not get.
+    pub fn new(
+        retrieval: Retrieval,
+        should_fetch: FetchPolicy,
+        answerer: Arc<dyn Backend>,
+        has_refused: Arc<AtomicBool>,
+    ) -> Fetching {
+        Fetching { retrieval, should_fetch, fetched_markers: Mutex::default(), answerer, has_refused }
+    }
+
+    /// Where nothing is left to fetch, a refusal withholds nothing.
+    fn has_unfetched_marker(&self, request: &Request) -> bool {
+        let fetched = self.fetched_markers.lock().unwrap_or_else(PoisonError::into_inner);
+        self.retrieval.can_be_called_in(request)
+            && self.retrieval.markers(request).iter().any(|marker| !fetched.contains(marker))
     }
 
     fn calls_for_new_markers(&self, request: &Request) -> Vec<ToolCall> {
@@ -49,6 +64,9 @@ impl Backend for Fetching {
         }
         // The model reads the proxy's tool like any other, and has called it. Fetching is not its choice here, so it is
         // asked again without the tool, and must answer from what it has.
+        if self.has_unfetched_marker(question.request) {
+            self.has_refused.store(true, Ordering::Relaxed);
+        }
         let mut without_tool = question.request.clone();
         without_tool.blocks.retain(|block| block.part != Part::Definition { tool: tool.clone() });
         let mut answer = self.answerer.answer(Question { request: &without_tool, ..question }).await?;

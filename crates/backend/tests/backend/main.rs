@@ -40,7 +40,7 @@ async fn each_marker_is_fetched_once_and_only_with_a_tool() {
     let marker = regex::Regex::new(r"<<(\w+)>>").unwrap();
     let retrieval =
         Retrieval { marker, tool: "get".into(), must_be_offered: true, argument: None, query_argument: None };
-    let backend = Fetching::new(retrieval, Arc::new(|_| true), Arc::new(Canned(Reply::text("OK"))));
+    let backend = Fetching::new(retrieval, Arc::new(|_| true), Arc::new(Canned(Reply::text("OK"))), Arc::default());
     let mut request = saying("<<a>> <<b>> <<a>>");
     assert_eq!(ask(&backend, &request).await, Answer::Scripted(Reply::text("OK")));
     request.blocks.push(Block::definition("get", "Redeems <<example>>.", &json!({"required": ["hash"]})));

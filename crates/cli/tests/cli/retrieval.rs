@@ -27,6 +27,22 @@ fn an_answer_is_retrievable_only_if_fetching_it_works() {
 }
 
 #[test]
+fn a_loss_is_not_the_proxys_where_the_model_asked_to_fetch_and_was_refused() {
+    let report = eval(80, &["markers", "markers-no-tool"], "--model tool-user");
+    report.check("markers", json!({"accuracy": 0.0, "verdict": "inconclusive", "pairs": 12}));
+    assert!(report.says("the loss rests on 12 cases in which the model asked to fetch"));
+    assert!(report.warnings("markers").contains(&"fetches-refused"));
+    report.check("markers-no-tool", json!({"verdict": "degraded"}));
+}
+
+#[test]
+fn a_loss_is_the_proxys_where_the_model_does_not_ask_to_fetch() {
+    let report = eval(80, &["markers"], "--model reader");
+    report.check("markers", json!({"verdict": "degraded"}));
+    assert!(!report.warnings("markers").contains(&"fetches-refused"));
+}
+
+#[test]
 fn a_hidden_second_exchange_shows_beside_the_claim() {
     for words in ["--retrieval always", "--retrieval live --model tool-user"] {
         let report = eval(4, &["markers", "markers-for-client"], words);
