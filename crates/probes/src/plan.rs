@@ -1,5 +1,6 @@
 //! Which probes to run, and on which routes.
 
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use itertools::iproduct;
@@ -14,6 +15,8 @@ pub struct ProbePlan {
     /// With neither this nor `stream`, every dialect that the proxy speaks is probed, plain and streamed.
     pub dialect: Option<Dialect>,
     pub stream: bool,
+    /// The probes of content try one of their inputs in this many.
+    pub one_in: NonZeroU16,
     pub seed: u64,
     /// The folder for examples, which is created when the first one is saved.
     pub out: PathBuf,

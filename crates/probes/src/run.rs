@@ -61,13 +61,16 @@ async fn run(probe: Probe, prober: &mut Prober<'_>) -> Result<Outcome> {
 }
 
 async fn on_each_route<'a>(prober: &mut Prober<'a>, probe: impl AsyncFn(&mut Prober<'a>)) {
-    let main_route = prober.plan.main_route();
+    let (main_route, one_in) = (prober.plan.main_route(), usize::from(prober.plan.one_in.get()));
     for route in prober.routes_it_speaks(prober.plan.routes()).await.0 {
-        (prober.route, prober.stride) = (route, if route == main_route { 1 } else { STRIDE_ON_OTHER_ROUTES });
+        (prober.route, prober.stride) = (route, one_in * if route == main_route { 1 } else { STRIDE_ON_OTHER_ROUTES });
         // Whether a route works at all is for `transparency` to say.
         if route == main_route || prober.send_plain_request(route).await.is_ok() {
             probe(prober).await;
         }
     }
     (prober.route, prober.stride) = (main_route, 1);
+    // A fault in a sample is a fault, but a sample with none is no pass.
+    prober.outcome.skipped_because =
+        (one_in > 1).then(|| format!("only one input in {one_in} was tried, and those showed no fault"));
 }

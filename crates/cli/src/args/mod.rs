@@ -6,6 +6,7 @@ mod runs;
 mod serving;
 mod shared;
 
+use std::num::NonZeroU16;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -195,6 +196,9 @@ pub(crate) struct Probing {
     /// Ask for streamed replies
     #[arg(long)]
     pub(crate) stream: bool,
+    /// For a slow proxy: try only one input in N in collisions, silent-loss and needles, which then cannot pass
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub(crate) one_in: NonZeroU16,
     /// Print the findings as JSON
     #[arg(long)]
     pub(crate) json: bool,

@@ -21,7 +21,15 @@ pub(super) async fn probe(args: &Probing) -> Result<ExitCode> {
     let out = args.out.clone().unwrap_or_else(|| new_folder("probe-"));
     let not_isolated = isolate(&arms, args.no_isolation);
 
-    let plan = ProbePlan { probes, dialect: args.dialect, stream: args.stream, seed: args.seed, out, not_isolated };
+    let plan = ProbePlan {
+        probes,
+        dialect: args.dialect,
+        stream: args.stream,
+        one_in: args.one_in,
+        seed: args.seed,
+        out,
+        not_isolated,
+    };
     let mut findings = Vec::new();
     for arm in &arms {
         findings.extend(pressgauge_probes::probe(arm, &plan, &host).await?);

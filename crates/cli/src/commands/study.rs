@@ -141,7 +141,8 @@ impl<'a> Runner<'a> {
             anyhow::Ok(file)
         };
         let speeds = save("speed", SPEED.map(OsString::from).into(), false).await?;
-        let probes = save("probes", vec!["probe".into()], true).await?;
+        let sample = compressor.probe_one_in.map(|one_in| format!("--one-in={one_in}").into());
+        let probes = save("probes", ["probe".into()].into_iter().chain(sample).collect(), true).await?;
         let mut bills = Vec::new();
         for (planned, path) in self.study.logs.iter().zip(logs) {
             let name = format!("bill-{}", Digest::of(&planned.source).short());

@@ -63,6 +63,16 @@ fn a_needle_must_be_visible_or_retrievable() {
 }
 
 #[test]
+fn a_sample_of_the_inputs_can_fail_a_proxy_and_cannot_pass_one() {
+    let bench = Workbench::new();
+    let probe = |words: &str| findings(&bench, &format!("--only needles {words}")).remove(0);
+    let (whole, sample) = (probe("--proxy passthrough"), probe("--proxy passthrough --one-in 10"));
+    assert_eq!([&whole["status"], &sample["status"]], ["passed", "skipped"]);
+    assert!((1..whole["inputs"].as_u64().unwrap() / 4).contains(&sample["inputs"].as_u64().unwrap()), "{sample}");
+    assert_eq!(probe("--proxy truncate:keep-10 --one-in 10")["status"], "failed");
+}
+
+#[test]
 fn a_marker_must_give_the_original_or_say_that_it_is_gone() {
     let expected: [(&str, &[&str]); 5] = [
         ("store", &[]),

@@ -23,6 +23,7 @@ name = "Lossy"
 proxy = "lossy"
 spec = "lossy.toml"
 levels = ["default"]
+probe_one_in = 3
 about = "It keeps the first lines."
 claim = [{ says = "99% off", source = "its poster", measure = "bill" }]
 
@@ -60,7 +61,9 @@ fn a_study_measures_its_plan_publishes_no_log_and_reruns_one_compressor() {
     bench.write("plans/logs/2.jsonl", poisoned);
     let source = format!("source = {:?}", bench.path("plans/logs"));
     bench.write("plans/plan.toml", PLAN.replace("source = \"logs\"", &source) + "# These are the logs of our client.");
-    bench.expect("study plans/plan.toml --site site --with-model --out raw", 0, "The study is in site/index.html");
+    let ran =
+        bench.expect("study plans/plan.toml --site site --with-model --out raw", 0, "The study is in site/index.html");
+    assert!(ran.stderr.contains("pressgauge probe --one-in=3"), "{}", ran.stderr);
     let (index, own) = (bench.read("site/index.html"), bench.read("site/compressors/lossy.html"));
     assert!(index.contains("Of 1 compressor, none lowers a real agent's bill enough to be worth trying."));
     assert!(index.contains("99% off") && index.contains("It does not start without a key."));

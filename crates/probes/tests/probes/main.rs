@@ -9,7 +9,15 @@ use tempfile::TempDir;
 async fn findings(rewrite: Rewrite, probes: &[Probe]) -> (TempDir, Vec<Finding>) {
     let (folder, host) = rig::with_proxy(rewrite).await;
     let (probes, out) = (probes.to_vec(), folder.path().join("examples"));
-    let plan = ProbePlan { probes, dialect: Some(Dialect::Chat), stream: false, seed: 1, out, not_isolated: None };
+    let plan = ProbePlan {
+        probes,
+        dialect: Some(Dialect::Chat),
+        stream: false,
+        one_in: std::num::NonZeroU16::MIN,
+        seed: 1,
+        out,
+        not_isolated: None,
+    };
     let found = probe(&host.specs.arms("proxy.toml", folder.path()).unwrap()[0], &plan, &host).await.unwrap();
     (folder, found)
 }

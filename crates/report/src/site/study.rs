@@ -1,5 +1,6 @@
 //! The plan of a study of several compressors. A site keeps a copy, from which its first page is made.
 
+use std::num::NonZeroU16;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -50,6 +51,9 @@ pub struct Compressor {
     pub spec: Option<String>,
     /// The levels that are billed, probed and timed. The first stands for the compressor on the first page.
     pub levels: Vec<String>,
+    /// A slow compressor is probed on one input in this many.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe_one_in: Option<NonZeroU16>,
     #[serde(default)]
     pub(super) is_ours: bool,
     pub(super) home: Option<String>,
