@@ -8,7 +8,3 @@ pub(super) fn table(headings: &[&str], text_columns: usize, rows: impl IntoItera
     let top = [headings.join(" | "), rule.collect::<Vec<_>>().join(" | ")];
     top.into_iter().chain(rows.into_iter().map(|row| row.join(" | "))).map(|line| format!("| {line} |\n")).collect()
 }
-
-pub(super) fn run_link(run: &str) -> String {
-    format!("[{run}]({run}/report.md)")
-}

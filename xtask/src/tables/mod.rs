@@ -1,25 +1,19 @@
 //! The tables of the README and the study, made from the published runs in `results/`.
 
-mod bands;
 mod markdown;
-mod rivals;
 mod savings;
 mod study;
 mod summary;
 
-use std::path::Path;
-
 use crate::workspace::{Result, read};
 
-const KINDS: &str = "study, paired RUN SUITE, costs RUN SUITE, bands RUN..., rivals RUN..., exercised RUN, claims RUN or signals RUN SUITE";
+const KINDS: &str = "study, paired RUN SUITE, costs RUN SUITE, exercised RUN, claims RUN or signals RUN SUITE";
 
-pub(crate) fn named(words: &[&str], binary: &Path) -> Result<String> {
+pub(crate) fn named(words: &[&str]) -> Result<String> {
     match *words {
         ["study"] => study::finding_and_table(&read("results/table.md")?),
         ["paired", run, suite] => table_of_report(run, suite, "verdict"),
         ["costs", run, suite] => table_of_report(run, suite, "cost of a solved task"),
-        ["bands", ref runs @ ..] => bands::table(runs),
-        ["rivals", ref runs @ ..] => rivals::table(runs, binary),
         ["exercised", run] => Ok(savings::exercised(&summary::rows(run)?)),
         ["claims", run] => Ok(savings::claims(&summary::rows(run)?)),
         ["signals", run, suite] => Ok(savings::signals(&summary::rows(run)?, suite)),

@@ -7,7 +7,7 @@ use crate::workspace::{Result, read};
 /// The suite that only shows whether a proxy is switched on.
 const CONTROL: &str = "control";
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 pub(super) struct Row {
     pub suite: String,
     pub proxy: String,
@@ -22,8 +22,6 @@ pub(super) struct Row {
     pub cost: Option<Cost>,
     pub fates: Fates,
     pub facts: Option<Facts>,
-    pub tested: Tested,
-    pub verdict: String,
 }
 
 #[derive(Deserialize)]
@@ -32,7 +30,7 @@ pub(super) struct Cost {
     pub proxy: f64,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 pub(super) struct Fates {
     pub lost: u64,
 }
@@ -42,14 +40,6 @@ pub(super) struct Facts {
     pub total: u64,
     pub visible: u64,
     pub retrievable: u64,
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct Tested {
-    pub compression_net: Option<f64>,
-    pub delta: Option<f64>,
-    pub delta_low: Option<f64>,
-    pub delta_high: Option<f64>,
 }
 
 impl Row {
@@ -75,15 +65,4 @@ pub(super) fn rows(run: &str) -> Result<Vec<Row>> {
     let name = format!("results/{run}/summary.json");
     let summary: Summary = serde_json::from_str(&read(&name)?).map_err(|error| format!("{name}: {error}"))?;
     Ok(summary.rows)
-}
-
-/// For the tables that name a run and not its suite.
-pub(super) fn rows_of_only_suite(run: &str) -> Result<Vec<Row>> {
-    let rows: Vec<Row> = rows(run)?.into_iter().filter(|row| !row.is_of_control_suite()).collect();
-    if rows.iter().any(|row| row.suite != rows[0].suite) {
-        return Err(
-            format!("results/{run} has several suites, and this table would mix them; name a run of one").into()
-        );
-    }
-    Ok(rows)
 }

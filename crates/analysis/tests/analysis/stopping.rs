@@ -1,4 +1,6 @@
-//! How soon stopping would have settled the rows of a published run. `--nocapture` prints the figures of results/README.md.
+//! How soon stopping would have settled the rows of a real run. `--nocapture` prints the figures of results/README.md.
+//!
+//! The fixture has SmolLM2-360M's grades on all 750 questions of `json-lookup`, behind each level of five proxies.
 
 use std::path::Path;
 
@@ -11,8 +13,8 @@ const ORDERS: usize = 1000;
 const MARGIN: f64 = 0.05;
 
 #[test]
-fn a_published_row_that_loses_ten_points_is_settled_in_a_third_of_its_calls() {
-    let run = Measurements::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../results/json-lookup")).unwrap();
+fn a_real_row_that_loses_ten_points_is_settled_in_a_third_of_its_calls() {
+    let run = Measurements::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/json-lookup")).unwrap();
     let (suite, mut random, mut rows) = (&run.suites[0], Random::new(&[1]), 0);
     let clusters = by_cluster(suite.cases.iter().map(|case| &case.cluster));
     let looks = clusters_at_looks(clusters.len());

@@ -1,5 +1,8 @@
 //! `pressgauge eval` with nothing named, and the plan that spends a run's cases where they can decide.
 
+use std::path::Path;
+
+use pressgauge_analysis::{Analysis, Measurements};
 use serde_json::json;
 
 use crate::workbench::Workbench;
@@ -26,6 +29,21 @@ fn the_first_run_ends_on_one_screen_with_a_decided_row() {
     report.check("lossless", json!({"verdict": "degraded", "unasked": 0}));
     report.check("keep-10", json!({"verdict": "degraded"}));
     report.check("strong", json!({"verdict": "inconclusive", "pairs": 10, "cases": 120}));
+}
+
+#[test]
+fn the_output_in_the_readme_is_that_of_the_published_quick_run() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let run = Measurements::open(&root.join("results/quick")).unwrap();
+    let screen = pressgauge_report::one_screen(&Analysis::of_measurements(&run, &mut |_| Ok(())).unwrap());
+    let readme = std::fs::read_to_string(root.join("README.md")).unwrap();
+    let shown = readme.split_once("```text\n").unwrap().1.split_once("```").unwrap().0;
+    // The README leaves rows out, so its columns may be narrower.
+    let words = |line: &str| Vec::from_iter(line.split_whitespace()).join(" ");
+    assert!(shown.lines().count() > 5);
+    for line in shown.lines().map(words) {
+        assert!(screen.lines().any(|printed| words(printed) == line), "`{line}` is not in:\n{screen}");
+    }
 }
 
 #[test]
