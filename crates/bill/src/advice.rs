@@ -2,7 +2,7 @@
 
 use pressgauge_record::Arm;
 use pressgauge_report::Judgement;
-use pressgauge_support::{dollars, percent, quantity, with_commas};
+use pressgauge_support::{dollars, floored_percent, percent, quantity, with_commas};
 use serde::Serialize;
 
 use crate::row::Row;
@@ -76,7 +76,7 @@ pub(crate) fn judge(row: &Row) -> Judgement {
             size => format!("saves only {size}"),
         }),
         (Some(intact), _) if intact < Judgement::MIN_STEPS_INTACT => {
-            Judgement::NotWorthIt(but(&format!("leaves only {} of the steps intact", percent(intact))))
+            Judgement::NotWorthIt(but(&format!("leaves only {} of the steps intact", floored_percent(intact))))
         }
         // A broken step costs at least one more, in which the agent looks again.
         _ if row.extra_steps_to_cancel.is_some_and(|steps| steps <= row.steps.broken as f64) => Judgement::NotWorthIt(
