@@ -33,7 +33,7 @@ pub(super) fn signals(rows: &[Row], suite: &str) -> String {
         let visible = format!("{} of {}", facts.visible, facts.total);
         vec![row.arm(), percent(saving), visible, facts.retrievable.to_string(), percent(net)]
     });
-    markdown::table(&["Level", "Saving", "Signals visible", "Fetched back", "Saving after that"], 1, lines)
+    markdown::table(&["Level", "Saving", "Signals visible", "Fetched back", "Saving after that"], lines)
 }
 
 fn by_suite(mut rows: Vec<&Row>, cell: impl Fn(&Row) -> String) -> String {
@@ -46,5 +46,5 @@ fn by_suite(mut rows: Vec<&Row>, cell: impl Fn(&Row) -> String) -> String {
         [first.arm()].into_iter().chain(cells).collect()
     };
     let lines = rows.iter().take_while(|row| Some(&row.suite.as_str()) == suites.first()).map(line);
-    markdown::table(&[&["Level"], suites.as_slice()].concat(), 1, lines)
+    markdown::table(&[&["Level"], suites.as_slice()].concat(), lines)
 }
