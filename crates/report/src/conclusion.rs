@@ -83,8 +83,14 @@ fn plain_finding(analysis: &Analysis) -> String {
         format!("On {suites}, {who} saved {} and changed the answers.", saving(&rows))
     } else if let Some((row, pairs)) = degraded_on_most_pairs(&rows) {
         let (Row { arm, suite, .. }, right) = (row, from_to([pairs.paired.baseline, pairs.paired.arm]));
+        let degraded = rows.iter().filter(|row| row.verdict == Verdict::Degraded).map(|row| row.arm.to_string());
+        let (all, example) = match degraded.unique().collect_vec().as_slice() {
+            [only] => (only.clone(), "it".to_owned()),
+            few @ ([_, _] | [_, _, _]) => (list(few), arm.to_string()),
+            many => (quantity(many.len(), "level"), arm.to_string()),
+        };
         format!(
-            "No level was shown to keep the answers, and {arm} degraded them: on {suite} it saved {} and took accuracy from {right}; in all, {verdicts}.",
+            "No level was shown to keep the answers, and {all} degraded them: on {suite} {example} saved {} and took accuracy from {right}; in all, {verdicts}.",
             saving(&[row])
         )
     } else {
@@ -123,7 +129,8 @@ fn finding_on_tasks(rows: &[&Row]) -> Option<String> {
         }
         false => ("the agent", format!("the verdict is {}", row.verdict)),
     };
-    let best = if live_rows.len() > 1 { format!(", the best of {} rows,", live_rows.len()) } else { String::new() };
+    let best =
+        if live_rows.len() > 1 { format!(", the best of {} exercised rows,", live_rows.len()) } else { String::new() };
     Some(format!(
         "On {}, {agent} solved {} of {} with {}{best} and {} without; {}; {verdict}.",
         row.suite,

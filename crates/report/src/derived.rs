@@ -117,7 +117,7 @@ impl ReportInputs {
             DERIVED_FILES.into_iter().zip(contents).filter_map(|(name, content)| Some((name.to_owned(), content?)));
         let mut files: Files = named.collect();
         for curve in &curves {
-            files.push((format!("{}.svg", curve.stem), curve.svg.clone().into()));
+            files.push((format!("{}.svg", curve.stem), curve.wide.svg.clone().into()));
             if !self.is_published() {
                 files.push((format!("{}.png", curve.stem), curve.png()?));
             }

@@ -7,7 +7,7 @@ use pressgauge_stats::Verdict;
 use crate::checks::{self, noise};
 use crate::conclusion::{conclusion, finding, main_rows};
 use crate::curve::Curve;
-use crate::part::Part;
+use crate::part::{Part, RowOfLine};
 use crate::probes::ProbeResult;
 use crate::recommendation::recommendations;
 use crate::tables::{self, Layout};
@@ -111,8 +111,13 @@ fn by_suite<'a>(rows: impl IntoIterator<Item = &'a Row>) -> impl Iterator<Item =
 }
 
 fn verdicts(analysis: &Analysis, rows: &[&Row]) -> Vec<Part<'static>> {
-    let place = |row: &&Row| analysis.rows.iter().position(|known| std::ptr::eq(known, *row));
-    tables::verdicts(rows).map(|(table, rows)| Part::Verdicts(table, rows.iter().filter_map(place).collect())).collect()
+    let of_line = |row: &&Row| {
+        let place = analysis.rows.iter().position(|known| std::ptr::eq(known, *row))?;
+        Some(RowOfLine { place, is_control: row.role != Role::UnderTest })
+    };
+    tables::verdicts(rows)
+        .map(|(table, rows)| Part::Verdicts(table, rows.iter().filter_map(of_line).collect()))
+        .collect()
 }
 
 fn table_of(rows: &[&Row], layout: Layout, is_wanted: impl Fn(&Row) -> bool) -> Option<Part<'static>> {

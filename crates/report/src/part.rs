@@ -11,8 +11,8 @@ pub(crate) enum Part<'a> {
     Table(Table),
     /// This is the table that a page is read for. On a phone each of its lines becomes a card.
     MainTable(Table),
-    /// A table whose lines lead to cases. The list has, for each line, the place of its row among all rows.
-    Verdicts(Table, Vec<usize>),
+    /// A table whose lines lead to cases. The list has the row of each line.
+    Verdicts(Table, Vec<RowOfLine>),
     Command(String),
     Link(String, Target),
     /// The links to the other pages of a site, which only HTML shows.
@@ -20,6 +20,13 @@ pub(crate) enum Part<'a> {
     List(Vec<String>),
     Curve(&'a Curve),
     Chart(Chart),
+}
+
+pub(crate) struct RowOfLine {
+    /// Its place among all rows.
+    pub(crate) place: usize,
+    /// HTML says so under its name, since a control is meant to fail or to change nothing.
+    pub(crate) is_control: bool,
 }
 
 /// A picture as SVG, drawn once for a wide screen and once for a phone.

@@ -19,6 +19,19 @@ pub(crate) fn one_line(text: &str) -> String {
     printable(&text.split_whitespace().join(" "))
 }
 
+/// Breaks a text into lines of at most this width. A longer word is shortened.
+pub(crate) fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let mut lines = vec![String::new()];
+    for word in one_line(text).split(' ').map(|word| shorten(word, width)) {
+        match lines.last_mut() {
+            Some(line) if line.is_empty() => *line = word,
+            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", &word]),
+            _ => lines.push(word),
+        }
+    }
+    lines
+}
+
 /// Cuts a name to a width. It cuts from the middle, because a proxy's levels differ at the end.
 pub(crate) fn shorten(text: &str, width: usize) -> String {
     if text.width() <= width {

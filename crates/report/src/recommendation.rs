@@ -95,7 +95,10 @@ fn saving(saving: &LevelSaving) -> String {
         None => format!("A thousand such requests cost ${after:.2} in place of ${before:.2}, with prompt caching."),
     };
     let lost = if saving.answers_lost > 0 {
-        format!(" In {} the answer is no longer spelled out for the model.", quantity(saving.answers_lost, "request"))
+        format!(
+            " In {} the answer, or a record that it is computed from, no longer reaches the model.",
+            quantity(saving.answers_lost, "request")
+        )
     } else {
         String::new()
     };

@@ -16,12 +16,20 @@ pub(super) fn finding_and_table(page: &str) -> Result<String> {
         format!("| {} |\n", Vec::from_iter(cells).join(" | "))
     };
     let table: String = paragraph("| compressor |")?.lines().map(cut_down).collect();
-    Ok(format!("{}\n\n{table}", paragraph("**")?))
+    let after_table = page.split("\n\n").skip_while(|paragraph| !paragraph.starts_with("| compressor |")).nth(1);
+    let cautions = after_table.filter(|paragraph| paragraph.starts_with("- ")).map(|list| format!("\n{list}\n"));
+    Ok(format!("{}\n\n{table}{}", paragraph("**")?, cautions.unwrap_or_default()))
 }
 
-/// Leaves out a link's address, and the note that follows it.
-fn text_of_link(cell: &str) -> &str {
-    cell.strip_prefix('[').and_then(|link| link.split_once("](")).map_or(cell, |(text, _)| text)
+/// Leaves out a link's address and the note that follows it, apart from the suite that the note names.
+fn text_of_link(cell: &str) -> String {
+    let Some((text, note)) = cell.strip_prefix('[').and_then(|link| link.split_once("](")) else {
+        return cell.to_owned();
+    };
+    match note.split_once(" on ").and_then(|(_, rest)| rest.split_once(',')) {
+        Some((suite, _)) => format!("{text} on {suite}"),
+        None => text.to_owned(),
+    }
 }
 
 #[cfg(test)]
@@ -31,9 +39,10 @@ mod tests {
     #[test]
     fn the_table_keeps_its_figures_and_loses_its_links() {
         let page = "# Results\n\n**One saves.**\n\n| compressor | bill | steps | answers | tasks | claim |\n\
-            | [A (ours)](a.html) (a:mild) | -2% (-3% to -1%) | 99% | [degraded](r.html) (9% to 1%) | not tested | 90% |\n\nMore.";
+            | [A (ours)](a.html) (a:mild) | -2% (-3% to -1%) | 99% | [degraded](r.html) (9% to 1% on keys, saving 5%) | not tested | 90% |\n\n\
+            - A: It ran unwell.\n\nMore.";
         let expected = "**One saves.**\n\n| compressor | bill | steps | answers | tasks |\n\
-            | A (ours) | -2% (-3% to -1%) | 99% | degraded | not tested |\n";
+            | A (ours) | -2% (-3% to -1%) | 99% | degraded on keys | not tested |\n\n- A: It ran unwell.\n";
         assert_eq!(finding_and_table(page).unwrap(), expected);
         assert!(finding_and_table("# Results\n\nNo study.").is_err());
     }

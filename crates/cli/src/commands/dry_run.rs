@@ -60,6 +60,10 @@ pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
     if estimate.can_stop_early {
         facts.push("Those are the most that it takes. A row stops as soon as its verdict is settled.".to_owned());
     }
+    let is_too_small = |suite: &&SuiteEstimate| suite.margins.is_some_and(|[least, _]| 100.0 * least > margin);
+    facts.extend(estimate.suites.iter().filter(is_too_small).map(|suite| {
+        format!("No proxy can pass on {}, which has too few clusters for the margin. Give it more cases.", suite.name)
+    }));
     page.list(facts);
     page.paragraph(format!(
         "The least margin, in points, is the smallest that a suite of this size can resolve, when no pair disagrees. A harmless \

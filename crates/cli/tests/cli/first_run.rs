@@ -14,11 +14,8 @@ fn the_first_run_ends_on_one_screen_with_a_decided_row() {
     // Without the public data the samples stand in, and this model reads JSON but no table.
     let report = bench.make("run", "eval --offline --model json-reader --data-dir nothing");
     let lines = Vec::from_iter(report.stdout.lines());
-    assert!(
-        lines[0].starts_with("No level was shown to keep the answers, and reference:lossless degraded them"),
-        "{}",
-        report.stdout
-    );
+    let answer = "No level was shown to keep the answers, and reference:agent and reference:lossless degraded them";
+    assert!(lines[0].starts_with(answer), "{}", report.stdout);
     assert!(lines.last().unwrap().ends_with(" run/report.html") && lines.len() <= 30, "{}", report.stdout);
     for suite in ["json-lookup", "truthfulqa", "gsm8k"] {
         for proxy in ["reference:", "truncate:keep-10"] {

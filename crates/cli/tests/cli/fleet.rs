@@ -172,7 +172,8 @@ fn a_dry_run_foretells_the_calls_and_asks_for_none() {
         ran.stdout
     );
     bench.expect(&foretell(&words), 0, &format!("left: 3, after {} in the cache.", calls - 3));
-    bench.expect(&foretell("--suite json-lookup --limit 60 --proxy toon"), 0, "json-lookup 60 12 24.3");
+    let small = bench.expect(&foretell("--suite json-lookup --limit 60 --proxy toon"), 0, "json-lookup 60 12 24.3");
     bench.write_suite(100);
-    bench.expect(&foretell("--suite keys.jsonl --proxy passthrough"), 0, "keys 100 100 3.7");
+    let large = bench.expect(&foretell("--suite keys.jsonl --proxy passthrough"), 0, "keys 100 100 3.7");
+    assert!(small.stdout.contains("No proxy can pass on json-lookup") && !large.stdout.contains("No proxy can pass"));
 }

@@ -68,6 +68,7 @@ fn a_study_measures_its_plan_publishes_no_log_and_reruns_one_compressor() {
     assert!(index.contains("Of 1 compressor, none lowers a real agent's bill enough to be worth trying."));
     assert!(index.contains("99% off") && index.contains("It does not start without a key."));
     assert!(own.contains("lossy cost a model answers on keys.") && own.contains("href=\"../keys/report.html#mark=0\""));
+    assert!(index.contains("probes failed") && index.contains("needles"), "{index}");
     assert!(own.contains("It failed ") && own.contains("[lossy] needles:"), "{own}");
     let published = everything_in(&bench, "site");
     for private in ["part_", "poison", "val-1001", "our client", bench.path("").to_str().unwrap()] {
@@ -99,6 +100,7 @@ fn a_mistake_in_a_plan_is_named_before_anything_is_measured() {
         ("name = \"keys\"", "name = \"compressors\"", "the site has a file named compressors"),
         ("budget = \"1h\"", "with_record = true", "would publish text that pressgauge did not generate"),
         ("budget = \"1h\"", "budget = \"soon\"", "the budget of the run `keys`"),
+        ("measure = \"bill\"", "measure = \"bill\", level = \"mild\"", "a claim of lossy names a level"),
         ("about = \"It needs", "home = \"javascript:x\"\nabout = \"It needs", "must begin with https://"),
     ];
     for (right, wrong, message) in mistakes {
@@ -156,6 +158,21 @@ fn the_first_page_follows_from_the_figures_of_format_1() {
     page_with(|plan| drop(plan["compressor"].as_array_mut().unwrap().remove(1)), "table.md");
     assert!(!bench.path("site/compressors/wasteful.html").exists());
 
+    // What would mislead without a remark has it on the first page, and a claim about a level faces that level.
+    let with_caution = page_with(|plan| plan["compressor"][0]["caution"] = json!("It ran unwell."), "table.md");
+    assert!(
+        with_caution.contains("- Thrifty: It ran unwell.")
+            && bench.read("site/compressors/thrifty.html").contains("It ran unwell.")
+    );
+    let about_mild = page_with(|plan| plan["compressor"][0]["claim"][0]["level"] = json!("mild"), "table.md");
+    assert!(about_mild.contains("90% off (measured: agents' bills change by -12.0% to -1.0%)"));
+    let own = bench.read("site/compressors/thrifty.html");
+    assert!(
+        own.contains("<b class=\"good\">-12.0%")
+            && own.contains(">-30.0%")
+            && !own.contains("<b class=\"good\">-30.0%")
+    );
+
     // The harm of a level that is worth trying is named, also where another stands for the compressor.
     let mut ours: Value = serde_json::from_str(&bench.read("site/compressors/reference.json")).unwrap();
     for mut bill in ours["bills"].as_array().unwrap().clone() {
@@ -168,6 +185,11 @@ fn the_first_page_follows_from_the_figures_of_format_1() {
         page_with(|plan| plan["compressor"][3]["levels"] = json!(["safe", "lossless"]), "compressors/reference.html");
     assert!(own.contains("reference:lossless cost a model answers on json-lookup."));
     assert!(bench.read("site/table.md").contains("coding at lossless, which cost a model answers"));
+
+    // The saving on a single conversation is not passed off as that of a set.
+    ours["bills"][0]["change_interval"] = Value::Null;
+    bench.write("site/compressors/reference.json", ours.to_string());
+    assert!(page_with(|_| (), "table.md").contains("saves 4% on support and 5% on one conversation (coding), but"));
 
     // Where no level is worth trying, a saving that a replay cannot judge is still named.
     ours["bills"][0]["judgement"] = json!({"kind": "cannot-tell", "reason": "saves 5.0%, but may not"});

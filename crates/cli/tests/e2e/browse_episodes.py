@@ -11,7 +11,7 @@ def follow_a_point_to_where_the_episodes_part(page: Page, report: Path, markup: 
     page.goto(report.as_uri())
     expect(page.locator(".finding")).to_contain_text("a scripted agent solved 8 of 8 tasks with lossy")
     expect(page.locator("figure")).to_contain_text("cost, as a share of that without a proxy")
-    page.locator("figure a", has_text="lossy").first.focus()
+    page.locator("figure a:visible", has_text="lossy").first.focus()
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")
     cases = page.locator("dialog")

@@ -11,7 +11,7 @@ def follow_a_point_to_a_broken_case(page: Page, folder: Path, markup: str) -> No
     page.goto((folder / "run/report.html").as_uri())
     expect(page.locator(".finding")).to_contain_text("and degraded the answers")
     assert fits_the_screen(page)
-    page.locator("figure a", has_text="truncate:keep-50").first.click()
+    page.locator("figure a:visible", has_text="truncate:keep-50").first.click()
     page.locator("tr.marked a").click()
     cases = page.locator("dialog")
     expect(cases.locator("h2")).to_have_text("truncate:keep-50 on keys")

@@ -40,7 +40,7 @@ def a_point_marks_its_row_under_explained_columns(page: Page, site: Path) -> Non
     page.goto((site / "lookups/report.html").as_uri())
     # Several levels share this point, so only its label can tell which is meant.
     row = page.locator("tr", has_text="reference:medium").first.get_attribute("data-row")
-    page.locator(f"figure a[data-row='{row}'] rect").click()
+    page.locator(f"figure a[data-row='{row}'] rect:visible").click()
     marked = page.locator("tr.marked")
     expect(marked).to_contain_text("reference:medium")
     expect(marked.locator("a")).to_be_focused()
@@ -51,6 +51,17 @@ def a_point_marks_its_row_under_explained_columns(page: Page, site: Path) -> Non
     assert colours.count(marked.evaluate("e => getComputedStyle(e).backgroundColor")) == 1
     for heading in page.locator(".paired").first.locator("th:visible").all():
         expect(heading.locator("small")).to_be_in_viewport()
+
+
+def a_run_shows_its_whole_curve_and_its_verdicts(page: Page, site: Path) -> None:
+    page.goto((site / "lookups/report.html").as_uri())
+    assert page.evaluate("[...document.querySelectorAll('figure')].every(e => e.scrollWidth <= e.clientWidth + 1)")
+    page.locator("figure a:visible", has_text="truncate:keep-10").first.focus()
+    page.keyboard.press("Enter")
+    expect(page.locator("tr.marked td").first).to_have_text("truncate:keep-10 control")
+    expect(page.locator("tr.marked td").last).to_have_text("degraded")
+    verdict = page.locator("tr.marked td").last.bounding_box()
+    assert verdict and verdict["x"] + verdict["width"] <= page.evaluate("innerWidth")
 
 
 def a_broken_case_has_its_text(page: Page, site: Path) -> None:
@@ -93,7 +104,8 @@ def every_label_of_a_crowded_curve_can_be_read(page: Page, site: Path) -> None:
     page.goto((site / "lookups/report.html").as_uri())
     rows = page.locator(".paired").first.locator("tbody tr").filter(has_not_text="not-exercised")
     names = rows.locator("a").all_inner_texts()
-    labels = [text.strip().split(" (")[0] for text in page.locator("figure").first.locator("text").all_text_contents()]
+    texts = page.locator("figure svg:visible").first.locator("text").all_text_contents()
+    labels = [text.strip().split(" (")[0] for text in texts]
     assert len(names) >= 20 and overlapping_texts(page) == []
     for name in names:
         assert any(label == name or ("…" in label and name.startswith(label.split("…")[0])) for label in labels), name
@@ -104,6 +116,7 @@ def main(site: Path) -> None:
         the_first_page_gives_the_answer,
         a_claim_stands_near_the_top,
         a_point_marks_its_row_under_explained_columns,
+        a_run_shows_its_whole_curve_and_its_verdicts,
         a_broken_case_has_its_text,
         a_sorted_and_filtered_view_has_an_address,
         every_label_of_a_crowded_curve_can_be_read,
@@ -114,8 +127,10 @@ def main(site: Path) -> None:
     with offline_page(PHONE, "dark") as page:
         for walk in [
             the_first_page_gives_the_answer,
+            a_run_shows_its_whole_curve_and_its_verdicts,
             a_broken_case_has_its_text,
             a_sorted_and_filtered_view_has_an_address,
+            every_label_of_a_crowded_curve_can_be_read,
         ]:
             walk(page, site)
 

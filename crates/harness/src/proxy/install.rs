@@ -14,7 +14,8 @@ use super::environment::{Environment, prefix};
 use super::secrets::Secrets;
 use crate::{ArmPlan, Host};
 
-const INSTALL_TIMEOUT: Duration = Duration::from_secs(1800);
+/// A step may compile a large program from its source.
+const INSTALL_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 /// This file is written last, so that an interrupted install is done again.
 const INSTALLED: &str = ".installed";
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(900);

@@ -8,20 +8,49 @@ use plotters::prelude::*;
 use super::labels::{Area, LabelPlaces, nearest_spot};
 use super::plot::{Plot, Point};
 use super::style::{COLOURS, Drawn, FONT, GREY, darker};
-use crate::plain_text::shorten;
+use crate::plain_text::{shorten, wrapped};
 
-const WIDTH: u32 = 900;
-/// The plot is this tall, or taller if each label is to have so many pixels.
-const LEAST_HEIGHT: u32 = 500;
-const HEIGHT_FOR_A_LABEL: u32 = 22;
 const KEY_LINE_HEIGHT: u32 = 20;
-const KEY_LINE_CHARS: usize = 110;
 const TEXT_SIZE: i32 = 15;
 /// The dash of a point's own baseline reaches this far to each side, so that it shows behind the point.
 const DASH_REACH: i32 = 12;
-const MAX_LABEL_CHARS: usize = 45;
 /// Rings nearer to no change than this lie on one another, and only the key names them.
 const NAMED_RING_FROM: f64 = 0.02;
+
+/// The measures that differ between a wide screen and a phone. All sizes are in pixels.
+pub(super) struct Layout {
+    width: u32,
+    /// The plot is this tall, or taller if its labels need more room.
+    least_height: u32,
+    height_for_a_label: u32,
+    title_size: i32,
+    most_labels_across: usize,
+    max_label_chars: usize,
+    /// The distance of the key's marks from the left edge.
+    key_indent: i32,
+    key_line_chars: usize,
+}
+
+pub(super) const WIDE: Layout = Layout {
+    width: 900,
+    least_height: 500,
+    height_for_a_label: 22,
+    title_size: 20,
+    most_labels_across: 11,
+    max_label_chars: 45,
+    key_indent: 90,
+    key_line_chars: 110,
+};
+pub(super) const NARROW: Layout = Layout {
+    width: 460,
+    least_height: 420,
+    height_for_a_label: 36,
+    title_size: TEXT_SIZE,
+    most_labels_across: 6,
+    max_label_chars: 38,
+    key_indent: 16,
+    key_line_chars: 58,
+};
 
 /// Where a row's point and its label are drawn.
 pub(crate) struct Spot {
@@ -43,15 +72,19 @@ enum Mark {
     Ring,
 }
 
-pub(super) fn size(plot: &Plot) -> (u32, u32) {
+pub(super) fn size(plot: &Plot, layout: &Layout) -> (u32, u32) {
     let labels = coloured_points(plot).filter(|(point, _)| has_label(point, plot)).count() as u32;
-    (WIDTH, LEAST_HEIGHT.max(labels * HEIGHT_FOR_A_LABEL) + key_height(plot))
+    (layout.width, layout.least_height.max(labels * layout.height_for_a_label) + key_height(plot, layout))
 }
 
-pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift>) -> Drawn<B, Vec<Spot>> {
+pub(super) fn draw<B: DrawingBackend>(
+    plot: &Plot,
+    layout: &Layout,
+    canvas: &DrawingArea<B, Shift>,
+) -> Drawn<B, Vec<Spot>> {
     canvas.fill(&WHITE)?;
-    let body = canvas.margin(10, 0, 0, 0).titled(&plot.title, (FONT, 20))?;
-    let (area, key) = body.split_vertically(body.dim_in_pixel().1 - key_height(plot));
+    let body = canvas.margin(10, 0, 0, 0).titled(&plot.title, (FONT, layout.title_size))?;
+    let (area, key) = body.split_vertically(body.dim_in_pixel().1 - key_height(plot, layout));
     let points = || coloured_points(plot).map(|(point, _)| point);
     let left = points().map(|point| point.across).fold(0.0, f64::min) - 0.04;
     let right =
@@ -69,6 +102,7 @@ pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift
         .bold_line_style(BLACK.mix(0.08))
         .label_style((FONT, TEXT_SIZE))
         .axis_desc_style((FONT, 17))
+        .x_labels(layout.most_labels_across)
         .x_desc(plot.x_label)
         .y_desc(plot.y_label)
         .x_label_formatter(&as_percent)
@@ -84,8 +118,8 @@ pub(super) fn draw<B: DrawingBackend>(plot: &Plot, canvas: &DrawingArea<B, Shift
     for (points, colour) in coloured_lines(plot) {
         draw_line(&mut chart, points, &colour)?;
     }
-    let spots = draw_labels(plot, &chart, canvas)?;
-    draw_key(plot, &key)?;
+    let spots = draw_labels(plot, layout, &chart, canvas)?;
+    draw_key(plot, layout, &key)?;
     canvas.present().map(|()| spots)
 }
 
@@ -134,6 +168,7 @@ fn draw_line<B: DrawingBackend>(chart: &mut Chart<'_, B>, points: &[Point], colo
 /// Writes each label on a patch of its own, with a thin line to its point.
 fn draw_labels<B: DrawingBackend>(
     plot: &Plot,
+    layout: &Layout,
     chart: &Chart<'_, B>,
     canvas: &DrawingArea<B, Shift>,
 ) -> Drawn<B, Vec<Spot>> {
@@ -142,7 +177,7 @@ fn draw_labels<B: DrawingBackend>(
     let (mut spots, mut labels) = (Vec::new(), Vec::new());
     for (point, colour) in coloured_points(plot) {
         let (text, style) =
-            (shorten(&point.label, MAX_LABEL_CHARS), (FONT, TEXT_SIZE).into_font().color(&darker(colour)));
+            (shorten(&point.label, layout.max_label_chars), (FONT, TEXT_SIZE).into_font().color(&darker(colour)));
         let width = canvas.estimate_text_size(&text, &style)?.0.cast_signed() + 4;
         let label = has_label(point, plot).then(|| places.take(pixel(point), width)).flatten();
         if let Some(area) = label {
@@ -178,9 +213,10 @@ fn places_for_labels<B: DrawingBackend>(plot: &Plot, chart: &Chart<'_, B>) -> La
 }
 
 /// Gives the lines of the key. A caution has no mark, and nor has a line that goes on from the one before.
-fn key_lines(plot: &Plot) -> Vec<(Option<Mark>, String)> {
+fn key_lines(plot: &Plot, layout: &Layout) -> Vec<(Option<Mark>, String)> {
     let points = || coloured_points(plot).map(|(point, _)| point);
     let baseline = plot.baseline_name;
+    let idle = points().filter(|point| !point.is_exercised).map(|point| &point.name).join(", ");
     let entries = [
         (plot.baseline.is_some(), Mark::Band, format!("{baseline}, with its 95% band")),
         (
@@ -193,43 +229,36 @@ fn key_lines(plot: &Plot) -> Vec<(Option<Mark>, String)> {
             Mark::Dash,
             format!("{baseline}, on the cases of the point in its colour, which is to be read against it"),
         ),
+        (!idle.is_empty(), Mark::Ring, format!("not exercised, so no test: {idle}")),
     ];
-    let shown = entries.into_iter().filter(|(is_used, ..)| *is_used);
-    let mut lines = Vec::from_iter(shown.map(|(_, mark, text)| (Some(mark), text)));
-    let idle =
-        points().filter(|point| !point.is_exercised).map(|point| shorten(&point.name, MAX_LABEL_CHARS)).join(", ");
-    lines.extend((!idle.is_empty()).then(|| (Some(Mark::Ring), "not exercised, so no test:".to_owned())));
-    for word in idle.split_whitespace() {
-        match lines.last_mut() {
-            Some((_, line)) if line.chars().count() + word.chars().count() < KEY_LINE_CHARS => line.extend([" ", word]),
-            _ => lines.push((None, word.to_owned())),
-        }
-    }
-    lines.extend(plot.caution.map(|caution| (None, caution.to_owned())));
-    lines
+    let shown = entries.into_iter().filter(|(is_used, ..)| *is_used).map(|(_, mark, text)| (Some(mark), text));
+    let lines_of = |(mut mark, text): (Option<Mark>, String)| {
+        wrapped(&text, layout.key_line_chars).into_iter().map(move |line| (mark.take(), line))
+    };
+    shown.chain(plot.caution.map(|caution| (None, caution.to_owned()))).flat_map(lines_of).collect()
 }
 
-fn key_height(plot: &Plot) -> u32 {
-    key_lines(plot).len() as u32 * KEY_LINE_HEIGHT + 6
+fn key_height(plot: &Plot, layout: &Layout) -> u32 {
+    key_lines(plot, layout).len() as u32 * KEY_LINE_HEIGHT + 6
 }
 
-fn draw_key<B: DrawingBackend>(plot: &Plot, area: &DrawingArea<B, Shift>) -> Drawn<B> {
-    const X: i32 = 90;
-    for ((mark, text), y) in key_lines(plot).into_iter().zip((8..).step_by(KEY_LINE_HEIGHT as usize)) {
-        area.draw_text(&text, &(FONT, TEXT_SIZE).into_font().color(&BLACK), (X + 18, y - 5))?;
+fn draw_key<B: DrawingBackend>(plot: &Plot, layout: &Layout, area: &DrawingArea<B, Shift>) -> Drawn<B> {
+    let x = layout.key_indent;
+    for ((mark, text), y) in key_lines(plot, layout).into_iter().zip((8..).step_by(KEY_LINE_HEIGHT as usize)) {
+        area.draw_text(&text, &(FONT, TEXT_SIZE).into_font().color(&BLACK), (x + 18, y - 5))?;
         match mark {
             Some(Mark::Band) => {
-                area.draw(&Rectangle::new([(X - 9, y - 7), (X + 9, y + 7)], GREY.mix(0.15).filled()))?;
-                area.draw(&PathElement::new([(X - 9, y), (X + 9, y)], GREY))?;
+                area.draw(&Rectangle::new([(x - 9, y - 7), (x + 9, y + 7)], GREY.mix(0.15).filled()))?;
+                area.draw(&PathElement::new([(x - 9, y), (x + 9, y)], GREY))?;
             }
             Some(Mark::ErrorBar) => {
                 let ends = [(-4, -7), (4, -7), (0, -7), (0, 7), (-4, 7), (4, 7)];
-                area.draw(&PathElement::new(ends.map(|(right, down)| (X + right, y + down)), GREY))?;
+                area.draw(&PathElement::new(ends.map(|(right, down)| (x + right, y + down)), GREY))?;
             }
             Some(Mark::Dash) => {
-                area.draw(&PathElement::new([(X - DASH_REACH, y), (X + DASH_REACH, y)], GREY.stroke_width(2)))?
+                area.draw(&PathElement::new([(x - DASH_REACH, y), (x + DASH_REACH, y)], GREY.stroke_width(2)))?
             }
-            Some(Mark::Ring) => area.draw(&Circle::new((X, y), 7, GREY.stroke_width(2)))?,
+            Some(Mark::Ring) => area.draw(&Circle::new((x, y), 7, GREY.stroke_width(2)))?,
             None => {}
         }
     }

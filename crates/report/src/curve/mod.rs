@@ -12,6 +12,7 @@ use plotters::prelude::{BitMapBackend, DrawingArea, DrawingBackend, IntoDrawingA
 use pressgauge_analysis::Analysis;
 
 pub(crate) use self::draw::Spot;
+use self::draw::{Layout, NARROW, WIDE};
 use self::heat::HeatMap;
 use self::plot::{Plot, cost_plot, plot};
 use crate::case_table::CaseTable;
@@ -23,9 +24,15 @@ pub(crate) struct Curve {
     pub(crate) title: String,
     /// The name of its files, without the extension.
     pub(crate) stem: String,
+    pub(crate) wide: Drawing,
+    /// A plot is drawn again for a phone. A heat map is not, and scrolls there.
+    pub(crate) narrow: Option<Drawing>,
+    picture: Picture,
+}
+
+pub(crate) struct Drawing {
     pub(crate) svg: String,
     pub(crate) spots: Vec<Spot>,
-    picture: Picture,
 }
 
 enum Picture {
@@ -44,9 +51,8 @@ pub(crate) fn draw_all(analysis: &Analysis, cases: &CaseTable) -> Result<Vec<Cur
         let heat = HeatMap::of(suite, analysis, cases).map(|map| ("heatmap", map.title.clone(), Picture::HeatMap(map)));
         for (kind, title, picture) in [("curve", plot.title.clone(), Picture::Plot(plot))].into_iter().chain(heat) {
             let stem = file_stem(&format!("{kind}-"), suite, "", |stem| curves.iter().any(|curve| curve.stem == stem));
-            let mut svg = String::new();
-            let spots = picture.draw(&SVGBackend::with_string(&mut svg, picture.size()).into_drawing_area())?;
-            curves.push(Curve { suite: suite.clone(), title, stem, svg, spots, picture });
+            let narrow = matches!(picture, Picture::Plot(_)).then(|| picture.drawing(&NARROW)).transpose()?;
+            curves.push(Curve { suite: suite.clone(), title, stem, wide: picture.drawing(&WIDE)?, narrow, picture });
         }
     }
     Ok(curves)
@@ -55,22 +61,28 @@ pub(crate) fn draw_all(analysis: &Analysis, cases: &CaseTable) -> Result<Vec<Cur
 impl Curve {
     pub(crate) fn png(&self) -> Result<Vec<u8>> {
         let file = tempfile::Builder::new().suffix(".png").tempfile().context("cannot create a temporary file")?;
-        self.picture.draw(&BitMapBackend::new(file.path(), self.picture.size()).into_drawing_area())?;
+        self.picture.draw(&WIDE, &BitMapBackend::new(file.path(), self.picture.size(&WIDE)).into_drawing_area())?;
         Ok(std::fs::read(file.path())?)
     }
 }
 
 impl Picture {
-    fn size(&self) -> (u32, u32) {
+    fn drawing(&self, layout: &Layout) -> Result<Drawing> {
+        let mut svg = String::new();
+        let spots = self.draw(layout, &SVGBackend::with_string(&mut svg, self.size(layout)).into_drawing_area())?;
+        Ok(Drawing { svg, spots })
+    }
+
+    fn size(&self, layout: &Layout) -> (u32, u32) {
         match self {
-            Picture::Plot(plot) => draw::size(plot),
+            Picture::Plot(plot) => draw::size(plot, layout),
             Picture::HeatMap(map) => map.size(),
         }
     }
 
-    fn draw<B: DrawingBackend>(&self, canvas: &DrawingArea<B, Shift>) -> Result<Vec<Spot>> {
+    fn draw<B: DrawingBackend>(&self, layout: &Layout, canvas: &DrawingArea<B, Shift>) -> Result<Vec<Spot>> {
         let drawn = match self {
-            Picture::Plot(plot) => draw::draw(plot, canvas),
+            Picture::Plot(plot) => draw::draw(plot, layout, canvas),
             Picture::HeatMap(map) => map.draw(canvas).map(|()| Vec::new()),
         };
         drawn.map_err(|error| anyhow!("cannot draw it: {error}"))

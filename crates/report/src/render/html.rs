@@ -5,8 +5,8 @@ use base64::prelude::BASE64_STANDARD;
 use pressgauge_protocol::Digest;
 
 use super::layout::{left_aligned_columns, url};
-use crate::curve::{Curve, Spot};
-use crate::part::{Cell, Chart, Column, Part, Table, Target, Tone};
+use crate::curve::{Curve, Drawing, Spot};
+use crate::part::{Cell, Chart, Column, Part, RowOfLine, Table, Target, Tone};
 use crate::plain_text::one_line;
 
 /// This marks a page as ours to replace.
@@ -44,7 +44,7 @@ fn page(parts: &[Part<'_>], cases: Option<String>) -> String {
         Part::Navigation(links) => {
             format!("<nav>{}</nav>\n", String::from_iter(links.iter().map(|(text, target)| link(text, target))))
         }
-        Part::Verdicts(table, rows) if has_cases => render_table(table, "table paired", rows),
+        Part::Verdicts(table, rows) if has_cases => render_table(table, "table paired cards", rows),
         Part::Table(table) | Part::Verdicts(table, _) => render_table(table, "table", &[]),
         Part::MainTable(table) => render_table(table, "table cards", &[]),
         Part::List(items) if items.is_empty() => String::new(),
@@ -52,10 +52,13 @@ fn page(parts: &[Part<'_>], cases: Option<String>) -> String {
             format!("<ul>\n{}</ul>\n", items.iter().map(|item| element("li", item)).collect::<String>())
         }
         Part::Curve(curve) => render_curve(curve),
-        Part::Chart(Chart { title, wide, narrow, .. }) => format!(
-            "<figure class=\"chart\" role=\"img\" aria-label=\"{}\"><div class=\"wide\">{wide}</div><div class=\"narrow\">{narrow}</div></figure>\n",
-            escape(title)
-        ),
+        Part::Chart(Chart { title, wide, narrow, .. }) => {
+            format!(
+                "<figure role=\"img\" aria-label=\"{}\">{}</figure>\n",
+                escape(title),
+                for_each_screen(wide, narrow)
+            )
+        }
     };
     let title = parts.iter().find_map(|part| if let Part::Title(text) = part { Some(text) } else { None });
     let title = title.map(|text| element("title", text)).unwrap_or_default();
@@ -87,8 +90,20 @@ fn link(text: &str, target: &Target) -> String {
     format!("<a href=\"{}\">{}</a>", escape(&url(target)), escape(text))
 }
 
-/// A point's label leads where the point does, because another point may lie on top of it.
+fn for_each_screen(wide: &str, narrow: &str) -> String {
+    format!("<div class=\"wide\">{wide}</div><div class=\"narrow\">{narrow}</div>")
+}
+
 fn render_curve(curve: &Curve) -> String {
+    let pictures = match &curve.narrow {
+        Some(narrow) => for_each_screen(&with_links(&curve.wide), &with_links(narrow)),
+        None => with_links(&curve.wide),
+    };
+    format!("<figure aria-label=\"{}\">{pictures}</figure>\n", escape(&curve.title))
+}
+
+/// A point's label leads where the point does, because another point may lie on top of it.
+fn with_links(Drawing { svg, spots }: &Drawing) -> String {
     let spot = |Spot { row, name, pixel: (x, y), label }: &Spot| {
         let opening = format!("<a href=\"#mark={row}\" data-row=\"{row}\"");
         let label = label.map(|[left, top, right, bottom]| {
@@ -100,13 +115,11 @@ fn render_curve(curve: &Curve) -> String {
         let (name, label) = (escape(name), label.unwrap_or_default());
         format!("{opening}><title>{name}</title><circle class=\"spot\" cx=\"{x}\" cy=\"{y}\" r=\"9\"/></a>{label}\n")
     };
-    let (drawing, spots) =
-        (curve.svg.trim_end().trim_end_matches("</svg>"), curve.spots.iter().map(spot).collect::<String>());
-    format!("<figure aria-label=\"{}\">{drawing}{spots}</svg></figure>\n", escape(&curve.title))
+    format!("{}{}</svg>", svg.trim_end().trim_end_matches("</svg>"), String::from_iter(spots.iter().map(spot)))
 }
 
 /// `rows` holds the row to which each line leads.
-fn render_table(table: &Table, class: &str, rows: &[usize]) -> String {
+fn render_table(table: &Table, class: &str, rows: &[RowOfLine]) -> String {
     let left_aligned = left_aligned_columns(table);
     let alignment = |column: usize| if left_aligned[column] { " class=\"name\"" } else { "" };
     let heading = |(place, Column { heading, meaning }): (usize, &Column)| {
@@ -116,12 +129,15 @@ fn render_table(table: &Table, class: &str, rows: &[usize]) -> String {
         let row = rows.get(index);
         let cell = |(place, (cell, column)): (usize, (&Cell, &Column))| {
             let content = match row {
-                Some(row) if place == 0 => format!("<a href=\"#row={row}\">{}</a>", escape(&cell.text)),
+                Some(row) if place == 0 => {
+                    let role = small(if row.is_control { "control" } else { "" });
+                    format!("<a href=\"#row={}\">{}</a>{role}", row.place, escape(&cell.text))
+                }
                 _ => render_cell(cell, column),
             };
             format!("<td{} data-heading=\"{}\">{content}</td>", alignment(place), escape(&column.heading))
         };
-        let row = row.map(|row| format!(" data-row=\"{row}\"")).unwrap_or_default();
+        let row = row.map(|row| format!(" data-row=\"{}\"", row.place)).unwrap_or_default();
         format!("<tr{row}>{}</tr>\n", String::from_iter(cells.iter().zip(&table.columns).enumerate().map(cell)))
     };
     let headings = String::from_iter(table.columns.iter().enumerate().map(heading));

@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::layout::left_aligned_columns;
 use crate::part::{Part, Table};
-use crate::plain_text::{one_line, shorten};
+use crate::plain_text::{one_line, shorten, wrapped};
 
 const WIDTH: usize = 100;
 const GAP: &str = "  ";
@@ -45,14 +45,6 @@ fn align(table: &Table) -> String {
 }
 
 fn wrap(text: &str, first_indent: &str, indent: &str) -> String {
-    let mut lines = vec![String::new()];
-    let room = WIDTH - first_indent.len();
-    for word in one_line(text).split(' ').map(|word| shorten(word, room)) {
-        match lines.last_mut() {
-            Some(line) if line.is_empty() => *line = word,
-            Some(line) if line.width() + 1 + word.width() <= room => line.extend([" ", &word]),
-            _ => lines.push(word),
-        }
-    }
+    let lines = wrapped(text, WIDTH - first_indent.len());
     format!("{first_indent}{}\n", lines.join(&format!("\n{indent}")))
 }

@@ -1,6 +1,7 @@
 //! The cells and the phrases that the pages of a study share.
 
 use itertools::Itertools;
+use pressgauge_record::Arm;
 use pressgauge_stats::Interval;
 use pressgauge_support::{floored_percent, signed_percent, whole_percent};
 
@@ -16,14 +17,16 @@ pub(super) const CHANGE_OF_BILL: (&str, &str) =
     ("change in the bill", "with prompt caching and fetches, and its 95% interval");
 pub(super) const STEPS_INTACT: (&str, &str) = ("steps intact", "recorded actions that could still read what they used");
 
-pub(super) fn change(change: f64) -> Cell {
-    let tone = if change < 0.0 { Tone::Good } else { Tone::Bad };
-    Cell::from(signed_percent(change)).toned((change.abs() >= Judgement::MIN_SAVING).then_some(tone))
+/// A saving is shown as good only if it is worth trying, since one that breaks the agent is not.
+pub(super) fn change(change: f64, is_worth_trying: bool) -> Cell {
+    let tone = if change < 0.0 { is_worth_trying.then_some(Tone::Good) } else { Some(Tone::Bad) };
+    Cell::from(signed_percent(change)).toned(tone.filter(|_| change.abs() >= Judgement::MIN_SAVING))
 }
 
 pub(super) fn change_with_interval(bill: &BillRow) -> Cell {
     let interval = |Interval { low, high }| format!("{} to {}", signed_percent(low), signed_percent(high));
-    change(bill.change).with_note(bill.change_interval.map_or("one conversation".to_owned(), interval))
+    change(bill.change, bill.is_worth_trying())
+        .with_note(bill.change_interval.map_or("one conversation".to_owned(), interval))
 }
 
 pub(super) fn steps_intact(share: Option<f64>) -> Cell {
@@ -47,17 +50,24 @@ pub(super) fn verdict(found: Option<RowOfRun<'_>>) -> Cell {
     ))
 }
 
-/// Says what was measured of the thing that a claim is about. All levels count, so that a claim gets its best case.
+/// Says what was measured of the thing that a claim is about. Unless it names a level, all count, so that it gets its best case.
 pub(super) fn measured_against(claim: &Claim, entrant: &Entrant<'_>) -> String {
-    let on_logs = |change: fn(&BillRow) -> f64| range(entrant.bills().map(|bill| change(&bill.row)), signed_percent);
+    let counts = |arm: &Arm| claim.level.as_ref().is_none_or(|level| *level == arm.level);
+    let on_logs = |change: fn(&BillRow) -> f64| {
+        range(entrant.bills().filter(|bill| counts(&bill.row.arm)).map(|bill| change(&bill.row)), signed_percent)
+    };
     let measured = match &claim.measure {
         Measure::Bill => on_logs(|bill| bill.change).map(|change| format!("agents' bills change by {change}")),
         Measure::Tokens => {
             on_logs(|bill| bill.text_tokens_change).map(|change| format!("agents' tokens change by {change}"))
         }
         Measure::Suite(suite) => {
-            let rows = entrant.rows.iter().filter(|found| found.row.suite == *suite);
-            let tokens = rows.filter_map(|found| found.row.figures.tokens()).collect_vec();
+            let rows = entrant.rows.iter().map(|found| found.row);
+            let rows = rows.filter(|row| row.suite == *suite && counts(&row.arm)).collect_vec();
+            // A level that leaves the suite alone is not what the claim is about, unless all do.
+            let does_nothing = rows.iter().all(|row| row.exercised == 0);
+            let meant = rows.iter().filter(|row| does_nothing || row.exercised > 0);
+            let tokens = meant.filter_map(|row| row.figures.tokens()).collect_vec();
             let of_minified = range(tokens.iter().filter_map(|tokens| tokens.compression_of_minified()), whole_percent);
             let of_minified =
                 of_minified.map(|saving| format!(", and {saving} against minified JSON before any fetch"));

@@ -21,9 +21,8 @@ pub(super) fn parts(study: &Study, entrant: &Entrant<'_>) -> Vec<Part<'static>> 
     let version = version.map(|version| format!(" The version measured is {version}.")).unwrap_or_default();
     let mut parts = vec![Part::Title(entrant.name()), Part::Finding(finding(entrant))];
     parts.push(Part::Paragraph(format!("{}{version} {}", plan.about, study.disclosure)));
-    parts.push(Part::List(
-        measured.and_then(|measured| measured.caveat.clone()).into_iter().chain(plan.notes.clone()).collect(),
-    ));
+    let remarks = [plan.caution.clone(), measured.and_then(|measured| measured.caveat.clone())];
+    parts.push(Part::List(remarks.into_iter().flatten().chain(plan.notes.clone()).collect()));
     let mut add_section = |heading: &str, content: Vec<Part<'static>>| {
         parts.extend((!content.is_empty()).then(|| Part::Heading(heading.to_owned())).into_iter().chain(content));
     };
@@ -66,7 +65,7 @@ fn claims(entrant: &Entrant<'_>) -> Vec<Part<'static>> {
     };
     let columns = [
         ("claim", "in our words, with its source"),
-        ("wire shows", "the range over all its levels, on our traffic and not on its makers'"),
+        ("wire shows", "the range over the levels that we measured, on our traffic and not on its makers'"),
     ];
     let table = match entrant.plan.claims.as_slice() {
         [] => Part::Paragraph("Its makers state no figure.".to_owned()),
@@ -91,7 +90,7 @@ fn bills(measured: &Measured) -> Table {
             signed_percent(row.text_tokens_change).into(),
             cells::change_with_interval(row),
             cells::steps_intact(row.steps_intact)
-                .with_note(format!("of {}", quantity(with_commas(row.steps_judged), "step"))),
+                .with_note(format!("of the {} that used a result", quantity(with_commas(row.steps_judged), "step"))),
             advice.with_note(reason.into_iter().chain(further).map(|reason| format!("It {reason}.")).join(" ")),
         ]
     };

@@ -169,6 +169,16 @@ pub(super) fn read_versioned<T: serde::de::DeserializeOwned>(file: &Path, latest
     read_json(file).map(Some)
 }
 
+impl BillOnLogs {
+    /// Names the logs, and says so if they are a single conversation.
+    pub(super) fn place(&self) -> String {
+        match self.row.change_interval {
+            Some(_) => self.logs.clone(),
+            None => format!("one conversation ({})", self.logs),
+        }
+    }
+}
+
 impl BillRow {
     pub(super) fn is_worth_trying(&self) -> bool {
         self.judgement == Some(Judgement::WorthTrying)

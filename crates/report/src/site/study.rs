@@ -60,6 +60,9 @@ pub struct Compressor {
     pub(super) about: String,
     /// Says why it could not be measured, if it could not.
     pub cannot_run: Option<String>,
+    /// Without this remark its figures would mislead, so the first page has it too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) caution: Option<String>,
     #[serde(default)]
     pub(super) notes: Vec<String>,
     #[serde(default, rename = "claim")]
@@ -73,6 +76,9 @@ pub(super) struct Claim {
     pub(super) says: String,
     pub(super) source: String,
     pub(super) measure: Measure,
+    /// A claim about one level is set beside that level alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) level: Option<String>,
 }
 
 /// The figure of ours that comes nearest to what a claim is about.
@@ -153,7 +159,12 @@ impl Study {
             let twice = names.into_iter().duplicates().next();
             ensure!(twice.is_none(), "`{}` is named twice; rename one", twice.cloned().unwrap_or_default());
         }
-        for Compressor { proxy, levels, home, .. } in &self.compressors {
+        for Compressor { proxy, levels, home, claims, .. } in &self.compressors {
+            let mut claimed = claims.iter().filter_map(|claim| claim.level.as_ref());
+            ensure!(
+                claimed.all(|level| levels.contains(level)),
+                "a claim of {proxy} names a level that its `levels` lack"
+            );
             ensure!(!levels.is_empty(), "{proxy} has no level; give `levels = [\"default\"]` if its spec lists none");
             ensure!(
                 home.iter().all(|home| home.starts_with("https://")),

@@ -17,13 +17,19 @@ const LEAST_LEAD: f64 = 0.005;
 const METHOD: &str = "The bills are replays of real agents' logs, priced from their own usage with a simulation of the provider's cache. \
     A level is worth trying if it saves 2% or more, keeps 95% of the steps intact, and changes nothing that a replay cannot judge. \
     Where the logs have several conversations, its whole interval must be a saving too. \
+    Where they lack the system prompt and the tools, the 2% must hold even if those pass unchanged; \
+    a log that gives no usage may lack up to 30,000 tokens of them. \
     A replay takes the agent to act the same, so only the answers and the live tasks show whether a model copes.";
 
 pub(super) fn parts(study: &Study, entrants: &[Entrant<'_>]) -> Result<Vec<Part<'static>>> {
     let mut parts = vec![Part::Title(study.title.clone()), Part::Finding(finding(study, entrants))];
     parts.push(Part::Paragraph(format!("{} {}", caution(entrants), study.disclosure).trim().to_owned()));
     parts.extend(bill_chart::draw(study, entrants)?.map(Part::Chart));
-    parts.extend([Part::MainTable(table_of_compressors(entrants)), Part::Paragraph(METHOD.to_owned())]);
+    let caution_of = |entrant: &Entrant<'_>| Some(format!("{}: {}", entrant.name(), entrant.plan.caution.as_ref()?));
+    let cautions = entrants.iter().filter_map(caution_of).collect_vec();
+    parts.push(Part::MainTable(table_of_compressors(entrants)));
+    parts.extend((!cautions.is_empty()).then_some(Part::List(cautions)));
+    parts.push(Part::Paragraph(METHOD.to_owned()));
     parts.extend([
         Part::Heading("Which one for which traffic".to_owned()),
         Part::MainTable(table_of_logs(study, entrants)),
@@ -53,15 +59,21 @@ fn finding(study: &Study, entrants: &[Entrant<'_>]) -> String {
     }
     let clause = |entrant: &Entrant<'_>| {
         let bills = entrant.bills_worth_trying();
-        let saving = range(bills.iter().map(|bill| -bill.row.change), whole_percent)?;
-        let place = match bills[..] {
-            [only] => only.logs.clone(),
-            _ => format!("{} of {} sets of logs", bills.len(), study.logs.len()),
+        // One conversation may be far from typical, so its figure is kept out of the range of the others.
+        let (of_several, of_one): (Vec<&BillOnLogs>, _) =
+            bills.iter().partition(|bill| bill.row.change_interval.is_some());
+        let saving_on = |bills: &[&BillOnLogs]| {
+            let place = match bills {
+                [only] => only.place(),
+                _ => format!("{} of {} sets of logs", bills.len(), study.logs.len()),
+            };
+            Some(format!("{} on {place}", range(bills.iter().map(|bill| -bill.row.change), whole_percent)?))
         };
+        let savings = [of_several.as_slice()].into_iter().chain(of_one.chunks(1)).filter_map(saving_on).collect_vec();
         let harmed = entrant.suites_harmed_by(&bills.iter().map(|bill| &bill.row.arm).collect_vec());
         let harm = Some(list(&harmed)).filter(|suites| !suites.is_empty());
         let harm = harm.map(|suites| format!(", but cost a model answers on {suites}")).unwrap_or_default();
-        Some(format!("{} saves {saving} on {place}{harm}", entrant.name()))
+        (!savings.is_empty()).then(|| format!("{} saves {}{harm}", entrant.name(), list(&savings)))
     };
     let (all, clauses) = (quantity(measured, "compressor"), entrants.iter().filter_map(clause).collect_vec());
     let what = "a real agent's bill enough to be worth trying";
@@ -86,10 +98,12 @@ fn caution(entrants: &[Entrant<'_>]) -> String {
         };
         arms.filter_map(about_arm).collect_vec()
     };
-    let is_dearer = |entrant: &&Entrant<'_>| entrant.mean_change().is_some_and(|change| change >= LEAST_LEAD);
-    let dearer = entrants.iter().filter(is_dearer).map(Entrant::name).collect_vec();
-    let dearer = (!dearer.is_empty()).then(|| format!("On average the bill rises with {}.", list(&dearer)));
-    entrants.iter().flat_map(about_answers).chain(dearer).join(" ")
+    let about_rises = |entrant: &Entrant<'_>| {
+        let dearer = entrant.featured_bills().filter(|bill| bill.row.change >= Judgement::MIN_SAVING);
+        let rises = dearer.map(|bill| format!("{} on {}", whole_percent(bill.row.change), bill.logs)).collect_vec();
+        (!rises.is_empty()).then(|| format!("{} raises the bill by {}.", entrant.name(), list(&rises)))
+    };
+    entrants.iter().flat_map(about_answers).chain(entrants.iter().filter_map(about_rises)).join(" ")
 }
 
 fn table_of_compressors(entrants: &[Entrant<'_>]) -> Table {
@@ -116,10 +130,12 @@ fn table_of_compressors(entrants: &[Entrant<'_>]) -> Table {
         let worth_trying = worth_trying.collect_vec();
         vec![
             name,
-            cells::change(mean).with_note(changes.unwrap_or_default()),
+            cells::change(mean, entrant.featured_bills().any(|bill| bill.row.is_worth_trying()))
+                .with_note(changes.unwrap_or_default()),
             cells::steps_intact(entrant.featured_bills().filter_map(|bill| bill.row.steps_intact).reduce(f64::min)),
             cells::verdict(entrant.worst_row(&arm, |row| row.live.is_none())),
             cells::verdict(entrant.worst_row(&arm, |row| row.live.is_some())),
+            failed_probes(entrant),
             claim,
             match worth_trying.len() {
                 0 => "none".into(),
@@ -133,10 +149,22 @@ fn table_of_compressors(entrants: &[Entrant<'_>]) -> Table {
         ("steps intact", "recorded actions that could still read what they used, in the worst set"),
         ("answers", "its worst verdict on fixed questions, with the accuracy without it and with it"),
         ("live tasks", "whether an agent still solves them, without it and with it"),
+        ("probes failed", "of pressgauge's own tests with awkward input"),
         ("claim", "what its makers say, and what the wire shows over its levels"),
         ("worth trying on", "the logs where some level passes the test below"),
     ];
     Table::explained(columns, entrants.iter().map(line))
+}
+
+fn failed_probes(entrant: &Entrant<'_>) -> Cell {
+    let probes = entrant.measured.iter().flat_map(|measured| &measured.probes);
+    let tried =
+        probes.filter(|probe| probe.arm == entrant.plan.featured_arm() && probe.status != "skipped").collect_vec();
+    let failed = tried.iter().filter(|probe| probe.status == "failed").map(|probe| &probe.name).collect_vec();
+    match tried.len() {
+        0 => "not tested".into(),
+        count => Cell::from(format!("{} of {count}", failed.len())).with_note(failed.iter().join(", ")),
+    }
 }
 
 fn table_of_logs(study: &Study, entrants: &[Entrant<'_>]) -> Table {

@@ -37,6 +37,27 @@ fn the_closing_words_name_the_undecided_levels_of_a_suite_once() {
 }
 
 #[test]
+fn the_finding_blames_every_degraded_level_alike() {
+    let blamed = [
+        (1, "truncate:0 degraded them: on keys it"),
+        (2, "truncate:0 and truncate:1 degraded them"),
+        (4, "4 levels degraded them"),
+    ];
+    for (degraded, words) in blamed {
+        let mut analysis = report(copy_of_a_run().path()).unwrap();
+        let row = analysis.rows.iter().find(|row| row.arm.proxy == "truncate").unwrap().clone();
+        analysis.rows = Vec::from_iter((0..5).map(|level| {
+            let mut row = row.clone();
+            row.arm.level = level.to_string();
+            row.verdict = if level < degraded { Verdict::Degraded } else { Verdict::Inconclusive };
+            row
+        }));
+        let said = Vec::from_iter(brief(&analysis).split_whitespace().map(str::to_owned)).join(" ");
+        assert!(said.contains(words), "{said}");
+    }
+}
+
+#[test]
 fn what_a_report_writes_is_verified_until_it_is_edited() {
     let run = copy_of_a_run();
     report(run.path()).unwrap();
