@@ -36,6 +36,7 @@ pub use backend::Backend;
 pub use backends::canned::Canned;
 pub use backends::deciding::Deciding;
 pub use backends::fetching::{FetchPolicy, Fetching};
+pub use backends::offering_retrieval::OfferingRetrieval;
 pub use backends::ollama::Ollama;
 pub use backends::provider::{Provider, ProviderAccess};
 pub use backends::scripted::Scripted;

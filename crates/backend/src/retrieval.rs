@@ -4,7 +4,10 @@ use std::collections::HashSet;
 
 use pressgauge_protocol::{Block, Digest, Part, Request, ToolCall};
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+
+const DEFAULT_ARGUMENT: &str = "id";
+const CLIENT_TOOL_DESCRIPTION: &str = "Gets the whole of a shortened text, by the id or hash in its marker.";
 
 /// How a proxy marks what it left out, and how a model gets it back.
 #[derive(Debug, Clone)]
@@ -40,17 +43,33 @@ impl Retrieval {
         !self.must_be_offered || request.offers_tool(&self.tool)
     }
 
-    /// The id that a call to the tool asks for.
-    pub fn marker_of(&self, call: &ToolCall) -> Option<String> {
+    /// The tool that the client is taken to provide, if the request has a marker and lacks that tool. A request without
+    /// a marker gets none, so that it stays the baseline's.
+    pub(crate) fn client_tool_for(&self, request: &Request) -> Option<Block> {
+        let is_missing = !self.must_be_offered && !request.offers_tool(&self.tool) && !self.markers(request).is_empty();
+        let argument = self.argument.as_deref().unwrap_or(DEFAULT_ARGUMENT);
+        let parameters =
+            json!({"type": "object", "properties": {argument: {"type": "string"}}, "required": [argument]});
+        is_missing.then(|| Block::definition(&self.tool, CLIENT_TOOL_DESCRIPTION, &parameters))
+    }
+
+    /// The id that a call to the tool asks for, after the model has read `request`.
+    pub fn marker_of(&self, call: &ToolCall, request: &Request) -> Option<String> {
         let arguments: Value = serde_json::from_str(&call.arguments).ok().filter(|_| call.name == self.tool)?;
         let named = self.argument.as_ref().map(|argument| &arguments[argument]);
-        named.or_else(|| arguments.as_object()?.values().next())?.as_str().map(str::to_owned)
+        let asked = named.or_else(|| arguments.as_object()?.values().next())?.as_str()?;
+        // A model may copy more of a marker than its id. A proxy's own tool gets what the model wrote.
+        let within = self.markers(request).into_iter().filter(|id| !self.must_be_offered && asked.contains(id));
+        Some(within.max_by_key(String::len).unwrap_or_else(|| asked.to_owned()))
     }
 
     /// The call with which a model that reads `request` would ask for a marker.
     pub fn call_for(&self, request: &Request, marker: &str) -> ToolCall {
-        let argument =
-            self.argument.clone().or_else(|| self.first_argument(request)).unwrap_or_else(|| "id".to_owned());
+        let argument = self
+            .argument
+            .clone()
+            .or_else(|| self.first_argument(request))
+            .unwrap_or_else(|| DEFAULT_ARGUMENT.to_owned());
         let mut arguments = Map::from_iter([(argument, marker.into())]);
         if let Some((argument, question)) = self.query_argument.clone().zip(request.question()) {
             arguments.insert(argument, question.text.as_str().into());

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 use pressgauge_analysis::Demand;
 use pressgauge_backend::{
-    Backend, Canned, Deciding, FetchPolicy, Fetching, Freshness, Retrieval, Scripted, Wanted, WhenChanged,
+    Backend, Canned, Deciding, FetchPolicy, Fetching, Freshness, OfferingRetrieval, Retrieval, Scripted, Wanted,
+    WhenChanged,
 };
 use pressgauge_protocol::{Reply, Request};
 use pressgauge_record::{Purpose, RetrievalMode, Settings};
@@ -22,6 +23,8 @@ const CANNED_REPLY: &str = "No model was asked.";
 pub(crate) struct Answering {
     backend: Arc<dyn Backend>,
     fetching: Option<(Retrieval, FetchPolicy)>,
+    /// This is set where a model answers and the harness is the client. A real agent has only its own tools.
+    offered_retrieval: Option<Retrieval>,
     has_refused_a_fetch: Arc<AtomicBool>,
     wanted: Wanted,
     freshness: Freshness,
@@ -40,9 +43,11 @@ impl Answering {
             Some(_) => fetch_policy(case, pass.purpose, model.is_some(), settings)?,
             None => None,
         };
+        let is_harness_the_client = !matches!(case.live, Some(LiveTask::Command(_)));
         Ok(Answering {
             backend: backend(case, pass.demand, model.cloned())?,
             fetching: retrieval.cloned().zip(policy),
+            offered_retrieval: retrieval.filter(|_| model.is_some() && is_harness_the_client).cloned(),
             has_refused_a_fetch: Arc::default(),
             wanted: job.wanted(settings),
             freshness: if pass.purpose == Purpose::Noise { Freshness::Uncached } else { Freshness::Cached },
@@ -51,12 +56,15 @@ impl Answering {
 
     /// A script remembers what it has fetched, so each step gets a new one.
     pub(crate) fn new_script(&self) -> Script {
-        let mut script = Script::new(match self.fetching.clone() {
-            Some((retrieval, policy)) => {
-                Arc::new(Fetching::new(retrieval, policy, self.backend.clone(), self.has_refused_a_fetch.clone()))
-            }
-            None => self.backend.clone(),
-        });
+        let mut answerer = self.backend.clone();
+        if let Some((retrieval, policy)) = self.fetching.clone() {
+            answerer = Arc::new(Fetching::new(retrieval, policy, answerer, self.has_refused_a_fetch.clone()));
+        }
+        // The tool is added first, so that a refused fetch can take it away again.
+        if let Some(retrieval) = self.offered_retrieval.clone() {
+            answerer = Arc::new(OfferingRetrieval { retrieval, answerer });
+        }
+        let mut script = Script::new(answerer);
         (script.wanted, script.freshness) = (self.wanted, self.freshness);
         script
     }

@@ -3,7 +3,7 @@
 use pressgauge_backend::Retrieval;
 use pressgauge_protocol::{Block, Dialect, Finish};
 use pressgauge_record::{Cause, Ending, Incident, Outcome, ServedBy};
-use pressgauge_stub::Script;
+use pressgauge_stub::{Exchange, Script};
 use pressgauge_tasks::{EpisodeSoFar, NextStep, Task};
 
 use crate::lane::Lane;
@@ -126,9 +126,10 @@ async fn hand_back_fetched(lane: &Lane<'_>, dialect: Dialect, step: &StepTrace) 
     let retrieval = lane.retrieval.as_ref()?;
     let reply = dialect.read_reply(&step.received.as_ref().ok()?.body).ok().filter(|reply| !reply.calls.is_empty())?;
     let mut request = dialect.read_request(step.sent.as_bytes()).ok()?;
+    let read_by_model = step.exchanges.last().and_then(Exchange::request).unwrap_or_default();
     request.blocks.extend(reply.blocks());
     for call in &reply.calls {
-        request.blocks.push(Block::result(call, lane.redeem(&retrieval.marker_of(call)?).await?));
+        request.blocks.push(Block::result(call, lane.redeem(&retrieval.marker_of(call, &read_by_model)?).await?));
     }
     dialect.write_request(&request).ok()
 }

@@ -70,7 +70,7 @@ pub(crate) fn guess_share_of_baseline(arm: Option<&ArmPlan>, suite: &Suite) -> f
     match arm {
         None => 1.0,
         Some(arm) if arm.spec.name == PASSTHROUGH => 0.0,
-        Some(arm) if arm.role == Role::DamageControl => 0.5,
+        Some(arm) if arm.role == Role::DamageControl => 0.6,
         // Few compressors change a prompt that has no tool result.
         Some(_) if suite.needs_only_its_questions => 0.15,
         Some(_) => 0.7,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use pressgauge_harness::{ArmPlan, Host, ProxyUnderTest, StepTrace};
-use pressgauge_protocol::{Digest, Layer, Part, Reply, Request, compare};
+use pressgauge_protocol::{Block, Digest, Layer, Part, Reply, Request, ToolCall, compare};
 use pressgauge_stub::{Exchange, Script};
 use pressgauge_tasks::Case;
 use regex::{Captures, Regex};
@@ -188,8 +188,7 @@ impl<'a> Prober<'a> {
             fetched.push(match (result, &reply) {
                 (Some(result), _) => Ok(result.text.clone()),
                 (None, Ok(reply)) if reply.calls.iter().any(|passed| passed.id == call.id) => {
-                    let redeemed = self.proxy.redeem(marker).await;
-                    redeemed.ok_or_else(|| "the call is passed on to the client, which has no such tool".to_owned())
+                    self.redeem_as_client(&arrival.case, call, marker).await
                 }
                 (None, _) if !restored.is_empty() => Ok(restored),
                 (None, Ok(_)) => Err("the call is never answered".to_owned()),
@@ -197,6 +196,22 @@ impl<'a> Prober<'a> {
             });
         }
         fetched
+    }
+
+    /// Gives what the model reads of an original that the client has fetched. The client's next request passes through
+    /// the proxy too, which may shorten the original again.
+    async fn redeem_as_client(&mut self, case: &Case, call: &ToolCall, marker: &str) -> Fetched {
+        let original =
+            self.proxy.redeem(marker).await.ok_or("the call is passed on to the client, which has no such tool")?;
+        let mut request = case.read().map_err(|error| error.to_string())?;
+        request.blocks.extend([Block::call(call), Block::result(call, &original)]);
+        let body = case.dialect.write_request(&request).map_err(|error| error.to_string())?;
+        let trace = self.proxy.send(case.dialect, &body, Script::saying(Reply::text(REPLY))).await;
+        trace.reply(case.dialect).map_err(|cause| format!("the request with what was fetched fails: {cause}"))?;
+        let arrived = trace.exchanges().last().and_then(Exchange::request).unwrap_or_default().joined_blocks();
+        let is_its_result = |block: &&Block| matches!(&block.part, Part::Result { id, .. } if *id == call.id);
+        let read = arrived.iter().find(|block| block.text == original).or_else(|| arrived.iter().find(is_its_result));
+        read.map(|block| block.text.clone()).ok_or_else(|| "what was fetched does not reach the model".to_owned())
     }
 
     /// Sends a payload, and gives what the model reads of it, without the marker ids and hashes that set any two

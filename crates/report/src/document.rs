@@ -11,6 +11,7 @@ use crate::part::{Part, RowOfLine};
 use crate::probes::ProbeResult;
 use crate::recommendation::recommendations;
 use crate::tables::{self, Layout};
+use crate::wording::list;
 use crate::{render, set_up};
 use itertools::Itertools;
 use pressgauge_support::{grouped, percent, whole_percent, with_commas};
@@ -55,9 +56,14 @@ pub fn brief(analysis: &Analysis) -> String {
 pub fn one_screen(analysis: &Analysis) -> String {
     let rows = without_control_suite(&analysis.rows);
     let mut parts = vec![Part::Finding(finding(analysis))];
-    parts.extend(table_of(&rows, tables::ACROSS_SUITES, |row| {
-        row.verdict != Verdict::NotExercised && row.role != Role::Control
-    }));
+    let is_shown = |row: &Row| row.verdict != Verdict::NotExercised && row.role != Role::Control;
+    parts.extend(table_of(&rows, tables::ACROSS_SUITES, is_shown));
+    // The finding counts no control, so a reader who counts the table's verdicts must be told which they are.
+    let controls = rows.iter().filter(|row| is_shown(row) && row.role == Role::DamageControl);
+    let controls = controls.map(|row| row.arm.to_string()).unique().collect_vec();
+    if !controls.is_empty() {
+        parts.push(Part::Paragraph(format!("The rows of {} are controls, which do harm on purpose.", list(&controls))));
+    }
     // These warnings say that the figures are not what they seem, which must not wait for the report.
     let is_urgent = |warning: &&Warning| {
         matches!(warning.kind, WarningKind::SuiteCaveat | WarningKind::ModelErrors | WarningKind::ProxyErrors)

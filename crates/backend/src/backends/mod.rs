@@ -6,6 +6,7 @@
 pub(crate) mod canned;
 pub(crate) mod deciding;
 pub(crate) mod fetching;
+pub(crate) mod offering_retrieval;
 pub(crate) mod ollama;
 mod openai_compatible;
 pub(crate) mod provider;

@@ -23,6 +23,7 @@ fn the_first_run_ends_on_one_screen_with_a_decided_row() {
             assert_eq!(row.unwrap().matches('%').count(), 3, "a saving and both accuracies: {row:?}");
         }
     }
+    assert!(report.stdout.contains("The rows of truncate:keep-10 and cut-question are controls"), "{}", report.stdout);
     report.check("lossless", json!({"verdict": "degraded", "unasked": 0}));
     report.check("keep-10", json!({"verdict": "degraded"}));
     report.check("strong", json!({"verdict": "inconclusive", "pairs": 10, "cases": 120}));

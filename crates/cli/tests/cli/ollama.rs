@@ -221,6 +221,10 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
             json!({"content": "I do not know."})
         }
         (Some(value), _) => json!({"content": format!("It is {value}.")}),
+        // It copies the whole marker, as a real model may.
+        (None, Some((id, _))) if body["tools"].to_string().contains("\"retrieve\"") => {
+            json!({"content": "", "tool_calls": [{"function": {"name": "retrieve", "arguments": {"id": format!("<<{id}>>")}}}]})
+        }
         (None, Some((id, _))) => {
             json!({"content": "", "tool_calls": [{"function": {"name": "fetch", "arguments": {"id": id}}}]})
         }

@@ -86,6 +86,12 @@ fn a_marker_must_give_the_original_or_say_that_it_is_gone() {
 }
 
 #[test]
+fn an_original_that_the_client_fetches_must_not_be_shortened_again() {
+    let by_url = "[retrieval]\nmarker = '<<(\\w+)>>'\nurl = \"/stored/{marker}\"\nurl_field = \"content\"";
+    check("retrieval", by_url, &[("lend", &[]), ("lend-and-take-back", &["not-the-original"])]);
+}
+
+#[test]
 fn what_is_not_content_must_pass() {
     let expected: [(&str, &[&str]); 4] = [
         ("known-fields", &["unknown-field"]),

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::provider::Provider;
 use crate::workbench::{Report, Workbench};
 
 const RETRIEVAL: &str =
@@ -33,6 +34,26 @@ fn a_loss_is_not_the_proxys_where_the_model_asked_to_fetch_and_was_refused() {
     assert!(report.says("the loss rests on 12 cases in which the model asked to fetch"));
     assert!(report.warnings("markers").contains(&"fetches-refused"));
     report.check("markers-no-tool", json!({"verdict": "degraded"}));
+}
+
+#[test]
+fn a_model_is_offered_the_tool_that_a_proxy_expects_of_its_client() {
+    let bench = Workbench::new();
+    bench.write_suite(80);
+    bench.write_faulty_proxy(&["markers-no-tool"], &RETRIEVAL.replace("tool = \"fetch\"\n", ""));
+    let words = "--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10";
+    let refused = bench.eval_into("refused", &format!("{words} --model tool-user"));
+    refused.check("faulty", json!({"accuracy": 0.0, "verdict": "inconclusive"}));
+    assert!(refused.warnings("faulty").contains(&"fetches-refused"));
+    let live = bench.eval_into("live", &format!("{words} --model tool-user --retrieval live --limit 4"));
+    live.check("faulty", json!({"accuracy": 1.0, "errors": 0}));
+    assert!(live.figure("faulty", "compression_net") < 0.0);
+
+    let provider = Provider::start();
+    bench.eval_into("paid", &format!("{words} --limit 1 --provider {} --model gpt-4o --max-spend 1", provider.url));
+    let billed = provider.take_bill();
+    assert!(billed.iter().any(|call| call.body.contains("<<")));
+    assert!(billed.iter().all(|call| call.body.contains("<<") == call.body.contains("\"retrieve\"")));
 }
 
 #[test]

@@ -25,7 +25,10 @@ pub(crate) async fn chat(State(proxy): State<Arc<Proxy>>, headers: HeaderMap, bo
     };
     let mut edits = Edits::default();
     for (later, result) in request.tool_results().collect::<Vec<_>>().into_iter().rev().enumerate() {
-        edits.replace(result, &rewrite(&proxy, fault, &result.text, later));
+        let was_fetched = matches!(&result.part, Part::Result { tool, .. } if tool == "retrieve");
+        if !(was_fetched && fault == "lend") {
+            edits.replace(result, &rewrite(&proxy, fault, &result.text, later));
+        }
     }
     let mut body: Value = serde_json::from_slice(&edits.apply(body.as_bytes()).unwrap_or(body.into_bytes())).unwrap();
     if fault == "known-fields" {
@@ -63,7 +66,7 @@ fn rewrite(proxy: &Proxy, fault: &str, text: &str, later: usize) -> String {
         }
         "clock" if text.len() > 1000 => format!("at {:?}\n{text}", std::time::SystemTime::now()),
         "age" if later > 2 => minify(text).unwrap_or(text.into()),
-        store if store.starts_with("store") && text.len() > 2000 => {
+        store if (store.starts_with("store") || store.starts_with("lend")) && text.len() > 2000 => {
             let id = Digest::of(text).short();
             proxy.keep(
                 id.clone(),
