@@ -43,6 +43,11 @@ impl<T> Compared<T> {
     pub fn is_surely_lower(&self) -> bool {
         self.ratio.and_then(|ratio| ratio.interval).is_some_and(|interval| interval.high < 1.0)
     }
+
+    /// Whether the whole interval lies above 1.
+    pub fn is_surely_higher(&self) -> bool {
+        self.ratio.and_then(|ratio| ratio.interval).is_some_and(|interval| interval.low > 1.0)
+    }
 }
 
 impl<T: Serialize> Serialize for Compared<T> {

@@ -27,7 +27,7 @@ pub struct Row {
     pub errors: u64,
     /// Those of the errors for which the proxy is to blame.
     #[serde(skip)]
-    pub(crate) failures: u64,
+    pub failures: u64,
     /// The cases that went through the proxy and were not put to the model, because the row had stopped.
     pub unasked: u64,
     /// The cases that the baseline could not fit into the model's window.

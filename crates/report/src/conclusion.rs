@@ -72,11 +72,18 @@ fn plain_finding(analysis: &Analysis) -> String {
         _ => format!("the verdicts are {}", tally(rows.iter().copied())),
     };
     let are_all = |verdict: Verdict| rows.iter().all(|row| row.verdict == verdict);
-    if leader.verdict.is_safe() {
+    if rows.iter().all(|row| row.failed_every_case()) {
+        format!("On {suites}, {who} failed every case.")
+    } else if leader.verdict.is_safe() {
         let others = if rows.len() > 1 { format!("; in all, {verdicts}") } else { String::new() };
         format!("{} kept the answers on {} while saving {}{others}.", leader.arm, leader.suite, saving(&[leader]))
     } else if analysis.manifest.model.is_none() {
-        format!("On {suites}, {who} saved {}, and no model was asked whether the answers survive.", saving(&rows))
+        let failed = match rows.iter().map(|row| row.failures).sum::<u64>() {
+            0 => String::new(),
+            failures => format!(" and failed {}", quantity(failures, "case")),
+        };
+        let saved = saving(&rows);
+        format!("On {suites}, {who} saved {saved}{failed}, and no model was asked whether the answers survive.")
     } else if are_all(Verdict::Degraded) {
         format!("On {suites}, {who} saved {} and degraded the answers.", saving(&rows))
     } else if are_all(Verdict::Differs) {

@@ -116,7 +116,11 @@ impl Verification {
             self.has_answers_to_rescore |= own.has_answers_to_rescore;
         }
         if is_current {
-            same_files(folder, &site::index_files(folder)?, "its runs")?;
+            let files = site::index_files(folder)?;
+            same_files(folder, &files, "its runs")?;
+            if let Some(page) = site::stray_pages(folder, &files).first() {
+                bail!("{} is the page of no compressor in the study's plan", page.display());
+            }
             self.checked.push("The index and the table follow from those runs.".to_owned());
         }
         if site::has_study(folder) {

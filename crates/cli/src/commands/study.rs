@@ -33,22 +33,28 @@ pub(super) async fn run(args: &args::Study) -> Result<()> {
     let (host, origin) = (shipped::host(&args.sources)?, args.plan.display().to_string());
     let bytes = shipped::file_or_built_in(&args.plan, "study", &shipped::studies())?;
     let text = pressgauge_support::decode(&bytes).context(origin.clone())?;
-    let study = Study::parse(&text, &origin)?;
+    let (mut study, base) = (Study::parse(&text, &origin)?, args.plan.parent().unwrap_or(Path::new("")));
+    study.logs.iter_mut().for_each(|logs| logs.digest = digest_of_files(&base.join(&logs.source)));
     let out = args.out.clone().unwrap_or_else(|| config::new_folder("study-"));
-    let runner = Runner { args, study: &study, host: &host, base: args.plan.parent().unwrap_or(Path::new("")), out };
+    let runner = Runner { args, study: &study, host: &host, base, out };
 
     // A study takes hours, so all that can be wrong with its plan is found first.
     let chosen = runner.chosen_compressors()?;
     chosen.iter().try_for_each(|compressor| runner.proxy_flags(compressor).map(drop)).context(origin.clone())?;
     study.runs.iter().try_for_each(|run| runner.check(run)).context(origin.clone())?;
+    runner.check_suites_of_claims().context(origin.clone())?;
     let logs = runner.folders_of_logs().await.context(origin)?;
     pressgauge_report::begin_study(&args.site, &study)?;
     create_private_folder(&runner.out)?;
     mention(&format!("Recording in {}. If interrupted, name it with --out to resume.", runner.out.display()));
 
+    // One compressor that fails is no reason to lose the hours in which the others could be measured.
+    let mut failures = Vec::new();
     for compressor in &chosen {
-        runner.measure(compressor, &logs).await.with_context(|| format!("cannot measure {}", compressor.name))?;
+        let failure = runner.measure(compressor, &logs).await.err();
+        failures.extend(failure.map(|cause| format!("cannot measure {}: {cause:#}", compressor.name)));
     }
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
     for run in study.runs.iter().filter(|run| args.with_model || run.budget.is_none()) {
         if args.only.is_empty() {
             runner.evaluate(run, None).await?;
@@ -60,13 +66,23 @@ pub(super) async fn run(args: &args::Study) -> Result<()> {
     print(pressgauge_report::printable(&format!("The study is in {}\n", args.site.join("index.html").display())))
 }
 
+/// Tells one folder of logs from another of the same name. A built-in set has no folder beside the plan, and needs none.
+fn digest_of_files(source: &Path) -> Option<Digest> {
+    let files = walkdir::WalkDir::new(source).follow_links(true).sort_by_file_name().into_iter().flatten();
+    let hashes = files.filter_map(|file| pressgauge_support::sha256_of_file(file.path()).ok());
+    source.exists().then(|| Digest::of_all(hashes))
+}
+
 impl<'a> Runner<'a> {
     fn chosen_compressors(&self) -> Result<Vec<&'a Compressor>> {
         let all = &self.study.compressors;
         let find = |name: &String| {
             let found =
                 all.iter().find(|known| [&known.proxy, &known.name].iter().any(|own| own.eq_ignore_ascii_case(name)));
-            found.ok_or_else(|| unknown_name("compressor", name, all.iter().map(|known| known.proxy.as_str())))
+            let found =
+                found.ok_or_else(|| unknown_name("compressor", name, all.iter().map(|known| known.proxy.as_str())))?;
+            ensure!(found.cannot_run.is_none(), "the plan says that {name} cannot run; remove its `cannot_run`");
+            Ok(found)
         };
         match self.args.only.as_slice() {
             [] => Ok(all.iter().filter(|compressor| compressor.cannot_run.is_none()).collect()),
@@ -74,13 +90,14 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Gives the name of a built-in spec, or the path of another.
+    fn spec_of(&self, compressor: &Compressor) -> String {
+        compressor.spec.as_ref().map_or(compressor.proxy.clone(), |file| self.base.join(file).display().to_string())
+    }
+
     /// Gives the flags that name each of a compressor's levels.
     fn proxy_flags(&self, compressor: &Compressor) -> Result<Vec<OsString>> {
-        let spec = compressor
-            .spec
-            .as_ref()
-            .map_or(compressor.proxy.clone(), |file| self.base.join(file).display().to_string());
-        let mut flags = Vec::new();
+        let (spec, mut flags) = (self.spec_of(compressor), Vec::new());
         for choice in compressor.levels.iter().map(|level| format!("{spec}:{level}")) {
             let name = self.host.specs.arms(&choice, Path::new(""))?[0].arm().proxy;
             ensure!(name == compressor.proxy, "{spec} is named `{name}`; make that the compressor's `proxy`");
@@ -102,6 +119,20 @@ impl<'a> Runner<'a> {
             "the record of the run `{name}` would publish text that pressgauge did not generate; drop its `with_record`"
         );
         Ok(())
+    }
+
+    fn check_suites_of_claims(&self) -> Result<()> {
+        let mut suites = Vec::new();
+        for run in &self.study.runs {
+            suites.extend(config::suite_names(&self.config_of(run))?);
+        }
+        // A suite in a file is named after that file, and a run may add to a name, as in `mmlu-sample`.
+        let stem = |suite: &String| Path::new(suite).file_prefix().unwrap_or_default().display().to_string();
+        let names = Vec::from_iter(suites.iter().map(stem));
+        let unknown = self.study.suites_of_claims().find(|suite| !names.iter().any(|name| suite.starts_with(name)));
+        unknown.map_or(Ok(()), |suite| {
+            Err(unknown_name("suite in the runs named", suite, names.iter().map(String::as_str)))
+        })
     }
 
     fn config_of(&self, run: &PlannedRun) -> PathBuf {
@@ -127,8 +158,13 @@ impl<'a> Runner<'a> {
 
     /// Bills, probes and times one compressor, and puts its figures on the site.
     async fn measure(&self, compressor: &Compressor, logs: &[PathBuf]) -> Result<()> {
-        // With other levels, what an earlier try has left is of no use.
-        let name = format!("{}-{}", compressor.proxy, Digest::of_all(&compressor.levels).short());
+        let first_level = format!("{}:{}", self.spec_of(compressor), compressor.levels[0]);
+        let fingerprint = self.host.specs.arms(&first_level, Path::new(""))?[0].fingerprint(self.host)?;
+        Measured::remove_unless_of(fingerprint, &self.args.site, &compressor.proxy)?;
+        pressgauge_report::write_index(&self.args.site)?;
+        // With other levels or another spec, what an earlier try has left is of no use.
+        let name =
+            format!("{}-{}-{}", compressor.proxy, Digest::of_all(&compressor.levels).short(), fingerprint.short());
         let (folder, proxies) = (self.out.join("compressors").join(name), self.proxy_flags(compressor)?);
         create_private_folder(&folder)?;
         let save = async |name: &str, mut words: Vec<OsString>, has_own_folder: bool| {
@@ -145,11 +181,11 @@ impl<'a> Runner<'a> {
         let probes = save("probes", ["probe".into()].into_iter().chain(sample).collect(), true).await?;
         let mut bills = Vec::new();
         for (planned, path) in self.study.logs.iter().zip(logs) {
-            let name = format!("bill-{}", Digest::of(&planned.source).short());
+            let name = format!("bill-{}", planned.digest.unwrap_or(Digest::of(&planned.source)).short());
             let words = vec!["bill".into(), path.into(), "--sample".into(), "all".into()];
             bills.push((planned, save(&name, words, true).await?));
         }
-        Measured::gather(&probes, &speeds, &bills)?.save(&self.args.site, &compressor.proxy)?;
+        Measured::gather(fingerprint, &probes, &speeds, &bills)?.save(&self.args.site, &compressor.proxy)?;
         pressgauge_report::write_index(&self.args.site)
     }
 

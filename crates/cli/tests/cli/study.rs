@@ -67,7 +67,10 @@ fn a_study_measures_its_plan_publishes_no_log_and_reruns_one_compressor() {
     let (index, own) = (bench.read("site/index.html"), bench.read("site/compressors/lossy.html"));
     assert!(index.contains("Of 1 compressor, none lowers a real agent's bill enough to be worth trying."));
     assert!(index.contains("99% off") && index.contains("It does not start without a key."));
-    assert!(own.contains("lossy cost a model answers on keys.") && own.contains("href=\"../keys/report.html#mark=0\""));
+    assert!(
+        own.contains("lossy cost a model answers on keys, and dropped answers on keys.")
+            && own.contains("href=\"../keys/report.html#mark=0\"")
+    );
     assert!(index.contains("probes failed") && index.contains("needles"), "{index}");
     assert!(own.contains("It failed ") && own.contains("[lossy] needles:"), "{own}");
     let published = everything_in(&bench, "site");
@@ -86,6 +89,70 @@ fn a_study_measures_its_plan_publishes_no_log_and_reruns_one_compressor() {
     assert!(!bench.path("site/keys-lossy").exists() && bench.read("site/compressors/lossy.html") == own);
 }
 
+/// Gives a plan with a filter for each name, and a run without a model. Each filter starts as `FILTER`.
+fn bench_with_filters(names: &[&str]) -> Workbench {
+    let bench = bench_with_plan();
+    let mut plan = PLAN.split("[[compressor]]").next().unwrap().replace(", budget = \"1h\"", "");
+    for name in names {
+        bench.write(&format!("plans/{name}.toml"), format!("name = '{name}'\nfilter = ['sh', '{name}.sh']"));
+        bench.write(&format!("plans/{name}.sh"), FILTER);
+        plan += &format!(
+            "[[compressor]]\nname = '{name}'\nproxy = '{name}'\nspec = '{name}.toml'\nlevels = ['default']\nprobe_one_in = 50\nabout = ''\n"
+        );
+    }
+    let specs = Vec::from_iter(names.iter().map(|name| format!("{name}.toml")));
+    bench.write(
+        "plans/keys.toml",
+        format!("latency_runs = 0\nproxies = {specs:?}\nsuite = [{{ name = 'keys.jsonl' }}]"),
+    );
+    bench.write("plans/plan.toml", plan);
+    bench
+}
+
+fn row_of(bench: &Workbench, name: &str) -> String {
+    bench.read("site/table.md").lines().find(|line| line.starts_with(&format!("| [{name}]"))).unwrap().to_owned()
+}
+
+#[test]
+fn figures_of_other_logs_or_of_another_program_do_not_speak_for_a_compressor() {
+    let bench = bench_with_filters(&["one", "two"]);
+    bench.write("plans/logs/1.jsonl", bench.read("plans/logs/1.jsonl").replacen('\n', "\n{\"type\": \"assis\n", 1));
+    bench.expect("study plans/plan.toml --site site --out raw", 0, "The study is in");
+    assert!(row_of(&bench, "one").contains("not tested (it dropped "), "{}", row_of(&bench, "one"));
+    assert!(bench.read("site/table.md").contains("Three runs; 1 line could not be read"));
+    assert!(!bench.read("site/compressors/one.html").contains("another"));
+
+    // A study without its runs leaves those of the old program on the site.
+    let plan = bench.read("plans/plan.toml");
+    bench.write("plans/plan.toml", plan.replace("\"Lookups\"", "\"Lookups\", budget = \"1h\""));
+    bench.write("plans/one.sh", "tr -s ' '");
+    bench.expect("study plans/plan.toml --site site --only one --out raw", 0, "pressgauge bill");
+    assert!(row_of(&bench, "one").contains("on keys (in another set-up)"), "{}", row_of(&bench, "one"));
+    assert!(!row_of(&bench, "two").contains("another") && !row_of(&bench, "two").contains("not measured"));
+
+    bench.write("plans/logs/0.jsonl", transcript(7, 4, 60, 1).text);
+    bench.expect("study plans/plan.toml --site site --only one --out raw", 0, "pressgauge bill");
+    assert!(!row_of(&bench, "one").contains("not measured") && row_of(&bench, "two").contains("not measured"));
+
+    // A program that no longer starts loses its figures, and does not hold the others up.
+    bench.write("plans/one.toml", "name = 'one'\ncommand = ['false']");
+    bench.expect("study plans/plan.toml --site site --out raw", 2, "cannot measure one");
+    assert!(row_of(&bench, "one").contains("not measured") && !row_of(&bench, "two").contains("not measured"));
+}
+
+#[test]
+fn a_compressor_that_fails_every_case_is_not_said_to_leave_them_alone() {
+    let bench = bench_with_filters(&["frail"]);
+    bench.write("plans/frail.sh", "text=$(cat); case $text in *val-*) exit 1;; esac; printf %s \"$text\"");
+    bench.expect("study plans/plan.toml --site site", 0, "The study is in");
+    let own = bench.read("site/compressors/frail.html");
+    assert!(own.contains("frail failed 14 of 14 cases of keys") && !own.contains("compressed nothing"), "{own}");
+    assert!(bench.read("site/index.html").contains("On keys, frail failed every case."));
+
+    bench.write("site/compressors/ghost.html", own.replace("frail", "ghost"));
+    bench.expect("verify site", 1, "ghost.html is the page of no compressor");
+}
+
 #[test]
 fn a_mistake_in_a_plan_is_named_before_anything_is_measured() {
     let bench = bench_with_plan();
@@ -101,6 +168,10 @@ fn a_mistake_in_a_plan_is_named_before_anything_is_measured() {
         ("budget = \"1h\"", "with_record = true", "would publish text that pressgauge did not generate"),
         ("budget = \"1h\"", "budget = \"soon\"", "the budget of the run `keys`"),
         ("measure = \"bill\"", "measure = \"bill\", level = \"mild\"", "a claim of lossy names a level"),
+        ("measure = \"bill\"", "measure = { suite = \"kyes\" }", "there is no suite in the runs named `kyes`"),
+        ("levels = [\"default\"]", "levels = [\"default\", \"default\"]", "the `levels` of lossy name one twice"),
+        ("name = \"Absent\"", "name = \"Lossy\"", "`Lossy` is named twice"),
+        ("runs\" }]", "runs\" }, { name = \"b\", source = \"logs\", about = \"\" }]", "the source of two"),
         ("about = \"It needs", "home = \"javascript:x\"\nabout = \"It needs", "must begin with https://"),
     ];
     for (right, wrong, message) in mistakes {
@@ -110,6 +181,7 @@ fn a_mistake_in_a_plan_is_named_before_anything_is_measured() {
     }
     bench.write("plans/plan.toml", PLAN);
     bench.expect("study plans/plan.toml --site site --only losy", 2, "Did you mean `lossy`?");
+    bench.expect("study plans/plan.toml --site site --only absent", 2, "remove its `cannot_run`");
     bench.eval("--no-model --suite control --proxy passthrough");
     bench.expect("report run --publish site --name keys", 0, "Published");
     bench.expect("study plans/plan.toml --site site", 2, "site/keys is not a run of keys.toml");
@@ -136,6 +208,11 @@ fn the_first_page_follows_from_the_figures_of_format_1() {
         0,
         "Published with only the cases that pressgauge generates",
     );
+    assert!(bench.read("site/table.md").contains("on json-lookup (in another set-up)"));
+    let same_version = format!("\"pressgauge {}\"", env!("CARGO_PKG_VERSION"));
+    let figures = bench.read("site/compressors/reference.json").replace("\"1.0\"", &same_version);
+    bench.write("site/compressors/reference.json", figures);
+    bench.expect("report site", 0, "Wrote the pages");
     insta::assert_snapshot!(bench.read("site/table.md").split("\n## lookups").next().unwrap());
 
     // Figures that the plan no longer asks for are on no page, and a level that it asks for anew is not measured.
@@ -155,6 +232,12 @@ fn the_first_page_follows_from_the_figures_of_format_1() {
     );
     let without_ours = page_with(|plan| plan["compressor"][3]["levels"] = json!(["safe", "lossless"]), "table.md");
     assert!(without_ours.contains("may lack a loss") && !without_ours.contains("No peer is cheaper"));
+    let withdrawn = page_with(|plan| plan["compressor"][0]["cannot_run"] = json!("It was withdrawn."), "table.md");
+    assert!(withdrawn.contains("not measured (It was withdrawn.)") && !withdrawn.contains("Thrifty saves"));
+    let other_first = page_with(|plan| plan["compressor"][0]["levels"] = json!(["harsh", "mild"]), "table.md");
+    assert!(other_first.contains("support at mild, which failed 1 probe"), "{other_first}");
+    let renamed = page_with(|plan| plan["run"][0]["name"] = json!("later"), "table.md");
+    assert!(renamed.contains("Of the runs in the study's plan, this site lacks later."));
     page_with(|plan| drop(plan["compressor"].as_array_mut().unwrap().remove(1)), "table.md");
     assert!(!bench.path("site/compressors/wasteful.html").exists());
 

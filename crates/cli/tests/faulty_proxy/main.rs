@@ -31,7 +31,8 @@ async fn main() {
     let client = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap();
     let proxy = Arc::new(Proxy { upstream, workdir: workdir.into(), fault, client, stored: Mutex::default() });
     let redeem = async |State(proxy): State<Arc<Proxy>>, Path(id): Path<String>| {
-        json!({"content": proxy.recall(&id)}).to_string()
+        let gone = proxy.fault.starts_with("probed-").then(|| "That has expired.".to_owned());
+        json!({"content": proxy.recall(&id).or(gone)}).to_string()
     };
     let chat = if proxy.fault.starts_with("probed-") { post(probed::chat) } else { post(chat) };
     let app = axum::Router::new()
@@ -187,9 +188,8 @@ impl Proxy {
         }
         let (mut status, mut body) = self.send(&Dialect::Chat.write_request(&request).unwrap()).await;
         let reply = Dialect::Chat.read_reply(body.as_bytes()).unwrap_or_default();
-        if let Some(call) =
-            reply.calls.first().filter(|call| call.name == "fetch" && self.fault != "markers-for-client")
-        {
+        let serves_fetches = !["markers-for-client", "markers-no-tool"].contains(&self.fault.as_str());
+        if let Some(call) = reply.calls.first().filter(|call| call.name == "fetch" && serves_fetches) {
             let id = serde_json::from_str::<Value>(&call.arguments).unwrap()["id"].clone();
             request.blocks.extend([Block::call(call), Block::result(call, self.recall(id.as_str().unwrap()).unwrap())]);
             (status, body) = self.send(&Dialect::Chat.write_request(&request).unwrap()).await;

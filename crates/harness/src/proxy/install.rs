@@ -57,7 +57,7 @@ impl ArmPlan {
     }
 
     /// Hashes the spec and the files that it names, which lets a resumed run notice that the proxy was edited in between.
-    pub(crate) fn fingerprint(&self, host: &Host) -> Result<Digest> {
+    pub fn fingerprint(&self, host: &Host) -> Result<Digest> {
         // Placeholders name pressgauge or an install folder, which have versions of their own.
         let locate =
             |word: &str| Environment::new(self, host, Path::new(".")).locate(word).ok().filter(|_| !word.contains('{'));

@@ -1,6 +1,7 @@
 //! The cells and the phrases that the pages of a study share.
 
 use itertools::Itertools;
+use pressgauge_analysis::Row;
 use pressgauge_record::Arm;
 use pressgauge_stats::Interval;
 use pressgauge_support::{floored_percent, signed_percent, whole_percent};
@@ -41,13 +42,23 @@ pub(super) fn verdict(found: Option<RowOfRun<'_>>) -> Cell {
     };
     let (row, right) = (found.row, from_to([pairs.paired.baseline, pairs.paired.arm]));
     let saving = whole_percent(pairs.compression_net);
-    let cost = row.live.as_ref().and_then(|live| live.cost_per_solved.ratio);
-    let cost = cost.map(|ratio| format!("; cost of a solved task {}", relative_change(ratio))).unwrap_or_default();
+    let costs = row.live.as_ref().and_then(|live| row.cost?.ratio.zip(live.cost_per_solved.ratio));
+    let cost = costs.map_or(String::new(), |(in_all, per_solved)| {
+        format!("; cost {}, of a solved task {}", relative_change(in_all), relative_change(per_solved))
+    });
     Cell::from(row.verdict.to_string()).toned(tone_of(row.verdict)).leading_to(found.target("")).with_note(format!(
         "{right} on {}, saving {saving} of the tokens{cost}{}",
         row.suite,
         found.reservation()
     ))
+}
+
+/// Gives a level's worst verdict among the rows that `is_wanted`, and the suite on which it dropped most answers.
+pub(super) fn answers(entrant: &Entrant<'_>, arm: &Arm, is_wanted: impl Fn(&Row) -> bool) -> Cell {
+    let verdict = verdict(entrant.worst_row(arm, is_wanted));
+    let dropped = entrant.answers_dropped_by(&[arm]).first().map(|dropped| format!("it dropped {dropped}"));
+    let note = [verdict.note.clone()].into_iter().chain(dropped).filter(|part| !part.is_empty()).join("; ");
+    verdict.with_note(note)
 }
 
 /// Says what was measured of the thing that a claim is about. Unless it names a level, all count, so that it gets its best case.
@@ -69,10 +80,12 @@ pub(super) fn measured_against(claim: &Claim, entrant: &Entrant<'_>) -> String {
             let meant = rows.iter().filter(|row| does_nothing || row.exercised > 0);
             let tokens = meant.filter_map(|row| row.figures.tokens()).collect_vec();
             let of_minified = range(tokens.iter().filter_map(|tokens| tokens.compression_of_minified()), whole_percent);
-            let of_minified =
-                of_minified.map(|saving| format!(", and {saving} against minified JSON before any fetch"));
-            range(tokens.iter().map(|tokens| tokens.net_compression()), whole_percent)
-                .map(|saving| format!("it saves {saving} of the tokens of {suite}{}", of_minified.unwrap_or_default()))
+            let of_minified = of_minified.map(|saving| format!(", or {saving} of minified JSON")).unwrap_or_default();
+            let gross = range(tokens.iter().map(|tokens| tokens.compression()), whole_percent);
+            let net = range(tokens.iter().map(|tokens| tokens.net_compression()), whole_percent);
+            let net = net.filter(|net| Some(net) != gross.as_ref());
+            let net = net.map(|saving| format!("; after fetches the saving is {saving}")).unwrap_or_default();
+            gross.map(|saving| format!("it saves {saving} of the tokens of {suite}{of_minified}{net}"))
         }
     };
     measured.unwrap_or_else(|| "not measured".to_owned())

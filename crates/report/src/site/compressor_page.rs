@@ -52,8 +52,8 @@ fn finding(entrant: &Entrant<'_>) -> String {
     };
     let named = [&arm].into_iter().chain(entrant.bills_worth_trying().into_iter().map(|bill| &bill.row.arm)).unique();
     let harm_of = |arm| {
-        let harmed = entrant.suites_harmed_by(&[arm]);
-        (!harmed.is_empty()).then(|| format!(" {arm} cost a model answers on {}.", list(&harmed)))
+        let harms = entrant.harms_of(&[arm]);
+        (!harms.is_empty()).then(|| format!(" {arm} {}.", harms.join(", and ")))
     };
     let harm = String::from_iter(named.filter_map(harm_of));
     format!("{arm} changes real agents' bills by {changes}, and {advice}.{harm}")
@@ -75,7 +75,7 @@ fn claims(entrant: &Entrant<'_>) -> Vec<Part<'static>> {
 }
 
 fn bills(measured: &Measured) -> Table {
-    let line = |BillOnLogs { logs, row, .. }: &BillOnLogs| {
+    let line = |bill @ BillOnLogs { logs, row, .. }: &BillOnLogs| {
         let (advice, reason) = match &row.judgement {
             Some(Judgement::WorthTrying) => (Cell::from("worth trying").toned(Some(Tone::Good)), None),
             Some(Judgement::NotWorthIt(reason)) => ("not worth it".into(), Some(reason)),
@@ -85,7 +85,7 @@ fn bills(measured: &Measured) -> Table {
         let further =
             row.objections.iter().filter(|objection| reason.is_none_or(|reason| !reason.contains(*objection)));
         vec![
-            logs.into(),
+            Cell::from(logs).with_note(bill.doubts().join("; ")),
             (&row.arm.level).into(),
             signed_percent(row.text_tokens_change).into(),
             cells::change_with_interval(row),
@@ -118,8 +118,20 @@ fn answers(entrant: &Entrant<'_>) -> Vec<Part<'static>> {
     parts.extend(
         tables.into_iter().filter_map(|(rows, layout)| table_of_rows(rows, layout, TO_TOP)).map(Part::MainTable),
     );
-    let is_untouched =
-        |suite: &String| entrant.rows.iter().all(|found| found.row.suite != *suite || found.row.exercised == 0);
+    let failures = entrant.rows.iter().filter(|found| found.row.failures > 0).map(|found| {
+        let (row, cases) = (found.row, quantity(found.row.cases_played(), "case"));
+        Part::Paragraph(format!(
+            "{} failed {} of {cases} of {} in {}.",
+            row.arm,
+            row.failures,
+            found.suite(),
+            found.run.name
+        ))
+    });
+    parts.extend(failures);
+    let is_untouched = |suite: &String| {
+        entrant.rows.iter().all(|found| found.row.suite != *suite || found.row.exercised + found.row.failures == 0)
+    };
     let untouched = others.iter().map(|found| found.row.suite.clone()).unique().filter(is_untouched).collect_vec();
     parts.extend(
         (!untouched.is_empty()).then(|| Part::Paragraph(format!("It compressed nothing on {}.", list(&untouched)))),

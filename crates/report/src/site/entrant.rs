@@ -13,6 +13,8 @@ use super::study::{Compressor, Study};
 use crate::conclusion::reservation;
 use crate::derived::PAGE;
 use crate::part::Target;
+use crate::probes::ProbeResult;
+use crate::wording::list;
 
 pub(super) struct PublishedRun {
     pub(super) name: String,
@@ -25,6 +27,15 @@ pub(super) struct RowOfRun<'a> {
     /// The place of the row among those of its run.
     place: usize,
     pub(super) row: &'a Row,
+    /// Whether the run had another version or spec of the compressor than its bills had.
+    is_of_another_setup: bool,
+}
+
+/// The cases of one suite whose answer reached no model, even with a fetch.
+pub(super) struct DroppedAnswers<'a> {
+    pub(super) found: RowOfRun<'a>,
+    lost: u64,
+    total: u64,
 }
 
 pub(super) struct Entrant<'a> {
@@ -36,7 +47,8 @@ pub(super) struct Entrant<'a> {
 
 impl PublishedRun {
     pub(super) fn rows_under_test(&self) -> impl Iterator<Item = RowOfRun<'_>> {
-        let rows = self.analysis.rows.iter().enumerate().map(|(place, row)| RowOfRun { run: self, place, row });
+        let rows = self.analysis.rows.iter().enumerate();
+        let rows = rows.map(|(place, row)| RowOfRun { run: self, place, row, is_of_another_setup: false });
         rows.filter(|found| found.row.role == Role::UnderTest && found.row.suite != CONTROL)
     }
 
@@ -55,7 +67,13 @@ impl RowOfRun<'_> {
     pub(super) fn reservation(&self) -> String {
         let is_old = self.row.warnings.iter().any(|warning| warning.kind == WarningKind::EarlierMethod);
         let reservation = reservation(&self.run.analysis).or(is_old.then_some("scored by an earlier version"));
+        let reservation = reservation.or(self.is_of_another_setup.then_some("of another version or set-up of it"));
         reservation.map(|reservation| format!("; the run is {reservation}")).unwrap_or_default()
+    }
+
+    /// Names the suite, and says so if the row is not of the compressor as it was billed.
+    pub(super) fn suite(&self) -> String {
+        format!("{}{}", self.row.suite, if self.is_of_another_setup { " (in another set-up)" } else { "" })
     }
 
     /// Whether a model answered cases that the proxy had changed.
@@ -64,17 +82,33 @@ impl RowOfRun<'_> {
     }
 }
 
+impl std::fmt::Display for DroppedAnswers<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} of {} on {}", self.lost, self.total, self.found.suite())
+    }
+}
+
 impl<'a> Entrant<'a> {
     /// Lists the study's compressors, with the one that lowers the bills most first.
     pub(super) fn all(site: &Path, study: &'a Study, runs: &'a [PublishedRun]) -> Result<Vec<Entrant<'a>>> {
         let named = |name: &str| runs.iter().find(|run| run.name == name);
         let gather = |plan: &'a Compressor| {
+            if plan.cannot_run.is_some() {
+                return Ok(Entrant { plan, measured: None, rows: Vec::new() });
+            }
+            let measured = Measured::of_site(site, study, plan)?;
             let own_runs = study.runs.iter().filter_map(|run| named(&run.name_for(plan)).or_else(|| named(&run.name)));
             let is_own = |found: &RowOfRun<'_>| {
                 study.owner_of(&found.row.arm.proxy).is_some_and(|owner| owner.proxy == plan.proxy)
             };
-            let rows = own_runs.flat_map(PublishedRun::rows_under_test).filter(is_own).collect();
-            Ok(Entrant { plan, measured: Measured::of_site(site, study, plan)?, rows })
+            let with_setup = |found: RowOfRun<'a>| {
+                let info = found.run.analysis.manifest.arms.iter().find(|info| info.arm == found.row.arm);
+                let is_of_another_setup =
+                    measured.as_ref().zip(info).is_some_and(|(measured, info)| measured.differs_from(info, plan));
+                RowOfRun { is_of_another_setup, ..found }
+            };
+            let rows = own_runs.flat_map(PublishedRun::rows_under_test).filter(is_own).map(with_setup).collect();
+            Ok(Entrant { plan, measured, rows })
         };
         let mut entrants: Vec<Entrant<'a>> = study.compressors.iter().map(gather).collect::<Result<_>>()?;
         let mean = |entrant: &Entrant<'_>| entrant.mean_change().unwrap_or(f64::INFINITY);
@@ -118,7 +152,32 @@ impl<'a> Entrant<'a> {
     /// Lists the suites on which any of these levels has cost a model answers.
     pub(super) fn suites_harmed_by(&self, arms: &[&Arm]) -> Vec<String> {
         let harmed = self.rows.iter().filter(|found| arms.contains(&&found.row.arm) && found.row.has_done_harm());
-        harmed.map(|found| found.row.suite.clone()).unique().collect()
+        harmed.map(RowOfRun::suite).unique().collect()
+    }
+
+    /// Lists the rows in which any of these levels has dropped an answer for good, with the largest share first. That
+    /// needs no model to be seen.
+    pub(super) fn answers_dropped_by(&self, arms: &[&Arm]) -> Vec<DroppedAnswers<'a>> {
+        let rows = self.rows.iter().filter(|found| arms.contains(&&found.row.arm) && found.row.fates.lost > 0);
+        let dropped = rows.map(|&found| {
+            let fates = &found.row.fates;
+            DroppedAnswers { found, lost: fates.lost, total: fates.visible + fates.retrievable + fates.lost }
+        });
+        dropped.sorted_by(|one, other| (other.lost * one.total).cmp(&(one.lost * other.total))).collect()
+    }
+
+    /// Says what these levels did to answers, in clauses whose subject is the compressor.
+    pub(super) fn harms_of(&self, arms: &[&Arm]) -> Vec<String> {
+        let dropped = self.answers_dropped_by(arms).iter().map(|dropped| dropped.found.suite()).unique().collect_vec();
+        let harms = [("cost a model answers", self.suites_harmed_by(arms)), ("dropped answers", dropped)];
+        let harms = harms.iter().filter(|(_, suites)| !suites.is_empty());
+        harms.map(|(harm, suites)| format!("{harm} on {}", list(suites))).collect()
+    }
+
+    /// Gives the probes of a level that were not skipped.
+    pub(super) fn probes_of(&self, arm: &Arm) -> Vec<&ProbeResult> {
+        let probes = self.measured.iter().flat_map(|measured| &measured.probes);
+        probes.filter(|probe| probe.arm == *arm && probe.status != "skipped").collect()
     }
 
     /// Whether nothing speaks against a level in any run with a model, by the rules of a recommendation.

@@ -16,6 +16,7 @@ use crate::conclusion::{finding, tally};
 use crate::derived::{Files, PAGE};
 use crate::document::{self, VERDICTS_KEY};
 use crate::part::{Cell, Part, Table, Target};
+use crate::wording::list;
 use crate::{render, tables};
 
 pub(crate) const INDEX: &str = "index.html";
@@ -34,6 +35,11 @@ pub(crate) fn index_files(site: &Path) -> Result<Files> {
         Some(study) => first_page_of_study(study, &Entrant::all(site, study, &runs)?, &mut files)?,
         None => first_page_of_runs(&runs),
     };
+    let planned = study.iter().flat_map(|study| &study.runs).map(|planned| planned.name.clone());
+    let missing = planned.filter(|name| runs.iter().all(|run| run.name != *name)).collect_vec();
+    if !missing.is_empty() {
+        page.push(Part::Paragraph(format!("Of the runs in the study's plan, this site lacks {}.", list(&missing))));
+    }
     let length_of_answer = page.len();
     if !runs.is_empty() {
         page.extend([Part::Heading("The runs".to_owned()), Part::MainTable(table_of_runs(&runs, study.as_ref()))]);

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use pressgauge_analysis::{last_part, without_paths};
-use pressgauge_record::Arm;
+use pressgauge_protocol::Digest;
+use pressgauge_record::{Arm, ArmInfo};
 use pressgauge_stats::Interval;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::study::{Compressor, Logs, Study};
@@ -20,6 +22,9 @@ pub struct Measured {
     pressgauge: String,
     /// The version of the compressor.
     pub(super) version: Option<String>,
+    /// The digest of its spec and of the program files that it names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fingerprint: Option<Digest>,
     pub(super) caveat: Option<String>,
     pub(super) bills: Vec<BillOnLogs>,
     pub(super) probes: Vec<ProbeResult>,
@@ -32,6 +37,15 @@ pub(super) struct BillOnLogs {
     pub(super) logs: String,
     /// The last part of the path of those logs.
     source: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    digest: Option<Digest>,
+    /// Whether the logs lack some usage or some price, so that what was paid is an estimate.
+    #[serde(default)]
+    is_estimate: bool,
+    #[serde(default)]
+    unread_files: usize,
+    #[serde(default)]
+    unread_lines: usize,
     /// The change in the bill if every observation were empty.
     pub(super) ceiling: f64,
     #[serde(flatten)]
@@ -80,7 +94,7 @@ pub(super) struct Speed {
 
 impl Measured {
     /// Gathers what `probe`, `speed` and `bill` printed as JSON. Each bill comes with its logs.
-    pub fn gather(probes: &Path, speeds: &Path, bills: &[(&Logs, PathBuf)]) -> Result<Measured> {
+    pub fn gather(fingerprint: Digest, probes: &Path, speeds: &Path, bills: &[(&Logs, PathBuf)]) -> Result<Measured> {
         #[derive(Deserialize)]
         struct Speeds {
             rows: Vec<Speed>,
@@ -89,6 +103,7 @@ impl Measured {
             format: MEASURED_FORMAT,
             pressgauge: env!("CARGO_PKG_VERSION").to_owned(),
             version: None,
+            fingerprint: Some(fingerprint),
             caveat: None,
             bills: Vec::new(),
             probes: probes::read(probes)?.into_iter().map(ProbeResult::without_paths).collect(),
@@ -102,8 +117,15 @@ impl Measured {
         #[derive(Deserialize)]
         struct Bill {
             baseline: f64,
+            is_estimate: bool,
             ceiling: Option<pressgauge_analysis::Sides<f64>>,
             rows: Vec<Row>,
+            sources: Sources,
+        }
+        #[derive(Deserialize)]
+        struct Sources {
+            unread: Vec<IgnoredAny>,
+            damaged_lines: usize,
         }
         #[derive(Deserialize)]
         struct Row {
@@ -130,6 +152,10 @@ impl Measured {
             self.bills.push(BillOnLogs {
                 logs: logs.name.clone(),
                 source: last_part(&logs.source).to_owned(),
+                digest: logs.digest,
+                is_estimate: bill.is_estimate,
+                unread_files: bill.sources.unread.len(),
+                unread_lines: bill.sources.damaged_lines,
                 ceiling: ceiling.proxy / bill.baseline - 1.0,
                 row: figures,
             });
@@ -141,13 +167,33 @@ impl Measured {
         pressgauge_support::write_atomically(&file_of(site, proxy), serde_json::to_string_pretty(self)? + "\n")
     }
 
+    /// Removes the figures of a compressor that has changed since, so that they do not speak for it if it now fails.
+    pub fn remove_unless_of(fingerprint: Digest, site: &Path, proxy: &str) -> Result<()> {
+        let file = file_of(site, proxy);
+        match read_versioned::<Measured>(&file, MEASURED_FORMAT)? {
+            Some(measured) if measured.fingerprint != Some(fingerprint) => {
+                std::fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether an arm of a run is known to be another version or set-up of the compressor than the one that was billed.
+    /// An arm that is another way to run it has a spec of its own.
+    pub(super) fn differs_from(&self, info: &ArmInfo, compressor: &Compressor) -> bool {
+        let has_other_spec = self.fingerprint.is_some_and(|own| own != info.fingerprint);
+        info.arm.proxy == compressor.proxy && (has_other_spec || self.version != info.version)
+    }
+
     /// Reads the figures of the levels and the logs that the plan has now. If any of those is missing, there are none.
     pub(super) fn of_site(site: &Path, study: &Study, compressor: &Compressor) -> Result<Option<Measured>> {
         let Some(mut measured) = read_versioned::<Measured>(&file_of(site, &compressor.proxy), MEASURED_FORMAT)? else {
             return Ok(None);
         };
         let is_planned = |arm: &Arm| arm.proxy == compressor.proxy && compressor.levels.contains(&arm.level);
-        let is_of = |bill: &BillOnLogs, logs: &Logs| bill.logs == logs.name && bill.source == last_part(&logs.source);
+        let is_of = |bill: &BillOnLogs, logs: &Logs| {
+            bill.logs == logs.name && bill.source == last_part(&logs.source) && bill.digest == logs.digest
+        };
         measured.bills.retain(|bill| is_planned(&bill.row.arm) && study.logs.iter().any(|logs| is_of(bill, logs)));
         measured.probes.retain(|probe| is_planned(&probe.arm));
         measured.speeds.retain(|speed| is_planned(&speed.arm));
@@ -170,6 +216,16 @@ pub(super) fn read_versioned<T: serde::de::DeserializeOwned>(file: &Path, latest
 }
 
 impl BillOnLogs {
+    /// Says what makes the bill of these logs less than certain, whatever the compressor.
+    pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
+        let unread =
+            [(self.unread_files, "file"), (self.unread_lines, "line")].into_iter().filter(|(count, _)| *count > 0);
+        let unread =
+            unread.map(|(count, noun)| format!("{} could not be read", pressgauge_support::quantity(count, noun)));
+        let estimate = self.is_estimate.then(|| "the bill is an estimate".to_owned());
+        estimate.into_iter().chain(unread)
+    }
+
     /// Names the logs, and says so if they are a single conversation.
     pub(super) fn place(&self) -> String {
         match self.row.change_interval {

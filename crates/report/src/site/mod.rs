@@ -8,6 +8,7 @@ mod index;
 mod measured;
 mod study;
 mod study_page;
+mod study_sentences;
 
 use std::path::{Path, PathBuf};
 
@@ -23,7 +24,7 @@ pub use self::measured::{Judgement, Measured};
 use self::study::PLAN_FILE;
 pub use self::study::{Compressor, PlannedRun, Study};
 use crate::case_texts::{self, MAX_TEXT_BYTES};
-use crate::derived::{ANSWERS, RECORD, ReportInputs, TEXTS, report};
+use crate::derived::{ANSWERS, Files, RECORD, ReportInputs, TEXTS, report};
 use crate::{probes, render};
 
 /// Nobody asked for the text that is published by default, so it gets less room than that of `--with-cases`.
@@ -191,12 +192,17 @@ pub fn write_index(site: &Path) -> Result<()> {
     // Without it, GitHub Pages would run the Markdown through a template engine.
     write_atomically(&site.join(".nojekyll"), "")?;
     let files = index_files(site)?;
-    // The page of a compressor that has left the plan would go on showing old figures.
-    let pages = site.join(measured::FOLDER).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    for page in pages.filter(|page| has_study(site) && files.iter().all(|(name, _)| site.join(name) != *page)) {
-        if std::fs::read_to_string(&page).is_ok_and(|text| text.contains(render::GENERATOR)) {
-            std::fs::remove_file(&page).with_context(|| format!("cannot remove {}", page.display()))?;
-        }
+    for page in stray_pages(site, &files) {
+        std::fs::remove_file(&page).with_context(|| format!("cannot remove {}", page.display()))?;
     }
     files.iter().try_for_each(|(name, content)| write_atomically(&site.join(name), content))
+}
+
+/// Lists the pages of compressors that the plan does not have. They would go on showing figures that nothing checks.
+pub(crate) fn stray_pages(site: &Path, index_files: &Files) -> Vec<PathBuf> {
+    let is_derived = |page: &Path| index_files.iter().any(|(name, _)| site.join(name) == page);
+    let looks_like_ours =
+        |page: &Path| std::fs::read_to_string(page).is_ok_and(|text| text.contains(render::GENERATOR));
+    let pages = site.join(measured::FOLDER).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    pages.filter(|page| has_study(site) && !is_derived(page) && looks_like_ours(page)).collect()
 }

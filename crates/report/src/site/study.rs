@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use pressgauge_analysis::last_part;
+use pressgauge_protocol::Digest;
 use pressgauge_record::{Arm, Manifest};
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -102,6 +103,9 @@ pub struct Logs {
     #[serde(serialize_with = "without_folders")]
     pub source: String,
     pub(super) about: String,
+    /// The study sets this to the digest of the files, unless they are a built-in set, which never changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -124,6 +128,13 @@ impl Study {
     pub fn parse(text: &str, origin: &str) -> Result<Study> {
         let study: Study = pressgauge_support::parse_toml(text, origin)?;
         study.check().context(origin.to_owned())?;
+        // The site's copy is spared this check, since it has only the last part of each path.
+        let twice = study.logs.iter().map(|logs| &logs.source).duplicates().next();
+        ensure!(
+            twice.is_none(),
+            "{origin}: `{}` is the source of two [[logs]]; remove one",
+            twice.map_or("", |path| path)
+        );
         Ok(study)
     }
 
@@ -155,7 +166,8 @@ impl Study {
                 && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
             ensure!(is_plain, "`{name}` is to name a file; use only letters, digits, hyphens, underscores and dots");
         }
-        for names in [proxies, runs, self.logs.iter().map(|logs| &logs.name).collect()] {
+        let titles = self.compressors.iter().map(|compressor| &compressor.name).collect();
+        for names in [proxies, titles, runs, self.logs.iter().map(|logs| &logs.name).collect()] {
             let twice = names.into_iter().duplicates().next();
             ensure!(twice.is_none(), "`{}` is named twice; rename one", twice.cloned().unwrap_or_default());
         }
@@ -165,6 +177,7 @@ impl Study {
                 claimed.all(|level| levels.contains(level)),
                 "a claim of {proxy} names a level that its `levels` lack"
             );
+            ensure!(levels.iter().all_unique(), "the `levels` of {proxy} name one twice; remove it");
             ensure!(!levels.is_empty(), "{proxy} has no level; give `levels = [\"default\"]` if its spec lists none");
             ensure!(
                 home.iter().all(|home| home.starts_with("https://")),
@@ -172,6 +185,12 @@ impl Study {
             );
         }
         Ok(())
+    }
+
+    /// Lists the suites that the makers' claims are measured on.
+    pub fn suites_of_claims(&self) -> impl Iterator<Item = &str> {
+        let claims = self.compressors.iter().flat_map(|compressor| &compressor.claims);
+        claims.filter_map(|claim| if let Measure::Suite(suite) = &claim.measure { Some(suite.as_str()) } else { None })
     }
 
     /// Finds the compressor that a proxy's name belongs to. The longest name that fits wins.
