@@ -24,7 +24,8 @@ pub fn points(share: f64) -> String {
     match without_negative_zero(100.0 * share, 10.0) {
         0.0 => "0".to_owned(),
         points if points.abs() < 10.0 => format!("{points:+.1}"),
-        points => format!("{points:+.0}"),
+        // To round the rounded figure again would make 14 of 13.49.
+        _ => format!("{:+.0}", without_negative_zero(100.0 * share, 1.0)),
     }
 }
 

@@ -88,7 +88,7 @@ fn a_marker_must_give_the_original_or_say_that_it_is_gone() {
 #[test]
 fn an_original_that_the_client_fetches_must_not_be_shortened_again() {
     let by_url = "[retrieval]\nmarker = '<<(\\w+)>>'\nurl = \"/stored/{marker}\"\nurl_field = \"content\"";
-    check("retrieval", by_url, &[("lend", &[]), ("lend-and-take-back", &["not-the-original"])]);
+    check("retrieval", by_url, &[("lend", &[]), ("lend-and-take-back", &["incomplete", "after-eviction"])]);
 }
 
 #[test]

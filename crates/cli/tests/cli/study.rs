@@ -116,10 +116,13 @@ fn row_of(bench: &Workbench, name: &str) -> String {
 #[test]
 fn figures_of_other_logs_or_of_another_program_do_not_speak_for_a_compressor() {
     let bench = bench_with_filters(&["one", "two"]);
-    bench.write("plans/logs/1.jsonl", bench.read("plans/logs/1.jsonl").replacen('\n', "\n{\"type\": \"assis\n", 1));
+    bench.write(
+        "plans/logs/1.jsonl",
+        bench.read("plans/logs/1.jsonl").replacen('\n', "\n{\"type\": \"assistant\", \"usage\": {\n", 1),
+    );
     bench.expect("study plans/plan.toml --site site --out raw", 0, "The study is in");
     assert!(row_of(&bench, "one").contains("not tested (it dropped "), "{}", row_of(&bench, "one"));
-    assert!(bench.read("site/table.md").contains("Three runs; 1 line could not be read"));
+    assert!(bench.read("site/table.md").contains("; 1 line could not be read)"));
     assert!(!bench.read("site/compressors/one.html").contains("another"));
 
     // A study without its runs leaves those of the old program on the site.
@@ -135,7 +138,7 @@ fn figures_of_other_logs_or_of_another_program_do_not_speak_for_a_compressor() {
     assert!(!row_of(&bench, "one").contains("not measured") && row_of(&bench, "two").contains("not measured"));
 
     // A program that no longer starts loses its figures, and does not hold the others up.
-    bench.write("plans/one.toml", "name = 'one'\ncommand = ['false']");
+    bench.write("plans/one.toml", "name = 'one'\ncommand = ['false', '{port}', '{upstream}']");
     bench.expect("study plans/plan.toml --site site --out raw", 2, "cannot measure one");
     assert!(row_of(&bench, "one").contains("not measured") && !row_of(&bench, "two").contains("not measured"));
 }

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use pressgauge_analysis::{Analysis, Row, WarningKind};
 use pressgauge_record::{Arm, CONTROL, Role};
 use pressgauge_stats::Verdict;
+use pressgauge_support::quantity;
 
 use super::measured::{BillOnLogs, FOLDER, Measured};
 use super::study::{Compressor, Study};
@@ -84,7 +85,7 @@ impl RowOfRun<'_> {
 
 impl std::fmt::Display for DroppedAnswers<'_> {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{} of {} on {}", self.lost, self.total, self.found.suite())
+        write!(formatter, "{} of {} on {}", self.lost, quantity(self.total, "answer"), self.found.suite())
     }
 }
 

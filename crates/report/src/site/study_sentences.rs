@@ -97,7 +97,7 @@ pub(super) fn losses(ours: &Entrant<'_>, entrants: &[Entrant<'_>]) -> Vec<String
         Some(format!("On {}, {} saves {saving} of the tokens and takes the model from {right}.", row.suite, row.arm))
     });
     let dropped = ours.answers_dropped_by(&ours.rows.iter().map(|found| &found.row.arm).collect_vec());
-    let dropped = dropped.iter().map(|dropped| format!("{} drops answers for good: {dropped}.", dropped.found.row.arm));
+    let dropped = dropped.iter().map(|dropped| format!("{} dropped {dropped}.", dropped.found.row.arm));
     let losses = ours.featured_bills().filter_map(on_logs).chain(on_suites).chain(dropped).collect_vec();
     let is_all_measured =
         entrants.iter().all(|entrant| entrant.measured.is_some() || entrant.plan.cannot_run.is_some());

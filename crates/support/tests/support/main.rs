@@ -1,3 +1,4 @@
 mod downloads;
+mod numbers;
 mod processes;
 mod text_files;
