@@ -20,6 +20,9 @@ use crate::{config, shipped};
 /// A slow compressor takes seconds for each of these requests.
 const SPEED: [&str; 5] = ["speed", "--tokens", "10000", "--runs", "15"];
 
+/// A run with this in place of a time puts every case to its model. One whose model fetches for itself can do no other.
+const WHOLE_BUDGET: &str = "all";
+
 struct Runner<'a> {
     args: &'a args::Study,
     study: &'a Study,
@@ -107,7 +110,7 @@ impl<'a> Runner<'a> {
     }
 
     fn check(&self, run: &PlannedRun) -> Result<()> {
-        let budget = run.budget.as_deref().map(args::duration).transpose();
+        let budget = run.budget.as_deref().filter(|budget| *budget != WHOLE_BUDGET).map(args::duration).transpose();
         budget.map_err(|cure| anyhow!("the budget of the run `{}` cannot be read; {cure}", run.name))?;
         let (config, name) = (self.config_of(run), &run.name);
         let has_own_proxy =
@@ -204,9 +207,11 @@ impl<'a> Runner<'a> {
             }
             words.extend(proxies.into_iter().flat_map(|(choice, _)| ["--proxy".into(), choice.into()]));
         }
-        words.extend(
-            run.budget.as_ref().map_or(vec!["--no-model".into()], |budget| vec!["--budget".into(), budget.into()]),
-        );
+        words.extend(match run.budget.as_deref() {
+            None => vec!["--no-model".into()],
+            Some(WHOLE_BUDGET) => vec!["--all-cases".into()],
+            Some(time) => vec!["--budget".into(), time.into()],
+        });
         words.extend(["--out".into(), (&folder).into()].into_iter().chain(self.offline()));
         words.extend(self.args.sources.data_dir.iter().flat_map(|data| ["--data-dir".into(), data.into()]));
         self.output_of(words).await?;

@@ -87,6 +87,11 @@ fn a_study_measures_its_plan_publishes_no_log_and_reruns_one_compressor() {
     assert!(bench.read("site/compressors/lossy.html").contains("href=\"../keys-lossy/report.html#mark=0\""));
     bench.expect("study plans/plan.toml --site site --with-model --out raw", 0, "The study is in");
     assert!(!bench.path("site/keys-lossy").exists() && bench.read("site/compressors/lossy.html") == own);
+
+    bench.write("plans/keys.toml", "retrieval = 'live'\n".to_owned() + &bench.read("plans/keys.toml"));
+    bench.write("plans/plan.toml", bench.read("plans/plan.toml").replace("1h", "all").replace("\"keys\"", "\"live\""));
+    bench.expect("study plans/plan.toml --site site --with-model --out raw", 0, "--all-cases");
+    assert!(bench.read("site/compressors/lossy.html").contains("in live"));
 }
 
 /// Gives a plan with a filter for each name, and a run without a model. Each filter starts as `FILTER`.

@@ -116,7 +116,7 @@ pub struct PlannedRun {
     #[serde(serialize_with = "without_folders")]
     pub config: String,
     pub(super) about: String,
-    /// The time for its model. A run without a budget asks no model.
+    /// The time for its model, or `all` for every case. A run without a budget asks no model.
     pub budget: Option<String>,
     /// Whether it is published with its whole record, which only a run on generated suites may be.
     #[serde(default)]
