@@ -164,7 +164,6 @@ impl<'a> Runner<'a> {
         let first_level = format!("{}:{}", self.spec_of(compressor), compressor.levels[0]);
         let fingerprint = self.host.specs.arms(&first_level, Path::new(""))?[0].fingerprint(self.host)?;
         Measured::remove_unless_of(fingerprint, &self.args.site, &compressor.proxy)?;
-        pressgauge_report::write_index(&self.args.site)?;
         // With other levels or another spec, what an earlier try has left is of no use.
         let name =
             format!("{}-{}-{}", compressor.proxy, Digest::of_all(&compressor.levels).short(), fingerprint.short());

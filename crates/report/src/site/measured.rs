@@ -172,7 +172,8 @@ impl Measured {
         let file = file_of(site, proxy);
         match read_versioned::<Measured>(&file, MEASURED_FORMAT)? {
             Some(measured) if measured.fingerprint != Some(fingerprint) => {
-                std::fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))
+                std::fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
+                super::write_index(site)
             }
             _ => Ok(()),
         }
