@@ -92,7 +92,7 @@ pub fn parse_loosely(record: &str) -> Result<Value> {
     serde_json::from_str(record).or_else(|_| parse(&ESCAPE.replace_all(record, keep_whole), "a record"))
 }
 
-/// A line that `is_wanted` refuses is passed over without being parsed.
+/// A line that `is_wanted` refuses is passed over without being parsed, unless it is plainly cut off.
 pub(crate) fn for_each_line<Reader: AsMut<Notes>>(
     file: &TextFile,
     is_wanted: &dyn Fn(&[u8]) -> bool,
@@ -136,7 +136,9 @@ pub(crate) fn for_each_line<Reader: AsMut<Notes>>(
                 Some((_, None)) => reader.as_mut().leave_out("exchanges that were cut off while being recorded", 1),
                 None => {}
             }
-            if !is_wanted(line) {
+            // What would have made a line wanted may have stood in the part that is missing.
+            let lacks_its_end = line.starts_with(b"{") && !line.ends_with(b"}");
+            if !is_wanted(line) && !lacks_its_end {
                 has_records = true;
                 continue;
             }

@@ -365,6 +365,17 @@ fn without_a_result_the_partial_events_give_the_output() {
 }
 
 #[test]
+fn a_reply_that_is_cut_off_before_it_shows_what_it_is_counts_as_damaged() {
+    let (question, reply) = (user("u", "", "Go."), said("a", "u", "a", text("Done."), [10, 1]));
+    let half = r#"{"parentUuid":"u","isSidechain":false,"message":{"model":"clau"#;
+    for detail in [Detail::UsageOnly, Detail::Full] {
+        let log = try_read("talk.jsonl", &format!("{question}\n{half}\n{reply}\n"), detail).unwrap();
+        assert_eq!(usages(&log), [[10, 1]]);
+        assert!(log.notes.contains("talk.jsonl, line 2 is no JSON"), "{}", log.notes);
+    }
+}
+
+#[test]
 fn real_streams_add_up_to_the_cost_that_they_state() {
     let Some(data) = std::env::var_os("PRESSGAUGE_DATA") else { return };
     let files = walkdir::WalkDir::new(std::path::Path::new(&data).join("agents/claude-stream"));
