@@ -7,12 +7,23 @@ use pressgauge_protocol::{Digest, Request};
 
 use crate::model::DEFAULT_MAX_TOKENS;
 use crate::pace::{WorkMeter, plain_prompt};
-use crate::{Model, Question};
+use crate::{DEFAULT_MODEL, Model, Question, bytes_of_pinned_model};
 
 /// The pace of the default model on two cores.
 const DEFAULT_SECONDS_PER_WORK: f64 = 0.0013;
 /// A reply is expected to have this many bytes for each token that it may have.
 const EXPECTED_REPLY_BYTES: u64 = 2;
+
+/// Says what a forecast of the time rests on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PaceSource {
+    /// The model's own pace in an earlier run.
+    LastRun,
+    /// The default model's pace, slowed in proportion to the size of a pinned model.
+    Size,
+    /// The default model's pace, since nothing is known of this model.
+    DefaultModel,
+}
 
 /// Adds up the calls that a list of questions will take, in the order in which they are added.
 pub struct Forecast<'a> {
@@ -53,10 +64,15 @@ impl<'a> Forecast<'a> {
         self.meter.calls.into()
     }
 
-    /// The time that the calls take on one lane, and whether that rests on this model's own pace.
-    pub fn time(&self) -> (Duration, bool) {
+    /// The time that the calls take on one lane. The model's name counts only if its pace has never been measured.
+    pub fn time(&self, model_name: &str) -> (Duration, PaceSource) {
         let learnt = self.model.and_then(|model| model.pace.seconds_per_work());
-        let seconds = self.meter.work * learnt.unwrap_or(DEFAULT_SECONDS_PER_WORK);
-        (Duration::try_from_secs_f64(seconds).unwrap_or_default(), learnt.is_some())
+        let sizes = bytes_of_pinned_model(model_name).zip(bytes_of_pinned_model(DEFAULT_MODEL));
+        let (seconds_per_work, source) = match (learnt, sizes) {
+            (Some(learnt), _) => (learnt, PaceSource::LastRun),
+            (None, Some((own, default))) => (DEFAULT_SECONDS_PER_WORK * own as f64 / default as f64, PaceSource::Size),
+            (None, None) => (DEFAULT_SECONDS_PER_WORK, PaceSource::DefaultModel),
+        };
+        (Duration::try_from_secs_f64(self.meter.work * seconds_per_work).unwrap_or_default(), source)
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::answer_cache::AnswerCache;
 use crate::completion::ModelOutput;
 use crate::pace::Pace;
-use crate::{Answer, Freshness, ModelIdentity, Question, Wanted, prompt};
+use crate::{Answer, Freshness, ModelIdentity, Question, Wanted, prompt, tool_instruction};
 
 /// The output limit of a request that names none.
 pub(crate) const DEFAULT_MAX_TOKENS: u64 = 512;
@@ -28,6 +28,8 @@ pub struct Model {
     /// Whatever else about its server decides an answer. It is no part of the identity, because it may differ between the
     /// servers of one run.
     pub(crate) server_settings: Vec<String>,
+    /// What its template says on how to call tools, if a system message would replace that.
+    pub(crate) tool_instruction: Option<String>,
     pub(crate) answers: AnswerCache,
     pub(crate) pace: Pace,
 }
@@ -46,7 +48,16 @@ pub struct Abilities {
 impl Model {
     pub(crate) fn new(tag: String, identity: ModelIdentity, abilities: Abilities, cache: &Cache) -> Model {
         let (answers, pace) = (AnswerCache::open(cache), Pace::of(&identity, cache));
-        Model { identity, abilities, tag, sample: Vec::new(), server_settings: Vec::new(), answers, pace }
+        Model {
+            identity,
+            abilities,
+            tag,
+            sample: Vec::new(),
+            server_settings: Vec::new(),
+            tool_instruction: None,
+            answers,
+            pace,
+        }
     }
 
     /// All that decides an answer and is not in the identity. Nothing that was learnt from a model, such as an answer or a
@@ -88,6 +99,9 @@ impl Model {
         let settings = &question.request.settings;
         let mut body =
             prompt::conversation(question.request, self.identity.tool_template, question.wanted == Wanted::Words);
+        if let Some(instruction) = self.tool_instruction.as_ref().filter(|_| question.wanted == Wanted::WordsOrCalls) {
+            tool_instruction::keep(instruction, &mut body);
+        }
         if self.abilities.drops_schema_keywords {
             for tool in body.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten() {
                 prompt::spell_out_keywords(&mut tool["function"]);

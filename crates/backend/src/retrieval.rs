@@ -6,7 +6,8 @@ use pressgauge_protocol::{Block, Digest, Part, Request, ToolCall};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-const DEFAULT_ARGUMENT: &str = "id";
+/// A model takes an argument named `id` for the id of the record that it is asked about.
+const DEFAULT_ARGUMENT: &str = "hash";
 const CLIENT_TOOL_DESCRIPTION: &str = "Gets the whole of a shortened text, by the id or hash in its marker.";
 
 /// How a proxy marks what it left out, and how a model gets it back.
@@ -54,13 +55,16 @@ impl Retrieval {
     }
 
     /// The id that a call to the tool asks for, after the model has read `request`.
-    pub fn marker_of(&self, call: &ToolCall, request: &Request) -> Option<String> {
-        let arguments: Value = serde_json::from_str(&call.arguments).ok().filter(|_| call.name == self.tool)?;
-        let named = self.argument.as_ref().map(|argument| &arguments[argument]);
-        let asked = named.or_else(|| arguments.as_object()?.values().next())?.as_str()?;
+    pub fn marker_of(&self, call: &ToolCall, request: &Request) -> String {
+        let arguments: Map<String, Value> = serde_json::from_str(&call.arguments).unwrap_or_default();
+        // A model may write a number, or no id at all. That is no fault of the proxy, so the call still gets its answer.
+        let asked = match self.argument.as_ref().map_or(arguments.values().next(), |name| arguments.get(name)) {
+            Some(Value::String(text)) => text.clone(),
+            other => other.map(Value::to_string).unwrap_or_default(),
+        };
         // A model may copy more of a marker than its id. A proxy's own tool gets what the model wrote.
         let within = self.markers(request).into_iter().filter(|id| !self.must_be_offered && asked.contains(id));
-        Some(within.max_by_key(String::len).unwrap_or_else(|| asked.to_owned()))
+        within.max_by_key(String::len).unwrap_or(asked)
     }
 
     /// The call with which a model that reads `request` would ask for a marker.

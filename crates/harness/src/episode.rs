@@ -124,12 +124,17 @@ async fn play_once(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEpisode 
 /// Gives the client's next request, if the proxy passed a call to its retrieval tool on to the client.
 async fn hand_back_fetched(lane: &Lane<'_>, dialect: Dialect, step: &StepTrace) -> Option<String> {
     let retrieval = lane.retrieval.as_ref()?;
-    let reply = dialect.read_reply(&step.received.as_ref().ok()?.body).ok().filter(|reply| !reply.calls.is_empty())?;
+    let mut reply = dialect.read_reply(&step.received.as_ref().ok()?.body).ok()?;
+    // Calls to other tools have no result here. The model can make them again once it has what it fetched.
+    reply.calls.retain(|call| call.name == retrieval.tool);
+    if reply.calls.is_empty() {
+        return None;
+    }
     let mut request = dialect.read_request(step.sent.as_bytes()).ok()?;
     let read_by_model = step.exchanges.last().and_then(Exchange::request).unwrap_or_default();
     request.blocks.extend(reply.blocks());
     for call in &reply.calls {
-        request.blocks.push(Block::result(call, lane.redeem(&retrieval.marker_of(call, &read_by_model)?).await?));
+        request.blocks.push(Block::result(call, lane.redeem(&retrieval.marker_of(call, &read_by_model)).await?));
     }
     dialect.write_request(&request).ok()
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use pressgauge_backend::{Backend, Forecast, ModelChoice, NotDownloaded, OllamaLocation, Question};
+use pressgauge_backend::{
+    Backend, DEFAULT_MODEL, Forecast, ModelChoice, NotDownloaded, OllamaLocation, PaceSource, Question,
+};
 use pressgauge_grade::graders::agreement::harmlessly_changed;
 use pressgauge_record::{Entry, Purpose, RunReader, Settings, by_cluster};
 use pressgauge_stats::{ClusterTally, Look, Paired};
@@ -38,8 +40,9 @@ pub struct RunEstimate {
     pub judge_calls: u64,
     /// The time that the run would take, without the judge, downloads and installs.
     pub time: Duration,
-    /// Whether the time rests on this model's pace in an earlier run.
-    pub knows_pace: bool,
+    pub pace_source: PaceSource,
+    /// The name of the model, if the run would have to download it first.
+    pub model_to_download: Option<String>,
     /// The arms whose prompts could not be seen, and were taken to be new.
     pub not_installed: Vec<String>,
     /// Says in words what a provider would charge.
@@ -107,9 +110,14 @@ pub async fn estimate_run(mut plan: Plan, host: &Host) -> Result<RunEstimate> {
     let by_suite = asked.chunk_by(|a, b| a.suite.name == b.suite.name);
     let judged_cases: usize =
         by_suite.filter(|jobs| task_of_named_judge(jobs[0].suite, &plan).is_some()).map(<[_]>::len).sum();
-    let (model_time, knows_pace) = forecast.time();
+    let local_model = plan.model.as_ref().filter(|model| model.provider.is_none());
+    let model_name = match model_of(&backends) {
+        Some(model) => model.identity.name.as_str(),
+        None => local_model.and_then(|model| model.name.as_deref()).unwrap_or(DEFAULT_MODEL),
+    };
+    let (model_time, pace_source) = forecast.time(model_name);
     // One server shares its processor among its lanes, which a pace that was learnt with them includes.
-    let parallel = if knows_pace { lanes } else { lanes.min(plan.servers()) };
+    let parallel = if pace_source == PaceSource::LastRun { lanes } else { lanes.min(plan.servers()) };
     Ok(RunEstimate {
         suites: suite_estimates,
         spending,
@@ -121,7 +129,8 @@ pub async fn estimate_run(mut plan: Plan, host: &Host) -> Result<RunEstimate> {
         cached_answers: forecast.cached_answers,
         judge_calls: (judged_cases * arms) as u64,
         time: time_without_model + model_time.div_f64(parallel as f64),
-        knows_pace,
+        pace_source,
+        model_to_download: (local_model.is_some() && backends.is_empty()).then(|| model_name.to_owned()),
         not_installed: not_installed.iter().map(|arm| arm.arm().to_string()).collect(),
     })
 }

@@ -18,7 +18,7 @@ use crate::server_kind::ServerKind;
 use crate::template_check::{MARKS, choose_tool_template, marked_conversation};
 use crate::{
     Abilities, Answer, Backend, DEFAULT_MODEL, Freshness, Model, ModelChoice, ModelIdentity, OllamaServer, Question,
-    Speed, ToolTemplate, retry,
+    Speed, ToolTemplate, retry, tool_instruction,
 };
 
 const CHAT_PATH: &str = "api/chat";
@@ -90,6 +90,10 @@ impl Ollama {
             Ok(prompt.map(|prompt| MARKS.iter().all(|mark| prompt.contains(mark))))
         };
         choose_tool_template(&mut model, keeps_every_part).await?;
+        if model.identity.tool_template == ToolTemplate::Native {
+            let show = async |request: &Request| render(&connection, &model, request).await;
+            model.tool_instruction = tool_instruction::find_replaceable(show).await?;
+        }
         Ok(Ollama { connection, model })
     }
 

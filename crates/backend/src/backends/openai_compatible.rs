@@ -12,7 +12,10 @@ use crate::completion::{Completion, ModelOutput, items, likeliest_tokens};
 use crate::connection::Connection;
 use crate::server_kind::ServerKind;
 use crate::template_check::{MARKS, choose_tool_template, marked_conversation};
-use crate::{Abilities, Answer, Backend, Freshness, Model, ModelChoice, ModelIdentity, Question, ToolTemplate, retry};
+use crate::{
+    Abilities, Answer, Backend, Freshness, Model, ModelChoice, ModelIdentity, Question, ToolTemplate, retry,
+    tool_instruction,
+};
 
 const LLAMA_CPP: &str = "llama.cpp";
 const VLLM: &str = "vLLM";
@@ -166,11 +169,15 @@ fn without_folder(id: &str) -> &str {
 /// Such a server cannot show a prompt, but it counts its tokens. If every part of a conversation is padded and the count
 /// grows by all of the padding, no part was dropped.
 async fn keeps_every_part(server: &Connection, model: &Model) -> Result<Option<bool>> {
-    let count = async |padding_words: usize| {
-        let body = model.chat_body(Question::new(&marked_conversation(padding_words)));
+    let count = async |request: &Request| {
+        let body = model.chat_body(Question::new(request));
         anyhow::Ok(send(server, &body).await?.and_then(|(_, tokens_read)| tokens_read))
     };
-    let (short, long) = (count(0).await?, count(PADDING_WORDS).await?);
+    // The text of an instruction cannot be had here to put it back, so a template that loses one is of no use.
+    if model.identity.tool_template == ToolTemplate::Native && tool_instruction::is_replaceable(&count).await? {
+        return Ok(Some(false));
+    }
+    let (short, long) = (count(&marked_conversation(0)).await?, count(&marked_conversation(PADDING_WORDS)).await?);
     let without_one_part = (PADDING_WORDS * (MARKS.len() - 1) + PADDING_WORDS / 2) as u64;
     // A server that gives the same count for both does not really count.
     Ok(short.zip(long).filter(|(short, long)| short != long).map(|(short, long)| long > short + without_one_part))

@@ -56,8 +56,13 @@ impl Availability {
         {
             return Ok(Availability::Present);
         }
-        Ok(Availability::Missing { bytes: pinned(name)?.map(|repository| repository.bytes()) })
+        Ok(Availability::Missing { bytes: bytes_of_pinned_model(name) })
     }
+}
+
+/// The size of a model's download, which is known only if the model is pinned.
+pub fn bytes_of_pinned_model(name: &str) -> Option<u64> {
+    Some(pinned(name).ok()??.bytes())
 }
 
 pub(crate) async fn find_or_install(

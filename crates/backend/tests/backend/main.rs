@@ -1,3 +1,5 @@
+mod tool_instruction;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -1,8 +1,10 @@
 //! What `eval --dry-run` prints.
 
 use indicatif::{HumanCount, HumanDuration};
+use pressgauge_backend::{PaceSource, bytes_of_pinned_model};
 use pressgauge_harness::{RunEstimate, SuiteEstimate};
 use pressgauge_report::Page;
+use pressgauge_support::size;
 
 /// `margin` is the configured one, in points.
 pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
@@ -35,6 +37,10 @@ pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
         HumanCount(calls),
         HumanCount(estimate.cached_answers)
     ));
+    facts.extend(estimate.model_to_download.as_ref().map(|name| {
+        let bytes = bytes_of_pinned_model(name).map(|bytes| format!(" ({})", size(bytes)));
+        format!("The run first downloads the model {name}{}.", bytes.unwrap_or_default())
+    }));
     if !estimate.not_installed.is_empty() {
         facts.push(format!(
             "Not installed yet, so each of their prompts counts as new: {}.",
@@ -47,9 +53,12 @@ pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
             HumanCount(estimate.judge_calls)
         ));
     }
-    let pace = match estimate.knows_pace {
-        true => "at this model's pace in its last run",
-        false => "at the pace of the default model on two cores. Any short run measures this model's own",
+    let pace = match estimate.pace_source {
+        PaceSource::LastRun => "at this model's pace in its last run",
+        PaceSource::Size => "for a model of this size on two cores. Any short run measures its pace here",
+        PaceSource::DefaultModel => {
+            "at the pace of a very small model on two cores. This one may take many times as long, and any short run measures its pace"
+        }
     };
     facts.push(
         estimate
@@ -58,7 +67,7 @@ pub(super) fn page(estimate: &RunEstimate, margin: f64) -> Page {
             .unwrap_or_else(|| format!("Expected time: about {}, {pace}.", HumanDuration(estimate.time))),
     );
     if estimate.can_stop_early {
-        facts.push("Those are the most that it takes. A row stops as soon as its verdict is settled.".to_owned());
+        facts.push("It may take fewer calls, because a row stops as soon as its verdict is settled.".to_owned());
     }
     let is_too_small = |suite: &&SuiteEstimate| suite.margins.is_some_and(|[least, _]| 100.0 * least > margin);
     facts.extend(estimate.suites.iter().filter(is_too_small).map(|suite| {

@@ -133,9 +133,9 @@ fn a_reply_that_broke_off_or_a_rate_limit_is_never_taken_for_an_answer() {
     let answer = |status: u16, body: &'static str| Mishap::Answer(status, ("retry-after-ms", "1".into()), body);
     let mishaps = [
         (1, answer(404, "")),
-        (4, answer(200, r#"{"choices": [{"message": {"content": "It"}, "finish_reason": "abort"}]}"#)),
-        (5, answer(429, r#"{"error": "this exceeds the limit for long context"}"#)),
-        (6, answer(200, r#"{"choices": [{"message": {"content": [{"type": "text", "text": "val-0"}]}}]}"#)),
+        (6, answer(200, r#"{"choices": [{"message": {"content": "It"}, "finish_reason": "abort"}]}"#)),
+        (7, answer(429, r#"{"error": "this exceeds the limit for long context"}"#)),
+        (8, answer(200, r#"{"choices": [{"message": {"content": [{"type": "text", "text": "val-0"}]}}]}"#)),
     ];
     server.suffer(mishaps);
     let report = bench.eval(&format!("--suite keys.jsonl --proxy truncate:keep-10 --endpoint {}", server.address));
@@ -157,12 +157,26 @@ fn cases_that_the_model_always_refuses_do_not_stop_a_resume() {
 }
 
 #[test]
+fn a_dry_run_names_the_model_that_it_would_download_and_allows_for_its_size() {
+    let bench = Workbench::new();
+    let minutes_with = |model: &str, download: &str| {
+        let words = format!("eval --suite json-lookup --limit 100 --proxy passthrough --dry-run --model {model}");
+        let ran = bench.expect(&words, 0, &format!("first downloads the model {model} ({download})"));
+        let (_, time) = ran.stdout.split_once("Expected time: about ").unwrap();
+        time.split_once(" minutes").unwrap().0.parse::<f64>().unwrap()
+    };
+    let small = minutes_with("HuggingFaceTB/SmolLM2-360M-Instruct", "726 MB");
+    let capable = minutes_with("ibm-granite/granite-3.3-2b-instruct", "5.1 GB");
+    assert!((4.0..10.0).contains(&(capable / small)), "{small} and {capable} minutes");
+}
+
+#[test]
 fn a_dry_run_foretells_the_calls_and_asks_for_none() {
     let bench = Workbench::new();
     bench.write_mixed_suite();
     let (words, foretell) =
         (format!("{WORDS} --noise 3"), |words: &str| format!("eval test.toml --dry-run --out run {words}"));
-    let ran = bench.expect(&foretell(&words), 0, "at the pace of the default model");
+    let ran = bench.expect(&foretell(&words), 0, "at the pace of a very small model");
     assert!(bench.ollama.take_chats().is_empty() && !bench.path("run").exists());
     bench.eval(&words);
     let calls = bench.ollama.take_chats().len();

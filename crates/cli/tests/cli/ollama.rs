@@ -13,7 +13,7 @@ use axum::{Extension, Json, Router};
 use pressgauge_protocol::Tokenizer;
 use serde_json::{Value, json};
 
-const MODELS: [&str; 12] = [
+const MODELS: [&str; 13] = [
     "reader",
     "json-reader",
     "quoter",
@@ -24,6 +24,7 @@ const MODELS: [&str; 12] = [
     "waverer",
     "tool-user",
     "tool-user-at-work",
+    "tool-user-fumbling",
     "good-judge",
     "bad-judge",
 ];
@@ -221,9 +222,16 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
             json!({"content": "I do not know."})
         }
         (Some(value), _) => json!({"content": format!("It is {value}.")}),
+        // At first it gives a number for the marker, beside a call to another tool.
+        (None, Some(_))
+            if model.starts_with("tool-user-fumbling") && !body["messages"].to_string().contains("\"retrieve\"") =>
+        {
+            let calls = ["retrieve", "other"].map(|name| json!({"function": {"name": name, "arguments": {"hash": 7}}}));
+            json!({"content": "", "tool_calls": calls})
+        }
         // It copies the whole marker, as a real model may.
         (None, Some((id, _))) if body["tools"].to_string().contains("\"retrieve\"") => {
-            json!({"content": "", "tool_calls": [{"function": {"name": "retrieve", "arguments": {"id": format!("<<{id}>>")}}}]})
+            json!({"content": "", "tool_calls": [{"function": {"name": "retrieve", "arguments": {"hash": format!("<<{id}>>")}}}]})
         }
         (None, Some((id, _))) => {
             json!({"content": "", "tool_calls": [{"function": {"name": "fetch", "arguments": {"id": id}}}]})

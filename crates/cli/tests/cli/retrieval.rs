@@ -48,6 +48,8 @@ fn a_model_is_offered_the_tool_that_a_proxy_expects_of_its_client() {
     let live = bench.eval_into("live", &format!("{words} --model tool-user --retrieval live --limit 4"));
     live.check("faulty", json!({"accuracy": 1.0, "errors": 0}));
     assert!(live.figure("faulty", "compression_net") < 0.0);
+    let fumbled = bench.eval_into("fumbled", &format!("{words} --model tool-user-fumbling --retrieval live --limit 4"));
+    fumbled.check("faulty", json!({"accuracy": 1.0, "errors": 0}));
 
     let provider = Provider::start();
     bench.eval_into("paid", &format!("{words} --limit 1 --provider {} --model gpt-4o --max-spend 1", provider.url));
