@@ -68,7 +68,7 @@ fn a_study_measures_its_plan_publishes_no_log_and_reruns_one_compressor() {
     assert!(index.contains("Of 1 compressor, none lowers a real agent's bill enough to be worth trying."));
     assert!(index.contains("99% off") && index.contains("It does not start without a key."));
     assert!(
-        own.contains("lossy cost a model answers on keys, and dropped answers on keys.")
+        own.contains("lossy lowered a model's accuracy on keys, and dropped answers on keys.")
             && own.contains("href=\"../keys/report.html#mark=0\"")
     );
     assert!(index.contains("probes failed") && index.contains("needles"), "{index}");
@@ -274,8 +274,8 @@ fn the_first_page_follows_from_the_figures_of_format_1() {
     bench.write("site/compressors/reference.json", ours.to_string());
     let own =
         page_with(|plan| plan["compressor"][3]["levels"] = json!(["safe", "lossless"]), "compressors/reference.html");
-    assert!(own.contains("reference:lossless cost a model answers on json-lookup."));
-    assert!(bench.read("site/table.md").contains("coding at lossless, which cost a model answers"));
+    assert!(own.contains("reference:lossless lowered a model's accuracy on json-lookup."));
+    assert!(bench.read("site/table.md").contains("coding at lossless, which lowered a model's accuracy"));
 
     // The saving on a single conversation is not passed off as that of a set.
     ours["bills"][0]["change_interval"] = Value::Null;

@@ -26,7 +26,7 @@ def the_first_page_gives_the_answer(page: Page, site: Path) -> None:
 
 def a_claim_stands_near_the_top(page: Page, site: Path) -> None:
     claims = [
-        ("index.html", "measured: agents' bills change by -30.0% to -1.0%"),
+        ("index.html", "measured over its levels: agents' bills change by -30.0% to -1.0%"),
         ("compressors/thrifty.html", "agents' bills change by -30.0% to -1.0%"),
         ("lookups/report.html", "claims to save"),
     ]

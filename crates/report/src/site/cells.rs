@@ -4,7 +4,7 @@ use itertools::Itertools;
 use pressgauge_analysis::Row;
 use pressgauge_record::Arm;
 use pressgauge_stats::Interval;
-use pressgauge_support::{floored_percent, signed_percent, whole_percent};
+use pressgauge_support::{floored_percent, quantity, signed_percent, whole_percent};
 
 use super::entrant::{Entrant, RowOfRun};
 use super::measured::BillRow;
@@ -41,14 +41,22 @@ pub(super) fn verdict(found: Option<RowOfRun<'_>>) -> Cell {
         return "not tested".into();
     };
     let (row, right) = (found.row, from_to([pairs.paired.baseline, pairs.paired.arm]));
-    let saving = whole_percent(pairs.compression_net);
-    let costs = row.live.as_ref().and_then(|live| row.cost?.ratio.zip(live.cost_per_solved.ratio));
-    let cost = costs.map_or(String::new(), |(in_all, per_solved)| {
-        format!("; cost {}, of a solved task {}", relative_change(in_all), relative_change(per_solved))
+    let tokens = match pairs.compression_net {
+        added @ ..0.0 => format!("adding {} to the tokens", whole_percent(-added)),
+        saved => format!("saving {} of the tokens", whole_percent(saved)),
+    };
+    // The runs of one column may have played very different numbers of tasks.
+    let tasks = row.live.as_ref().map(|_| format!("{} of ", quantity(pairs.paired.clusters, "task")));
+    let cost = row.live.as_ref().and_then(|live| {
+        let per_solved =
+            live.cost_per_solved.ratio.map(|ratio| format!(", of a solved task {}", relative_change(ratio)));
+        Some(format!("; cost {}{}", relative_change(row.cost?.ratio?), per_solved.unwrap_or_default()))
     });
     Cell::from(row.verdict.to_string()).toned(tone_of(row.verdict)).leading_to(found.target("")).with_note(format!(
-        "{right} on {}, saving {saving} of the tokens{cost}{}",
+        "{right} on {}{}, {tokens}{}{}",
+        tasks.unwrap_or_default(),
         row.suite,
+        cost.unwrap_or_default(),
         found.reservation()
     ))
 }

@@ -170,7 +170,7 @@ impl<'a> Entrant<'a> {
     /// Says what these levels did to answers, in clauses whose subject is the compressor.
     pub(super) fn harms_of(&self, arms: &[&Arm]) -> Vec<String> {
         let dropped = self.answers_dropped_by(arms).iter().map(|dropped| dropped.found.suite()).unique().collect_vec();
-        let harms = [("cost a model answers", self.suites_harmed_by(arms)), ("dropped answers", dropped)];
+        let harms = [("lowered a model's accuracy", self.suites_harmed_by(arms)), ("dropped answers", dropped)];
         let harms = harms.iter().filter(|(_, suites)| !suites.is_empty());
         harms.map(|(harm, suites)| format!("{harm} on {}", list(suites))).collect()
     }

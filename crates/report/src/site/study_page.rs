@@ -16,7 +16,7 @@ use crate::wording::range;
 
 const METHOD: &str = "The bills are replays of real agents' logs, priced with a simulation of the provider's cache, from their own usage where they record it. \
     A level is worth trying if it saves 2% or more, keeps 95% of the steps intact, and changes nothing that a replay cannot judge. \
-    It must fail no step, and break fewer than would cancel its saving if each cost one more. \
+    It must fail no step, and still save money if each step that it breaks costs one more call. \
     Where the logs have several conversations, its whole interval must be a saving too. \
     Where they lack the system prompt and the tools, the 2% must hold even if those pass unchanged; \
     a log that gives no usage may lack up to 30,000 tokens of them. \
@@ -64,8 +64,12 @@ fn table_of_compressors(entrants: &[Entrant<'_>]) -> Table {
             ];
         };
         let changes = range(entrant.featured_bills().map(|bill| bill.row.change), signed_percent);
+        let changes = changes.filter(|_| entrant.featured_bills().count() > 1);
         let claim = entrant.plan.claims.first().map_or("none".into(), |claim| {
-            Cell::from(&claim.says).with_note(format!("measured: {}", cells::measured_against(claim, entrant)))
+            // The other cells are about one level, so a range over more levels must say so.
+            let is_over_levels = claim.level.is_none() && entrant.plan.levels.len() > 1;
+            let label = if is_over_levels { "measured over its levels" } else { "measured" };
+            Cell::from(&claim.says).with_note(format!("{label}: {}", cells::measured_against(claim, entrant)))
         });
         let worth_trying = entrant.bills_worth_trying().into_iter().map(|bill| match bill.row.arm == arm {
             true => bill.logs.clone(),
@@ -97,7 +101,7 @@ fn table_of_compressors(entrants: &[Entrant<'_>]) -> Table {
         ),
         ("live tasks", "whether an agent still solves them, without it and with it"),
         ("probes failed", "of pressgauge's own tests with awkward input"),
-        ("claim", "what its makers say, and what the wire shows over its levels"),
+        ("claim", "what its makers say, and what the wire shows"),
         ("worth trying on", "the logs where some level passes the test below"),
     ];
     Table::explained(columns, entrants.iter().map(line))
