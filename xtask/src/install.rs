@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::workspace::{Result, cargo, root, run, target_folder};
+use crate::workspace::{Result, cargo, cargo_with_target, root, run, target_folder};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -12,7 +12,9 @@ pub(crate) fn check() -> Result<()> {
     let place = std::env::temp_dir().join(format!("pressgauge-install-{}", std::process::id()));
     std::fs::create_dir(&place)?;
     let url = format!("file://{}", root().display());
-    install_and_try(&mut cargo(&["install", "--locked", "--git", &url])?, &place.join("from-git"))?;
+    // In the workspace's target folder, cargo would take what was built from the working tree for the commit's build.
+    let mut from_git = cargo_with_target(&place.join("target-of-git"), &["install", "--locked", "--git", &url]);
+    install_and_try(&mut from_git, &place.join("from-git"))?;
     install_and_try(&mut from_packages(&place)?, &place.join("from-packages"))?;
     Ok(std::fs::remove_dir_all(place)?)
 }
@@ -20,7 +22,8 @@ pub(crate) fn check() -> Result<()> {
 /// The unpacked libraries stand in for a registry that has them.
 fn from_packages(place: &Path) -> Result<Command> {
     run(cargo(&["package", "--workspace", "--locked", "--no-verify"])?.current_dir(root()))?;
-    let mut install = cargo(&["install", "--path", &format!("pressgauge-{VERSION}")])?;
+    let package = format!("pressgauge-{VERSION}");
+    let mut install = cargo_with_target(&place.join("target-of-packages"), &["install", "--path", &package]);
     install.current_dir(place);
     for entry in target_folder()?.join("package").read_dir()? {
         let path = entry?.path();

@@ -32,15 +32,19 @@ pub(crate) fn target_folder() -> Result<PathBuf> {
 }
 
 pub(crate) fn cargo(words: &[&str]) -> Result<Command> {
+    Ok(cargo_with_target(&target_folder()?, words))
+}
+
+pub(crate) fn cargo_with_target(target: &Path, words: &[&str]) -> Command {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.args(words).arg("--target-dir").arg(target_folder()?);
+    cargo.args(words).arg("--target-dir").arg(target);
     // `cargo run` describes xtask in these, and some build scripts rebuild when they change.
     for (name, _) in std::env::vars_os() {
         if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
             cargo.env_remove(name);
         }
     }
-    Ok(cargo)
+    cargo
 }
 
 pub(crate) fn run(command: &mut Command) -> Result<()> {
