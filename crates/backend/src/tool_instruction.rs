@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 const SYSTEM_MARK: &str = "mark-system";
 /// An instruction on tools has more tokens than this, and the markers of a turn have fewer.
-const LEAST_TOKENS_OF_INSTRUCTION: i64 = 12;
+const LEAST_TOKENS_OF_INSTRUCTION: u64 = 12;
 
 /// Finds the instruction that a system message would replace, on a server that can show a prompt.
 pub(crate) async fn find_replaceable(
@@ -32,13 +32,11 @@ pub(crate) async fn find_replaceable(
 pub(crate) async fn is_replaceable(count: impl AsyncFn(&Request) -> Result<Option<u64>>) -> Result<bool> {
     let tokens_replaced = async |has_tool: bool| {
         let counts = count(&greeting(has_tool, false)).await?.zip(count(&greeting(has_tool, true)).await?);
-        anyhow::Ok(
-            counts.map_or(0, |(without_system, with_system)| without_system.saturating_sub(with_system).cast_signed()),
-        )
+        anyhow::Ok(counts.map_or(0, |(without_system, with_system)| without_system.saturating_sub(with_system)))
     };
     let with_tool = tokens_replaced(true).await?;
     Ok(with_tool >= LEAST_TOKENS_OF_INSTRUCTION
-        && with_tool - tokens_replaced(false).await? >= LEAST_TOKENS_OF_INSTRUCTION)
+        && with_tool >= tokens_replaced(false).await? + LEAST_TOKENS_OF_INSTRUCTION)
 }
 
 /// Puts the instruction before the system message of a chat body that has both tools and such a message.
