@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
 
 use anyhow::{Context, Result, bail};
 use pressgauge_support::{Cache, Download, sha256_of_file, size};
@@ -39,10 +39,13 @@ pub(super) struct Repository {
 }
 
 impl Repository {
-    pub(super) fn pinned() -> Result<Vec<Repository>> {
-        let mut pins: BTreeMap<String, Vec<Repository>> =
-            pressgauge_support::parse_toml(include_str!("../../pins/models.toml"), "pins/models.toml")?;
-        Ok(pins.remove("repository").unwrap_or_default())
+    /// The pins are a part of our own source, so a mistake in them is a bug.
+    pub(super) fn pinned() -> &'static [Repository] {
+        static PINS: LazyLock<BTreeMap<String, Vec<Repository>>> = LazyLock::new(|| {
+            pressgauge_support::parse_toml(include_str!("../../pins/models.toml"), "pins/models.toml")
+                .unwrap_or_else(|error| unreachable!("{error:#}"))
+        });
+        &PINS["repository"]
     }
 
     /// Looks up the newest revision of a repository that is not pinned.

@@ -62,7 +62,7 @@ impl Availability {
 
 /// The size of a model's download, which is known only if the model is pinned.
 pub fn bytes_of_pinned_model(name: &str) -> Option<u64> {
-    Some(pinned(name).ok()??.bytes())
+    pinned(name).map(Repository::bytes)
 }
 
 pub(crate) async fn find_or_install(
@@ -79,7 +79,7 @@ pub(crate) async fn find_or_install(
         return Ok(found);
     }
     if let Err(error) = download(server, name, cache).await {
-        let mut known: Vec<String> = Repository::pinned()?.into_iter().map(|repository| repository.name).collect();
+        let mut known: Vec<String> = Repository::pinned().iter().map(|repository| repository.name.clone()).collect();
         let local = server.client().list_local_models().await.unwrap_or_default().into_iter().map(|model| model.name);
         known.extend(local.filter(|name| !name.starts_with("pressgauge/")));
         let others: Vec<&str> = known.iter().map(String::as_str).filter(|known| *known != name).collect();
@@ -94,8 +94,8 @@ pub(crate) async fn find_or_install(
         .with_context(|| format!("Ollama does not list the model `{name}`, though it was just added"))
 }
 
-fn pinned(name: &str) -> Result<Option<Repository>> {
-    Ok(Repository::pinned()?.into_iter().find(|repository| repository.name.eq_ignore_ascii_case(name)))
+fn pinned(name: &str) -> Option<&'static Repository> {
+    Repository::pinned().iter().find(|repository| repository.name.eq_ignore_ascii_case(name))
 }
 
 async fn find(server: &OllamaServer, name: &str) -> Result<Option<InstalledModel>> {
@@ -117,7 +117,7 @@ async fn find(server: &OllamaServer, name: &str) -> Result<Option<InstalledModel
             weights: model.digest.clone(),
         }));
     }
-    let (name, tag_start) = pinned(name)?
+    let (name, tag_start) = pinned(name)
         .map_or_else(|| (name.to_owned(), Repository::tag_prefix(name)), |pin| (pin.name.clone(), pin.tag()));
     Ok(listed.into_iter().find(|model| model.name.to_lowercase().starts_with(&tag_start)).map(|model| {
         let weights = format!("{name}:{}", model.name.rsplit(':').next().unwrap_or_default().to_lowercase());
@@ -129,7 +129,7 @@ async fn download(server: &OllamaServer, name: &str, cache: &Cache) -> Result<()
     if cache.is_offline() {
         bail!("--offline forbids a download");
     }
-    if let Some(repository) = pinned(name)? {
+    if let Some(repository) = pinned(name) {
         return repository.import(server, cache).await;
     }
     if name.matches('/').count() != 1 || name.contains(':') {

@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::hugging_face::Repository;
-use super::library::PINNED_CHAT_MODELS;
+use super::library::{PINNED_CHAT_MODELS, bytes_of_pinned_model};
 use crate::connection::Connection;
 use crate::retry;
 
@@ -64,13 +63,12 @@ impl Speed {
 
     /// Estimates the time that each pinned model takes to read and to write so many tokens, from the smallest model up. That
     /// time grows about as the number of parameters does.
-    pub fn times_of_pinned_models(&self, read: u64, written: u64) -> Result<Vec<(&'static str, Duration)>> {
-        let (pinned, own_seconds) = (Repository::pinned()?, read as f64 / self.reading + written as f64 / self.writing);
+    pub fn times_of_pinned_models(&self, read: u64, written: u64) -> Vec<(&'static str, Duration)> {
+        let own_seconds = read as f64 / self.reading + written as f64 / self.writing;
         let time = |name: &'static str| {
-            let parameters =
-                pinned.iter().find(|repository| repository.name == name)?.bytes() as f64 / BYTES_PER_PARAMETER;
+            let parameters = bytes_of_pinned_model(name)? as f64 / BYTES_PER_PARAMETER;
             Some((name, Duration::try_from_secs_f64(own_seconds * parameters / self.parameters).ok()?))
         };
-        Ok(PINNED_CHAT_MODELS.into_iter().filter_map(time).collect())
+        PINNED_CHAT_MODELS.into_iter().filter_map(time).collect()
     }
 }

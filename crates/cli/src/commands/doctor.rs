@@ -96,7 +96,7 @@ async fn speed(chosen: &str, server: Option<&OllamaServer>, cache: &Cache) -> Re
         let Some(speed) = Ollama::open(server, ModelChoice::named(name, cache)).await?.speed().await? else {
             return Ok(State::Missing("this Ollama does not tell how long a model takes".to_owned()));
         };
-        let times = speed.times_of_pinned_models(TOKENS_OF_A_VERDICT[0], TOKENS_OF_A_VERDICT[1])?;
+        let times = speed.times_of_pinned_models(TOKENS_OF_A_VERDICT[0], TOKENS_OF_A_VERDICT[1]);
         let affordable = times.iter().rfind(|(_, time)| *time <= AFFORDABLE_TIME);
         let (model, time) = affordable.or(times.first()).context("no model is pinned")?;
         let advice = if affordable.is_some() { "This machine can afford" } else { "This machine is slow even for" };
