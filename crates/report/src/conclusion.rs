@@ -10,6 +10,8 @@ use crate::wording::{cost_of_solved_task, from_to, list, range};
 use itertools::Itertools;
 use pressgauge_support::{grouped, percent, quantity, whole_percent};
 
+const MOST_LEVELS_NAMED: usize = 3;
+
 /// Gives the rows that a run is about: those under test, and not on the control suite, where there are any.
 pub(crate) fn main_rows(analysis: &Analysis) -> Vec<&Row> {
     without_control_suite(under_test(analysis))
@@ -64,7 +66,7 @@ fn plain_finding(analysis: &Analysis) -> String {
     if let Some(finding) = finding_on_tasks(&rows) {
         return finding;
     }
-    let suites = list(&rows.iter().map(|row| row.suite.clone()).unique().collect_vec());
+    let suites = suites_of(&rows);
     let who =
         rows.iter().map(|row| &row.arm).all_equal_value().map_or("the levels tested".to_owned(), ToString::to_string);
     let verdicts = match rows[..] {
@@ -90,12 +92,8 @@ fn plain_finding(analysis: &Analysis) -> String {
         format!("On {suites}, {who} saved {} and changed the answers.", saving(&rows))
     } else if let Some((row, pairs)) = degraded_on_most_pairs(&rows) {
         let (Row { arm, suite, .. }, right) = (row, from_to([pairs.paired.baseline, pairs.paired.arm]));
-        let degraded = rows.iter().filter(|row| row.verdict == Verdict::Degraded).map(|row| row.arm.to_string());
-        let (all, example) = match degraded.unique().collect_vec().as_slice() {
-            [only] => (only.clone(), "it".to_owned()),
-            few @ ([_, _] | [_, _, _]) => (list(few), arm.to_string()),
-            many => (quantity(many.len(), "level"), arm.to_string()),
-        };
+        let all = levels_of(&rows.iter().copied().filter(|row| row.verdict == Verdict::Degraded).collect_vec());
+        let example = if all == arm.to_string() { "it".to_owned() } else { arm.to_string() };
         format!(
             "No level was shown to keep the answers, and {all} degraded them: on {suite} {example} saved {} and took accuracy from {right}; in all, {verdicts}.",
             saving(&[row])
@@ -103,6 +101,16 @@ fn plain_finding(analysis: &Analysis) -> String {
     } else {
         format!("On {suites}, {who} saved {} without being shown to keep the answers: {verdicts}.", saving(&rows))
     }
+}
+
+/// Names the levels of some rows, or counts them if they are too many for one sentence.
+fn levels_of(rows: &[&Row]) -> String {
+    let levels = rows.iter().map(|row| row.arm.to_string()).unique().collect_vec();
+    if levels.len() <= MOST_LEVELS_NAMED { list(&levels) } else { quantity(levels.len(), "level") }
+}
+
+fn suites_of(rows: &[&Row]) -> String {
+    list(&rows.iter().map(|row| row.suite.clone()).unique().collect_vec())
 }
 
 fn degraded_on_most_pairs<'a>(rows: &[&'a Row]) -> Option<(&'a Row, Accuracy)> {
@@ -138,9 +146,16 @@ fn finding_on_tasks(rows: &[&Row]) -> Option<String> {
     };
     let best =
         if live_rows.len() > 1 { format!(", the best of {} exercised rows,", live_rows.len()) } else { String::new() };
+    // Harm that was shown comes first, since the best row may have shown nothing.
+    let is_another_degraded = |other: &&Row| other.verdict == Verdict::Degraded && !std::ptr::eq(*other, *row);
+    let degraded = rows.iter().copied().filter(is_another_degraded).collect_vec();
+    let opening = match (suites_of(&degraded), levels_of(&degraded)) {
+        _ if degraded.is_empty() => format!("On {},", row.suite),
+        (suites, levels) if suites == row.suite => format!("On {suites}, {levels} degraded the results;"),
+        (suites, levels) => format!("On {suites}, {levels} degraded the results; on {},", row.suite),
+    };
     Some(format!(
-        "On {}, {agent} solved {} of {} with {}{best} and {} without; {}; {verdict}.",
-        row.suite,
+        "{opening} {agent} solved {} of {} with {}{best} and {} without; {}; {verdict}.",
         live.solved.proxy,
         quantity(live.episodes, counted),
         row.arm,

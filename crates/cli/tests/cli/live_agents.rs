@@ -149,6 +149,7 @@ fn a_local_model_works_as_for_other_suites() {
     // An agent that gives up early is cheap, and that must not look like a gain.
     assert!(report.figure("forgetful", "cost/ratio") < 1.0 && report.says("forgetful: leave it off."));
     assert!(report.says("no task was solved with it"));
+    assert!(report.says("On tasks, forgetful degraded the results; the agent solved 6 of 6 tasks with honest,"));
 
     let narrow =
         bench.eval_into("narrow", "--model tool-user-at-work --window 1800 --suite tasks.toml --proxy honest.toml");

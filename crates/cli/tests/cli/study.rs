@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::agent_logs::transcript;
+use crate::live_agents::write_tasks;
 use crate::publish::everything_in;
 use crate::verify::{fails_with, replacing};
 use crate::workbench::Workbench;
@@ -159,6 +160,23 @@ fn a_compressor_that_fails_every_case_is_not_said_to_leave_them_alone() {
 
     bench.write("site/compressors/ghost.html", own.replace("frail", "ghost"));
     bench.expect("verify site", 1, "ghost.html is the page of no compressor");
+}
+
+#[test]
+fn a_live_verdict_comes_with_its_number_of_tasks_and_its_tokens_and_cost() {
+    let bench = bench_with_filters(&["curt", "wordy"]);
+    write_tasks(&bench, 6, &[], "");
+    bench.write("plans/curt.sh", "head -n 50");
+    bench.write("plans/wordy.sh", "sed 's/filler/filler and more filler/'");
+    let run = "model = 'tool-user-at-work'\nsuite = [{ name = '../tasks.toml' }]";
+    bench.write("plans/keys.toml", bench.read("plans/keys.toml").replace("suite = [{ name = 'keys.jsonl' }]", run));
+    bench.write("plans/plan.toml", bench.read("plans/plan.toml").replace("\"Lookups\"", "\"Tasks\", budget = \"1h\""));
+    bench.expect("study plans/plan.toml --site site --with-model", 0, "The study is in");
+    let (curt, wordy) = (row_of(&bench, "curt"), row_of(&bench, "wordy"));
+    assert!(curt.contains("(100% to 0% on 6 tasks of tasks, saving ") && curt.contains("; cost -"), "{curt}");
+    assert!(!curt.contains("of a solved task"), "{curt}");
+    assert!(wordy.contains("(100% to 100% on 6 tasks of tasks, adding "), "{wordy}");
+    assert!(wordy.contains("% to the tokens; cost +") && wordy.contains(", of a solved task +"), "{wordy}");
 }
 
 #[test]
