@@ -24,6 +24,8 @@ const API_KEY: &str = "sk-pressgauge-not-a-real-key";
 const DIRECT_TIMEOUT: Duration = Duration::from_secs(60);
 /// A proxy gets a further second for each so many bytes of a request.
 const BYTES_PER_SECOND: usize = 20_000;
+/// These are "unauthorised", "forbidden" and "method not allowed".
+const STATUSES_OF_DENIAL: [u16; 3] = [401, 403, 405];
 const MAX_EXCHANGES: usize = 100;
 const TICK: Duration = Duration::from_millis(100);
 /// This is less time than any server keeps a connection open, so that a closed one is never taken for a crash.
@@ -228,8 +230,9 @@ impl<'a> Lane<'a> {
         }
     }
 
-    /// Redeems a marker at the proxy's retrieval URL, if it has one.
-    pub(crate) async fn redeem(&self, marker: &str) -> Option<String> {
+    /// Redeems a marker at the proxy's retrieval URL, if it has one. A reply such as "no such marker" is for the model to
+    /// read. The error says that the URL turns the client away, whatever the marker.
+    pub(crate) async fn redeem(&self, marker: &str) -> Option<Result<String, String>> {
         let proxy = self.proxy.as_ref()?;
         let spec = proxy.arm.spec.retrieval.as_ref()?;
         // A model may write any text as the marker, and it must stay one segment of the path.
@@ -237,12 +240,16 @@ impl<'a> Lane<'a> {
         let path = spec.url.as_ref()?.replace("{marker}", &utf8_percent_encode(marker, ESCAPED).to_string());
         let request = self.client.get(format!("{}{path}", proxy.url())).timeout(self.time_limit(0));
         let text = match self.receive(request, |_| ()).await {
+            Ok(received) if STATUSES_OF_DENIAL.contains(&received.status) => {
+                let refusal = received.describe_refusal();
+                return Some(Err(format!("its `retrieval.url` must answer a GET without a key, but {refusal}")));
+            }
             Ok(received) => String::from_utf8_lossy(&received.body).into_owned(),
             Err(error) => format!("The retrieval failed: {}", error.root_cause()),
         };
         let content_of =
             |field| Some(serde_json::from_str::<serde_json::Value>(&text).ok()?[field].as_str()?.to_owned());
-        Some(spec.url_field.as_ref().and_then(content_of).unwrap_or(text))
+        Some(Ok(spec.url_field.as_ref().and_then(content_of).unwrap_or(text)))
     }
 
     fn post_to(&self, target: &str) -> reqwest::RequestBuilder {

@@ -101,8 +101,8 @@ impl<'a> ProxyUnderTest<'a> {
         self.lane.date = time.map(|time| std::time::UNIX_EPOCH + std::time::Duration::from_millis(time));
     }
 
-    /// Redeems a marker at the proxy's retrieval URL, if it has one.
-    pub async fn redeem(&self, marker: &str) -> Option<String> {
+    /// Redeems a marker at the proxy's retrieval URL, if it has one. The error says that the URL turns the client away.
+    pub async fn redeem(&self, marker: &str) -> Option<Result<String, String>> {
         self.lane.redeem(marker).await
     }
 

@@ -202,7 +202,7 @@ impl<'a> Prober<'a> {
     /// the proxy too, which may shorten the original again.
     async fn redeem_as_client(&mut self, case: &Case, call: &ToolCall, marker: &str) -> Fetched {
         let original =
-            self.proxy.redeem(marker).await.ok_or("the call is passed on to the client, which has no such tool")?;
+            self.proxy.redeem(marker).await.ok_or("the call is passed on to the client, which has no such tool")??;
         let mut request = case.read().map_err(|error| error.to_string())?;
         request.blocks.extend([Block::call(call), Block::result(call, &original)]);
         let body = case.dialect.write_request(&request).map_err(|error| error.to_string())?;

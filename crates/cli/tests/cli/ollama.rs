@@ -13,7 +13,7 @@ use axum::{Extension, Json, Router};
 use pressgauge_protocol::Tokenizer;
 use serde_json::{Value, json};
 
-const MODELS: [&str; 13] = [
+const MODELS: [&str; 15] = [
     "reader",
     "json-reader",
     "quoter",
@@ -25,6 +25,8 @@ const MODELS: [&str; 13] = [
     "tool-user",
     "tool-user-at-work",
     "tool-user-fumbling",
+    "tool-user-slow",
+    "tool-user-stuck",
     "good-judge",
     "bad-judge",
 ];
@@ -228,6 +230,14 @@ async fn chat(State(chats): State<Chats>, Json(body): Json<Value>) -> (StatusCod
         {
             let calls = ["retrieve", "other"].map(|name| json!({"function": {"name": name, "arguments": {"hash": 7}}}));
             json!({"content": "", "tool_calls": calls})
+        }
+        // The slow one names a wrong marker five times, and the stuck one for ever.
+        (None, Some(_))
+            if model.starts_with("tool-user-stuck")
+                || model.starts_with("tool-user-slow")
+                    && body["messages"].to_string().matches("astray").count() < 5 =>
+        {
+            json!({"content": "", "tool_calls": [{"function": {"name": "fetch", "arguments": {"id": "astray"}}}]})
         }
         // It copies the whole marker, as a real model may.
         (None, Some((id, _))) if body["tools"].to_string().contains("\"retrieve\"") => {

@@ -95,3 +95,22 @@ fn a_fetch_that_nobody_redeems_is_a_failure() {
     let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --proxy truncate:keep-10 --retrieval needed");
     report.check("faulty", json!({"errors": 2, "pairs": 2, "accuracy": 0.0, "compression": 0.0}));
 }
+
+#[test]
+fn a_model_may_fetch_many_times_and_one_that_never_stops_is_no_failure_of_the_proxy() {
+    let slow = eval(2, &["markers-for-client"], "--retrieval live --model tool-user-slow");
+    slow.check("faulty", json!({"accuracy": 1.0, "errors": 0}));
+    let stuck = eval(2, &["markers-for-client"], "--retrieval live --model tool-user-stuck");
+    stuck.check("faulty", json!({"accuracy": 0.0, "errors": 0, "pairs": 2}));
+    assert!(stuck.figure("faulty", "compression_net") < -1.0);
+}
+
+#[test]
+fn a_retrieval_url_that_turns_the_client_away_is_named_as_the_cause() {
+    let bench = Workbench::new();
+    bench.write_suite(2);
+    bench.write_faulty_proxy(&["markers-for-client"], &RETRIEVAL.replace("/stored/", "/locked/"));
+    let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --retrieval live --model tool-user");
+    report.check("faulty", json!({"errors": 2, "accuracy": 0.0}));
+    assert!(report.says("`retrieval.url` must answer a GET without a key, but it answered with status 401"));
+}

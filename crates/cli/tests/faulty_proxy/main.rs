@@ -38,7 +38,8 @@ async fn main() {
     let app = axum::Router::new()
         .route("/v1/chat/completions", chat)
         .layer(axum::extract::DefaultBodyLimit::disable())
-        .route("/stored/{id}", get(redeem));
+        .route("/stored/{id}", get(redeem))
+        .route("/locked/{id}", get((StatusCode::UNAUTHORIZED, "Who are you?")));
     axum::serve(tokio::net::TcpListener::bind(format!("127.0.0.1:{port}")).await.unwrap(), app.with_state(proxy))
         .await
         .unwrap();
