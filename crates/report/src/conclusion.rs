@@ -66,7 +66,7 @@ fn plain_finding(analysis: &Analysis) -> String {
     if let Some(finding) = finding_on_tasks(&rows) {
         return finding;
     }
-    let suites = suites_of(&rows);
+    let suites = list(&rows.iter().map(|row| row.suite.clone()).unique().collect_vec());
     let who =
         rows.iter().map(|row| &row.arm).all_equal_value().map_or("the levels tested".to_owned(), ToString::to_string);
     let verdicts = match rows[..] {
@@ -109,10 +109,6 @@ fn levels_of(rows: &[&Row]) -> String {
     if levels.len() <= MOST_LEVELS_NAMED { list(&levels) } else { quantity(levels.len(), "level") }
 }
 
-fn suites_of(rows: &[&Row]) -> String {
-    list(&rows.iter().map(|row| row.suite.clone()).unique().collect_vec())
-}
-
 fn degraded_on_most_pairs<'a>(rows: &[&'a Row]) -> Option<(&'a Row, Accuracy)> {
     let degraded = rows.iter().filter(|row| row.verdict == Verdict::Degraded);
     degraded.filter_map(|row| Some((*row, row.figures.deciding_pairs()?))).max_by_key(|(_, pairs)| pairs.paired.pairs)
@@ -146,14 +142,7 @@ fn finding_on_tasks(rows: &[&Row]) -> Option<String> {
     };
     let best =
         if live_rows.len() > 1 { format!(", the best of {} exercised rows,", live_rows.len()) } else { String::new() };
-    // Harm that was shown comes first, since the best row may have shown nothing.
-    let is_another_degraded = |other: &&Row| other.verdict == Verdict::Degraded && !std::ptr::eq(*other, *row);
-    let degraded = rows.iter().copied().filter(is_another_degraded).collect_vec();
-    let opening = match (suites_of(&degraded), levels_of(&degraded)) {
-        _ if degraded.is_empty() => format!("On {},", row.suite),
-        (suites, levels) if suites == row.suite => format!("On {suites}, {levels} degraded the results;"),
-        (suites, levels) => format!("On {suites}, {levels} degraded the results; on {},", row.suite),
-    };
+    let opening = opening_before(row, rows);
     Some(format!(
         "{opening} {agent} solved {} of {} with {}{best} and {} without; {}; {verdict}.",
         live.solved.proxy,
@@ -162,6 +151,19 @@ fn finding_on_tasks(rows: &[&Row]) -> Option<String> {
         live.solved.baseline,
         cost_of_solved_task(live.cost_per_solved),
     ))
+}
+
+/// Names the harm that a run showed before its best row is described, since that row may have shown nothing.
+fn opening_before(best: &Row, rows: &[&Row]) -> String {
+    let is_only_harm = best.verdict.is_harm() && rows.iter().filter(|row| row.verdict.is_harm()).count() == 1;
+    let harmed = rows.iter().copied().filter(|row| row.verdict.is_harm() && !is_only_harm);
+    let groups = grouped(harmed.map(|row| ((&row.suite, row.verdict), row)));
+    let clauses = groups.iter().map(|((suite, verdict), alike)| {
+        let harm = if *verdict == Verdict::Differs { "changed the answers" } else { "degraded the results" };
+        format!("{suite}, {} {harm};", levels_of(alike))
+    });
+    let has_other_suite = groups.last().is_none_or(|((suite, _), _)| **suite != best.suite);
+    format!("On {}", clauses.chain(has_other_suite.then(|| format!("{},", best.suite))).join(" on "))
 }
 
 pub(crate) fn conclusion(analysis: &Analysis) -> String {

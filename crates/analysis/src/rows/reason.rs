@@ -35,7 +35,13 @@ pub(super) fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &Verdict
             };
             match inputs.measure {
                 Measure::Accuracy => {
-                    let measure = if inputs.suite.is_live { "the share solved" } else { "accuracy" };
+                    // A table of live tasks shows the change over all pairs, and this is the change over the tested ones.
+                    let has_other_pairs = inputs.count(|kind| inputs.is_pair(kind) && !kind.is_tested()) > 0;
+                    let measure = match (inputs.suite.is_live, has_other_pairs) {
+                        (true, true) => "on the tested pairs, the share solved",
+                        (true, false) => "the share solved",
+                        (false, _) => "accuracy",
+                    };
                     format!("{measure} fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{remarks}")
                 }
                 Measure::Agreement => format!(

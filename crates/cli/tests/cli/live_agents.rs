@@ -160,6 +160,20 @@ fn a_local_model_works_as_for_other_suites() {
 }
 
 #[test]
+fn the_finding_names_each_level_that_did_harm_with_its_own_suite() {
+    let bench = Workbench::new();
+    write_tasks(&bench, 6, &[], "");
+    bench.write("tasks-too.toml", bench.read("tasks.toml").replace("Copy code", "Copy the code"));
+    bench.write("curt.toml", "name = 'curt'\nfilter = ['head', '-n', '40']");
+    let words = "--model tool-user-at-work --suite tasks.toml --proxy forgetful.toml";
+    let report = bench.eval(&format!("{words} --proxy curt.toml"));
+    assert!(report.says("On tasks, forgetful and curt degraded the results; the agent solved 0 of 6 tasks"));
+    let report = bench.eval_into("two", &format!("{words} --suite tasks-too.toml --proxy honest.toml"));
+    let harm = "On tasks, forgetful degraded the results; on tasks-too, forgetful degraded the results; on tasks";
+    assert!(report.says(harm), "{}", report.stdout);
+}
+
+#[test]
 fn the_finding_of_a_run_that_ran_out_of_time_says_how_many_tasks_were_not_played() {
     let bench = Workbench::new();
     write_tasks(&bench, 70, &[], "");
