@@ -9,7 +9,7 @@ use pressgauge_tasks::{EpisodeSoFar, NextStep, Task};
 use crate::lane::Lane;
 use crate::step_trace::StepTrace;
 
-/// A model may fetch its markers one at a time, so this only ends a model that would never stop.
+/// A model may fetch its markers one at a time, so this only ends fetching that would never stop.
 const MAX_FETCH_ROUNDS: usize = 16;
 const MAX_REPLAYS_FOR_LATE_REQUESTS: usize = 4;
 const UNANSWERED_CALL: &str = "it left a call to its retrieval tool unanswered; \
@@ -85,7 +85,7 @@ async fn play_once(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEpisode 
         is_history_new_to_proxy: plan.is_history_new && lane.proxy.is_some(),
         ..EpisodeSoFar::default()
     };
-    let mut outcome_of_fetching = None;
+    let mut fetching = Ok(());
     while let Some(step) = plan.task.next_step(&so_far) {
         let (cause, request, script) = match step {
             NextStep::Ask(request) => (Cause::Step, request, (plan.new_script)()),
@@ -98,15 +98,17 @@ async fn play_once(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEpisode 
             so_far.has_played_lead_in = true;
             continue;
         }
-        outcome_of_fetching = answer_fetches(lane, dialect, &mut played).await;
-        let (None, Ok(reply)) = (&outcome_of_fetching, played.last().reply(dialect)) else { break };
+        fetching = answer_fetches(lane, dialect, &mut played).await;
+        let (Ok(()), Ok(reply)) = (&fetching, played.last().reply(dialect)) else { break };
         so_far.replies.push(reply);
     }
     if played.steps.is_empty() {
         return played;
     }
-    played.outcome = outcome_of_fetching
-        .unwrap_or_else(|| outcome(dialect, played.last(), lane.proxy.is_some(), lane.retrieval.as_ref()));
+    played.outcome = match fetching {
+        Ok(()) => outcome(dialect, played.last(), lane.proxy.is_some(), lane.retrieval.as_ref()),
+        Err(cause) => Outcome::ProxyError(cause),
+    };
     let failed_step = Some(played.last()).filter(|_| !played.outcome.has_reply());
     let lead_in = played.steps.iter().filter(|(cause, _)| *cause == Cause::LeadIn).map(|(_, step)| step);
     played.incidents = Vec::from_iter(failed_step.into_iter().chain(lead_in).find_map(|step| incident(dialect, step)));
@@ -121,18 +123,17 @@ async fn play_once(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEpisode 
     played
 }
 
-/// Answers the model's calls to the retrieval tool, as a client would. It gives an outcome only if the episode ends there.
-async fn answer_fetches(lane: &mut Lane<'_>, dialect: Dialect, played: &mut PlayedEpisode) -> Option<Outcome> {
+/// Answers the model's calls to the retrieval tool, as a client would. The error says why no answer can follow.
+async fn answer_fetches(lane: &mut Lane<'_>, dialect: Dialect, played: &mut PlayedEpisode) -> Result<(), String> {
     let mut rounds = 0;
-    loop {
-        match hand_back_fetched(lane, dialect, played.last()).await? {
-            Err(denial) => return Some(Outcome::ProxyError(denial)),
-            // The limit is ours and the calls are the model's, so the proxy has not failed.
-            Ok(_) if rounds == MAX_FETCH_ROUNDS => return Some(Outcome::OutputCapped),
-            Ok(request) => played.steps.push((Cause::Fetch, lane.send_for_episode(dialect, &request).await)),
+    while let Some(request) = hand_back_fetched(lane, dialect, played.last()).await.transpose()? {
+        if rounds == MAX_FETCH_ROUNDS {
+            return Err(format!("the model was still fetching from it after {MAX_FETCH_ROUNDS} rounds"));
         }
+        played.steps.push((Cause::Fetch, lane.send_for_episode(dialect, &request).await));
         rounds += 1;
     }
+    Ok(())
 }
 
 /// Gives the client's next request, if the proxy passed a call to its retrieval tool on to the client.
@@ -148,10 +149,13 @@ async fn hand_back_fetched(lane: &Lane<'_>, dialect: Dialect, step: &StepTrace) 
     let read_by_model = step.exchanges.last().and_then(Exchange::request).unwrap_or_default();
     request.blocks.extend(reply.blocks());
     for call in &reply.calls {
-        match lane.redeem(&retrieval.marker_of(call, &read_by_model)).await? {
-            Ok(original) => request.blocks.push(Block::result(call, original)),
-            denial => return Some(denial),
+        let marker = retrieval.marker_of(call, &read_by_model);
+        let redeemed = lane.redeem(&marker).await?;
+        // A model that made its marker up reads the refusal, and may try again.
+        if let Some(denial) = redeemed.denial.filter(|_| retrieval.markers(&read_by_model).contains(&marker)) {
+            return Some(Err(denial));
         }
+        request.blocks.push(Block::result(call, redeemed.text));
     }
     dialect.write_request(&request).ok().map(Ok)
 }

@@ -31,6 +31,13 @@ const TICK: Duration = Duration::from_millis(100);
 /// This is less time than any server keeps a connection open, so that a closed one is never taken for a crash.
 const IDLE_CONNECTION: Duration = Duration::from_millis(500);
 
+/// What a proxy's retrieval URL gave for a marker.
+pub(crate) struct Redeemed {
+    pub(crate) text: String,
+    /// Says how the URL turned the client away, if it did. That is a fault only if the marker is one of the proxy's.
+    pub(crate) denial: Option<String>,
+}
+
 pub(crate) struct Lane<'a> {
     pub(crate) proxy: Option<RunningProxy<'a>>,
     pub(crate) retrieval: Option<Retrieval>,
@@ -230,26 +237,25 @@ impl<'a> Lane<'a> {
         }
     }
 
-    /// Redeems a marker at the proxy's retrieval URL, if it has one. A reply such as "no such marker" is for the model to
-    /// read. The error says that the URL turns the client away, whatever the marker.
-    pub(crate) async fn redeem(&self, marker: &str) -> Option<Result<String, String>> {
+    /// Redeems a marker at the proxy's retrieval URL, if it has one.
+    pub(crate) async fn redeem(&self, marker: &str) -> Option<Redeemed> {
         let proxy = self.proxy.as_ref()?;
         let spec = proxy.arm.spec.retrieval.as_ref()?;
         // A model may write any text as the marker, and it must stay one segment of the path.
         const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
         let path = spec.url.as_ref()?.replace("{marker}", &utf8_percent_encode(marker, ESCAPED).to_string());
         let request = self.client.get(format!("{}{path}", proxy.url())).timeout(self.time_limit(0));
-        let text = match self.receive(request, |_| ()).await {
-            Ok(received) if STATUSES_OF_DENIAL.contains(&received.status) => {
-                let refusal = received.describe_refusal();
-                return Some(Err(format!("its `retrieval.url` must answer a GET without a key, but {refusal}")));
-            }
+        let received = self.receive(request, |_| ()).await;
+        let text = match &received {
             Ok(received) => String::from_utf8_lossy(&received.body).into_owned(),
             Err(error) => format!("The retrieval failed: {}", error.root_cause()),
         };
+        let denial = received.ok().filter(|received| STATUSES_OF_DENIAL.contains(&received.status)).map(|received| {
+            format!("its `retrieval.url` must answer a GET without a key, but {}", received.describe_refusal())
+        });
         let content_of =
             |field| Some(serde_json::from_str::<serde_json::Value>(&text).ok()?[field].as_str()?.to_owned());
-        Some(Ok(spec.url_field.as_ref().and_then(content_of).unwrap_or(text)))
+        Some(Redeemed { text: spec.url_field.as_ref().and_then(content_of).unwrap_or(text), denial })
     }
 
     fn post_to(&self, target: &str) -> reqwest::RequestBuilder {

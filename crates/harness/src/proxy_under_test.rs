@@ -103,7 +103,7 @@ impl<'a> ProxyUnderTest<'a> {
 
     /// Redeems a marker at the proxy's retrieval URL, if it has one. The error says that the URL turns the client away.
     pub async fn redeem(&self, marker: &str) -> Option<Result<String, String>> {
-        self.lane.redeem(marker).await
+        self.lane.redeem(marker).await.map(|redeemed| redeemed.denial.map_or(Ok(redeemed.text), Err))
     }
 
     /// Stops the proxy and starts it again on the same folder. This gives `false` if the proxy is not ours to stop.

@@ -97,20 +97,24 @@ fn a_fetch_that_nobody_redeems_is_a_failure() {
 }
 
 #[test]
-fn a_model_may_fetch_many_times_and_one_that_never_stops_is_no_failure_of_the_proxy() {
+fn a_model_may_fetch_many_times_and_fetching_that_never_stops_is_named() {
     let slow = eval(2, &["markers-for-client"], "--retrieval live --model tool-user-slow");
     slow.check("faulty", json!({"accuracy": 1.0, "errors": 0}));
     let stuck = eval(2, &["markers-for-client"], "--retrieval live --model tool-user-stuck");
-    stuck.check("faulty", json!({"accuracy": 0.0, "errors": 0, "pairs": 2}));
-    assert!(stuck.figure("faulty", "compression_net") < -1.0);
+    stuck.check("faulty", json!({"accuracy": 0.0, "errors": 2, "pairs": 2}));
+    assert!(stuck.says("the model was still fetching from it after 16 rounds"));
 }
 
 #[test]
-fn a_retrieval_url_that_turns_the_client_away_is_named_as_the_cause() {
+fn a_retrieval_url_that_turns_the_client_away_fails_unless_the_marker_was_made_up() {
     let bench = Workbench::new();
     bench.write_suite(2);
     bench.write_faulty_proxy(&["markers-for-client"], &RETRIEVAL.replace("/stored/", "/locked/"));
     let report = bench.eval("--suite keys.jsonl --proxy faulty.toml --retrieval live --model tool-user");
     report.check("faulty", json!({"errors": 2, "accuracy": 0.0}));
     assert!(report.says("`retrieval.url` must answer a GET without a key, but it answered with status 401"));
+
+    bench.write_faulty_proxy(&["markers-for-client"], &RETRIEVAL.replace("/stored/", "/strict/"));
+    let words = "--suite keys.jsonl --proxy faulty.toml --retrieval live --model tool-user-slow";
+    bench.eval_into("made-up", words).check("faulty", json!({"errors": 0, "accuracy": 1.0}));
 }

@@ -34,11 +34,14 @@ async fn main() {
         let gone = proxy.fault.starts_with("probed-").then(|| "That has expired.".to_owned());
         json!({"content": proxy.recall(&id).or(gone)}).to_string()
     };
+    let redeem_or_forbid =
+        async |State(proxy): State<Arc<Proxy>>, Path(id): Path<String>| proxy.recall(&id).ok_or(StatusCode::FORBIDDEN);
     let chat = if proxy.fault.starts_with("probed-") { post(probed::chat) } else { post(chat) };
     let app = axum::Router::new()
         .route("/v1/chat/completions", chat)
         .layer(axum::extract::DefaultBodyLimit::disable())
         .route("/stored/{id}", get(redeem))
+        .route("/strict/{id}", get(redeem_or_forbid))
         .route("/locked/{id}", get((StatusCode::UNAUTHORIZED, "Who are you?")));
     axum::serve(tokio::net::TcpListener::bind(format!("127.0.0.1:{port}")).await.unwrap(), app.with_state(proxy))
         .await
