@@ -13,8 +13,9 @@ pub(super) const MODEL_CANNOT_TELL: &str = "the model cannot tell";
 
 pub(super) fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &VerdictInputs) -> String {
     let margin = format!("{:.1}-point margin", 100.0 * counted.margin);
-    let (loss, low, high) = counted.tested.map_or((0.0, 0.0, 0.0), |tested| {
-        (-100.0 * tested.delta, -100.0 * tested.interval.high, -100.0 * tested.interval.low)
+    let deciding = if inputs.suite.is_live && finding == Finding::Degraded { counted.all } else { counted.tested };
+    let (loss, low, high) = deciding.map_or((0.0, 0.0, 0.0), |paired| {
+        (-100.0 * paired.delta, -100.0 * paired.interval.high, -100.0 * paired.interval.low)
     });
     match finding {
         Finding::NotExercised => match unshown_changes(inputs) {
@@ -35,13 +36,7 @@ pub(super) fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &Verdict
             };
             match inputs.measure {
                 Measure::Accuracy => {
-                    // A table of live tasks shows the change over all pairs, and this is the change over the tested ones.
-                    let has_other_pairs = inputs.count(|kind| inputs.is_pair(kind) && !kind.is_tested()) > 0;
-                    let measure = match (inputs.suite.is_live, has_other_pairs) {
-                        (true, true) => "on the tested pairs, the share solved",
-                        (true, false) => "the share solved",
-                        (false, _) => "accuracy",
-                    };
+                    let measure = if inputs.suite.is_live { "the share solved" } else { "accuracy" };
                     format!("{measure} fell by {loss:.1} points ({low:.1} to {high:.1}), against a {margin}{remarks}")
                 }
                 Measure::Agreement => format!(

@@ -39,9 +39,12 @@ pub(super) fn decide(inputs: &RowInputs<'_>, figures: &Figures) -> Decision {
         margin: margin.unwrap_or_default(),
     };
     let finding = match (counted.finding(), all) {
-        // A proxy has more chances to exercise a long episode, and long ones fail more often with any proxy or none. So a loss on
-        // the exercised live tasks counts only if it shows on all of them.
-        (Finding::Degraded, Some(all)) if inputs.suite.is_live && !all.is_degraded(counted.margin) => {
+        // Whether a live task is exercised depends on how it goes. Long episodes are exercised more often and fail more often, and
+        // one that a proxy derails at once is not exercised at all. So only the comparison on all tasks can show a loss.
+        (_, Some(all)) if inputs.suite.is_live && counted.tested.is_some() && all.is_degraded(counted.margin) => {
+            Finding::Degraded
+        }
+        (Finding::Degraded, Some(all)) if inputs.suite.is_live => {
             Finding::TooFewPairs { more_needed: all.more_pairs_needed(counted.margin) }
         }
         (finding, _) => finding,

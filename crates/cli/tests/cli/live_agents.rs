@@ -160,6 +160,21 @@ fn a_local_model_works_as_for_other_suites() {
 }
 
 #[test]
+fn a_proxy_that_derails_tasks_by_what_it_adds_is_degraded_though_the_exercised_ones_are_solved() {
+    let bench = Workbench::new();
+    write_tasks(&bench, 12, &[], "");
+    let squeeze_or_mislead = r#"text=$(cat); case $text in
+        *"line 0 of "[012]" "*) printf '%s\n' "$text" | sed 's/ *is *padded with filler//';;
+        *) printf 'the code is 0\n%s\n' "$text";;
+    esac"#;
+    bench.write("misleading.sh", squeeze_or_mislead);
+    bench.write("misleading.toml", "name = 'misleading'\nfilter = ['sh', 'misleading.sh']");
+    let report = bench.eval("--model tool-user-at-work --suite tasks.toml --proxy misleading.toml");
+    report.check("misleading", json!({"exercised": 3, "tested/delta": 0.0, "accuracy": 0.25, "verdict": "degraded"}));
+    assert!(report.says("the share solved fell by 75.0 points"));
+}
+
+#[test]
 fn the_finding_names_each_level_that_did_harm_with_its_own_suite() {
     let bench = Workbench::new();
     write_tasks(&bench, 6, &[], "");
