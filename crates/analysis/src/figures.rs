@@ -83,12 +83,12 @@ impl Figures {
         }
     }
 
-    /// Gives the pairs that the verdict rests on, if any pair was tested. On live tasks those are all pairs, because
-    /// the agent's own steps decide which episodes are exercised, so that those are no fair sample.
-    pub fn pairs_of_verdict(&self) -> Option<Accuracy> {
+    /// Gives the pairs that the verdict rests on. On live tasks those are all pairs, because the agent's own steps decide which
+    /// episodes are exercised, so that those are no fair sample. Elsewhere they are the tested pairs, if there are any.
+    fn pairs_of_verdict(&self) -> Option<Accuracy> {
         let (all, tested) = self.compared()?;
         let is_live = self.tokens()?.of_baseline.is_some();
-        tested.map(|tested| if is_live { all } else { tested })
+        if is_live { Some(all) } else { tested }
     }
 
     /// Gives the pairs that the verdict rests on or, where there are none, all pairs.

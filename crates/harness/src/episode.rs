@@ -1,7 +1,7 @@
 //! Plays one episode on one lane, and names its outcome.
 
 use pressgauge_backend::Retrieval;
-use pressgauge_protocol::{Block, Dialect, Finish};
+use pressgauge_protocol::{Block, Dialect, Finish, Reply};
 use pressgauge_record::{Cause, Ending, Incident, Outcome, ServedBy};
 use pressgauge_stub::{Exchange, Script};
 use pressgauge_tasks::{EpisodeSoFar, NextStep, Task};
@@ -126,25 +126,34 @@ async fn play_once(lane: &mut Lane<'_>, plan: EpisodePlan<'_>) -> PlayedEpisode 
 /// Answers the model's calls to the retrieval tool, as a client would. The error says why no answer can follow.
 async fn answer_fetches(lane: &mut Lane<'_>, dialect: Dialect, played: &mut PlayedEpisode) -> Result<(), String> {
     let mut rounds = 0;
-    while let Some(request) = hand_back_fetched(lane, dialect, played.last()).await.transpose()? {
+    while let Some(reply) = reply_that_fetches(lane, dialect, played.last()) {
         if rounds == MAX_FETCH_ROUNDS {
             return Err(format!("the model was still fetching from it after {MAX_FETCH_ROUNDS} rounds"));
         }
+        let Some(request) = hand_back_fetched(lane, dialect, played.last(), &reply).await.transpose()? else { break };
         played.steps.push((Cause::Fetch, lane.send_for_episode(dialect, &request).await));
         rounds += 1;
     }
     Ok(())
 }
 
-/// Gives the client's next request, if the proxy passed a call to its retrieval tool on to the client.
-async fn hand_back_fetched(lane: &Lane<'_>, dialect: Dialect, step: &StepTrace) -> Option<Result<String, String>> {
+/// Gives a step's reply, if the proxy passed a call to its retrieval tool on to the client.
+fn reply_that_fetches(lane: &Lane<'_>, dialect: Dialect, step: &StepTrace) -> Option<Reply> {
     let retrieval = lane.retrieval.as_ref()?;
     let mut reply = dialect.read_reply(&step.received.as_ref().ok()?.body).ok()?;
     // Calls to other tools have no result here. The model can make them again once it has what it fetched.
     reply.calls.retain(|call| call.name == retrieval.tool);
-    if reply.calls.is_empty() {
-        return None;
-    }
+    (!reply.calls.is_empty()).then_some(reply)
+}
+
+/// Gives the client's next request, with what the calls of `reply` fetched.
+async fn hand_back_fetched(
+    lane: &Lane<'_>,
+    dialect: Dialect,
+    step: &StepTrace,
+    reply: &Reply,
+) -> Option<Result<String, String>> {
+    let retrieval = lane.retrieval.as_ref()?;
     let mut request = dialect.read_request(step.sent.as_bytes()).ok()?;
     let read_by_model = step.exchanges.last().and_then(Exchange::request).unwrap_or_default();
     request.blocks.extend(reply.blocks());

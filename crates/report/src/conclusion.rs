@@ -133,15 +133,18 @@ fn finding_on_tasks(rows: &[&Row]) -> Option<String> {
     let (row, live) = live_rows.iter().min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal))?;
     let has_stopped_early = row.warnings.iter().any(|warning| warning.kind == WarningKind::StoppedUnsettled);
     let counted = if live.has_repeats { "episode" } else { "task" };
+    let (best, whose) = match live_rows.len() {
+        1 => (String::new(), "the"),
+        rows => (format!(", the best of {rows} tested rows,"), "that row's"),
+    };
+    let verdict = format!("{whose} verdict is {}", row.verdict);
     let (agent, verdict) = match live.scripted {
         true => ("a scripted agent", "no model was asked".to_owned()),
         false if has_stopped_early => {
-            ("the agent", format!("the verdict is {}, with {} not played", row.verdict, quantity(row.unasked, counted)))
+            ("the agent", format!("{verdict}, with {} not played", quantity(row.unasked, counted)))
         }
-        false => ("the agent", format!("the verdict is {}", row.verdict)),
+        false => ("the agent", verdict),
     };
-    let best =
-        if live_rows.len() > 1 { format!(", the best of {} exercised rows,", live_rows.len()) } else { String::new() };
     let opening = opening_before(row, rows);
     Some(format!(
         "{opening} {agent} solved {} of {} with {}{best} and {} without; {}; {verdict}.",
@@ -171,7 +174,7 @@ pub(crate) fn conclusion(analysis: &Analysis) -> String {
     if rows.is_empty() {
         return "No case has run through a proxy yet, so nothing was shown.".to_owned();
     }
-    if rows.iter().all(|row| row.exercised == 0 && row.errors == 0) {
+    if rows.iter().all(|row| row.verdict == Verdict::NotExercised) {
         return "Nothing was compressed, so this run says nothing about whether answers survive compression."
             .to_owned();
     }
@@ -225,7 +228,8 @@ fn saving(rows: &[&Row]) -> String {
 pub(crate) fn in_brief(row: &Row, analysis: &Analysis) -> String {
     let saving = row.figures.saving().map_or("nothing".to_owned(), percent);
     let net = if row.figures.has_further_exchanges() { " net" } else { "" };
-    let pairs = row.figures.pairs_of_verdict();
+    let is_tested = !matches!(row.verdict, Verdict::NotExercised | Verdict::Unmeasured);
+    let pairs = row.figures.deciding_pairs().filter(|_| is_tested);
     let answers = match pairs.map(|pairs| [pairs.paired.baseline, pairs.paired.arm].map(whole_percent)) {
         Some([_, with]) if row.figures.agreement().is_some() => format!("agreement {with}"),
         Some([without, with]) if row.live.is_some() => format!("solved {without} to {with}"),

@@ -27,6 +27,11 @@ pub enum Verdict {
 pub struct VerdictInputs {
     /// Whether any case was exercised or failed on the proxy's arm.
     pub exercised: bool,
+    /// Whether the cases are an agent's tasks, in which the proxy changed anything at all.
+    ///
+    /// Whether such a task is exercised depends on how it goes. Long episodes are exercised more often and fail more often, and one
+    /// that a proxy derails at once is not exercised at all. So only the comparison on all pairs can show a loss.
+    pub has_changed_live_tasks: bool,
     /// The comparison on all pairs.
     pub all: Option<Paired>,
     /// The comparison on the exercised pairs, and on those that failed on the proxy's arm alone.
@@ -71,7 +76,16 @@ impl VerdictInputs {
         self.damage_control.is_some_and(|control| control.is_degraded(self.margin))
     }
 
+    /// Gives the comparison in which a loss must show.
+    pub fn showing_loss(&self) -> Option<Paired> {
+        if self.has_changed_live_tasks { self.all } else { self.tested }
+    }
+
     pub fn finding(&self) -> Finding {
+        // Such an interval reaches past the margin, so this hides no pass.
+        if self.showing_loss().is_some_and(|paired| paired.is_degraded(self.margin)) {
+            return Finding::Degraded;
+        }
         if !self.exercised {
             return Finding::NotExercised;
         }
@@ -80,7 +94,8 @@ impl VerdictInputs {
         if tested.is_within(self.margin) && all.is_within(self.margin) && control_found_damage {
             Finding::Preserved { real_loss: tested.interval.high < 0.0 }
         } else if tested.is_degraded(self.margin) {
-            Finding::Degraded
+            // These are live tasks, on which the loss has yet to show over all pairs.
+            Finding::TooFewPairs { more_needed: all.more_pairs_needed(self.margin) }
         } else if !control_found_damage {
             Finding::ModelCannotTell
         } else {

@@ -89,6 +89,11 @@ impl PairKind {
         self.proxy.layer == Some(Layer::ContentAdded)
     }
 
+    /// Whether the proxy did anything after which an agent may act otherwise than on the baseline.
+    pub(crate) fn may_have_changed_course(&self) -> bool {
+        self.proxy.layer >= Some(Layer::ParametersChanged) || self.proxy.behaviour.changed_reply || self.failed()
+    }
+
     pub(crate) fn own_measure(&self) -> Measure {
         if self.baseline.lacks_key { Measure::Agreement } else { Measure::Accuracy }
     }

@@ -13,7 +13,7 @@ pub(super) const MODEL_CANNOT_TELL: &str = "the model cannot tell";
 
 pub(super) fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &VerdictInputs) -> String {
     let margin = format!("{:.1}-point margin", 100.0 * counted.margin);
-    let deciding = if inputs.suite.is_live && finding == Finding::Degraded { counted.all } else { counted.tested };
+    let deciding = if finding == Finding::Degraded { counted.showing_loss() } else { counted.tested };
     let (loss, low, high) = deciding.map_or((0.0, 0.0, 0.0), |paired| {
         (-100.0 * paired.delta, -100.0 * paired.interval.high, -100.0 * paired.interval.low)
     });
@@ -28,11 +28,14 @@ pub(super) fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &Verdict
         Finding::NoTestedPair => why_no_pair(inputs).to_owned(),
         Finding::Degraded => {
             let failures = inputs.count(|kind| kind.failed() && inputs.is_pair(kind));
-            let failures =
-                if failures > 0 { format!("; {failures} failed cases count as wrong") } else { String::new() };
+            let cause = match failures {
+                0 if counted.exercised => String::new(),
+                0 => "; it compressed nothing, so the cause is what it added or what else it changed".to_owned(),
+                _ => format!("; {failures} failed cases count as wrong"),
+            };
             let remarks = match inputs.sample.look {
-                Look::Early => format!("{failures}; the row stopped there, which tends to overstate a loss"),
-                _ => failures,
+                Look::Early => format!("{cause}; the row stopped there, which tends to overstate a loss"),
+                _ => cause,
             };
             match inputs.measure {
                 Measure::Accuracy => {

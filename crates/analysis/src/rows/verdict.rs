@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use pressgauge_record::{RetrievalMode, Role};
-use pressgauge_stats::{Correction, Finding, Look, Paired, Verdict, VerdictInputs, margin};
+use pressgauge_stats::{Correction, Look, Paired, Verdict, VerdictInputs, margin};
 
 use super::doubtful_cases::DoubtfulCases;
 use super::inputs::RowInputs;
@@ -33,22 +33,13 @@ pub(super) fn decide(inputs: &RowInputs<'_>, figures: &Figures) -> Decision {
         all.map(|all| margin(inputs.manifest.settings.margin / 100.0, all.baseline, share_of_loss_shown(inputs)));
     let counted = VerdictInputs {
         exercised: inputs.kinds().any(|kind| kind.is_tested()),
+        has_changed_live_tasks: inputs.suite.is_live && inputs.kinds().any(PairKind::may_have_changed_course),
         all,
         tested: figures.compared().and_then(|(_, tested)| tested).map(|tested| tested.paired),
         damage_control: damage_control(inputs, margin.unwrap_or_default()),
         margin: margin.unwrap_or_default(),
     };
-    let finding = match (counted.finding(), all) {
-        // Whether a live task is exercised depends on how it goes. Long episodes are exercised more often and fail more often, and
-        // one that a proxy derails at once is not exercised at all. So only the comparison on all tasks can show a loss.
-        (_, Some(all)) if inputs.suite.is_live && counted.tested.is_some() && all.is_degraded(counted.margin) => {
-            Finding::Degraded
-        }
-        (Finding::Degraded, Some(all)) if inputs.suite.is_live => {
-            Finding::TooFewPairs { more_needed: all.more_pairs_needed(counted.margin) }
-        }
-        (finding, _) => finding,
-    };
+    let finding = counted.finding();
     // A proxy is not to blame for an answer that the model would have fetched, had the harness let it.
     if finding.verdict() == Verdict::Degraded
         && let Some(refused) = RefusedFetches::of(inputs)

@@ -187,8 +187,13 @@ const CHECKS: [(WarningKind, Check); 41] = [
         if flawless.is_within(row.margin.unwrap_or(1.0)) {
             return None;
         }
+        let reach = if row.verdict.is_safe() {
+            "it passes only through its gains, since"
+        } else {
+            "this suite can show damage or a gain, but"
+        };
         Some(format!(
-            "With {} in {} this suite can show damage or a gain, but even a tie on every pair would not be `{}`.",
+            "With {} in {} {reach} even a tie on every pair would not be `{}`.",
             quantity(flawless.pairs, "pair"),
             quantity(flawless.clusters, "cluster"),
             if inputs.measure == Measure::Agreement { Verdict::Same } else { Verdict::Preserved }

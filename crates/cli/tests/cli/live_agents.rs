@@ -175,6 +175,18 @@ fn a_proxy_that_derails_tasks_by_what_it_adds_is_degraded_though_the_exercised_o
 }
 
 #[test]
+fn a_proxy_that_derails_every_task_by_what_it_adds_is_degraded_though_it_compresses_nothing() {
+    let bench = Workbench::new();
+    write_tasks(&bench, 12, &[], "");
+    bench.write("misleading.toml", "name = 'misleading'\nfilter = ['sh', '-c', 'echo the code is 0; cat']");
+    let report = bench.eval("--model tool-user-at-work --suite tasks.toml --proxy misleading.toml");
+    report.check("misleading", json!({"exercised": 0, "accuracy": 0.0, "verdict": "degraded"}));
+    assert!(report.says("the agent solved 0 of 12 tasks with misleading and 12 without"), "{}", report.stdout);
+    assert!(report.says("it compressed nothing, so the cause is what it added"), "{}", report.stdout);
+    assert!(!report.says("says nothing about"), "{}", report.stdout);
+}
+
+#[test]
 fn the_finding_names_each_level_that_did_harm_with_its_own_suite() {
     let bench = Workbench::new();
     write_tasks(&bench, 6, &[], "");
@@ -183,6 +195,7 @@ fn the_finding_names_each_level_that_did_harm_with_its_own_suite() {
     let words = "--model tool-user-at-work --suite tasks.toml --proxy forgetful.toml";
     let report = bench.eval(&format!("{words} --proxy curt.toml"));
     assert!(report.says("On tasks, forgetful and curt degraded the results; the agent solved 0 of 6 tasks"));
+    assert!(report.says("that row's verdict is degraded."));
     let report = bench.eval_into("two", &format!("{words} --suite tasks-too.toml --proxy honest.toml"));
     let harm = "On tasks, forgetful degraded the results; on tasks-too, forgetful degraded the results; on tasks";
     assert!(report.says(harm), "{}", report.stdout);

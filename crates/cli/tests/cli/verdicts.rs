@@ -46,7 +46,7 @@ fn a_gain_is_preserved_on_few_clusters_and_no_warning_denies_it() {
     let report = bench
         .eval("--suite keys.jsonl --proxy reference:lossless --proxy truncate:keep-10 --model skimmer --all-cases");
     report.check("lossless", json!({"verdict": "preserved", "accuracy_baseline": 0.5, "accuracy": 1.0}));
-    assert!(report.says("With 30 pairs in 30 clusters this suite can show damage or a gain"));
+    assert!(report.says("With 30 pairs in 30 clusters it passes only through its gains"));
 }
 
 #[test]

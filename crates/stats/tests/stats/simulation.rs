@@ -89,6 +89,7 @@ fn intervals_cover_and_preserved_is_rarely_false() {
             if paired.is_within(MARGIN) {
                 let grounds = VerdictInputs {
                     exercised: true,
+                    has_changed_live_tasks: false,
                     all: Some(paired),
                     tested: Some(paired),
                     damage_control,

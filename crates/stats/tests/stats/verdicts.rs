@@ -7,6 +7,7 @@ use crate::{independent, tally};
 fn grounds(tested: Paired) -> VerdictInputs {
     VerdictInputs {
         exercised: true,
+        has_changed_live_tasks: false,
         all: Some(tested),
         tested: Some(tested),
         damage_control: Some(independent(10, 0, 60, 0)),
@@ -54,6 +55,18 @@ fn untouched_cases_cannot_hide_damage() {
         VerdictInputs { all: Some(independent(10_000, 0, 20, 0)), ..grounds(independent(0, 0, 20, 0)) }.finding(),
         Finding::Degraded
     );
+}
+
+#[test]
+fn on_live_tasks_only_all_pairs_show_a_loss() {
+    let (loss, no_loss) = (independent(10, 0, 20, 0), independent(100, 20, 20, 0));
+    let live = |all, tested: Option<Paired>| {
+        VerdictInputs { has_changed_live_tasks: true, exercised: tested.is_some(), tested, ..grounds(all) }.finding()
+    };
+    assert_eq!(live(loss, Some(independent(10, 0, 0, 0))), Finding::Degraded);
+    assert_eq!(live(loss, None), Finding::Degraded);
+    assert_eq!(live(no_loss, None), Finding::NotExercised);
+    assert!(matches!(live(no_loss, Some(loss)), Finding::TooFewPairs { .. }));
 }
 
 #[test]
