@@ -116,7 +116,7 @@ fn bench_with_filters(names: &[&str]) -> Workbench {
 }
 
 fn row_of(bench: &Workbench, name: &str) -> String {
-    bench.read("site/table.md").lines().find(|line| line.starts_with(&format!("| [{name}]"))).unwrap().to_owned()
+    bench.read("site/table.md").lines().find(|line| line.starts_with(&format!("| [{name}"))).unwrap().to_owned()
 }
 
 #[test]
@@ -162,16 +162,34 @@ fn a_compressor_that_fails_every_case_is_not_said_to_leave_them_alone() {
     bench.expect("verify site", 1, "ghost.html is the page of no compressor");
 }
 
+/// Studies some filters, of which the first is ours, on live tasks. Each has a name and a shell command.
+fn study_of_live_tasks(tasks: usize, margin: u32, filters: &[(&str, &str)]) -> Workbench {
+    let bench = bench_with_filters(&Vec::from_iter(filters.iter().map(|(name, _)| *name)));
+    write_tasks(&bench, tasks, &[], "");
+    filters.iter().for_each(|(name, command)| bench.write(&format!("plans/{name}.sh"), command));
+    let run = format!("model = 'tool-user-at-work'\nmargin = {margin}\nsuite = [{{ name = '../tasks.toml' }}]");
+    bench.write("plans/keys.toml", bench.read("plans/keys.toml").replace("suite = [{ name = 'keys.jsonl' }]", &run));
+    let plan = bench.read("plans/plan.toml").replace("\"Lookups\"", "\"Tasks\", budget = \"1h\"");
+    bench.write("plans/plan.toml", plan.replacen("about = ''", "about = ''\nis_ours = true", 1));
+    bench.expect("study plans/plan.toml --site site --with-model", 0, "The study is in");
+    bench
+}
+
+#[test]
+fn the_first_page_names_a_peer_that_passes_on_live_tasks_where_ours_derails_them() {
+    let filters = [("misleading", "echo the code is 0; cat"), ("honest", "sed 's/ *is *padded with filler//'")];
+    let bench = study_of_live_tasks(36, 10, &filters);
+    assert!(row_of(&bench, "misleading").contains("(100% to 0% on 12 tasks"), "{}", row_of(&bench, "misleading"));
+    let page = bench.read("site/table.md");
+    let (opening, losses) = page.split_once("## Where ours loses").unwrap();
+    let pass = "Live, honest kept the share of tasks solved and lowered the cost of a solved task by ";
+    assert!(opening.contains(pass) && losses.contains(pass) && !page.contains("Live, misleading"), "{page}");
+}
+
 #[test]
 fn a_live_verdict_comes_with_its_number_of_tasks_and_its_tokens_and_cost() {
-    let bench = bench_with_filters(&["curt", "wordy"]);
-    write_tasks(&bench, 6, &[], "");
-    bench.write("plans/curt.sh", "head -n 50");
-    bench.write("plans/wordy.sh", "sed 's/filler/filler and more filler/'");
-    let run = "model = 'tool-user-at-work'\nsuite = [{ name = '../tasks.toml' }]";
-    bench.write("plans/keys.toml", bench.read("plans/keys.toml").replace("suite = [{ name = 'keys.jsonl' }]", run));
-    bench.write("plans/plan.toml", bench.read("plans/plan.toml").replace("\"Lookups\"", "\"Tasks\", budget = \"1h\""));
-    bench.expect("study plans/plan.toml --site site --with-model", 0, "The study is in");
+    let bench =
+        study_of_live_tasks(6, 5, &[("curt", "head -n 50"), ("wordy", "sed 's/filler/filler and more filler/'")]);
     let (curt, wordy) = (row_of(&bench, "curt"), row_of(&bench, "wordy"));
     assert!(curt.contains("(100% to 0% on 6 tasks of tasks, saving ") && curt.contains("; cost -"), "{curt}");
     assert!(!curt.contains("of a solved task"), "{curt}");

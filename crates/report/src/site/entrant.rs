@@ -77,9 +77,9 @@ impl RowOfRun<'_> {
         format!("{}{}", self.row.suite, if self.is_of_another_setup { " (in another set-up)" } else { "" })
     }
 
-    /// Whether a model answered cases that the proxy had changed.
+    /// Whether a model answered cases that the proxy had changed. A live row can show harm without an exercised task.
     pub(super) fn was_tested(&self) -> bool {
-        self.row.figures.compared().is_some_and(|(_, tested)| tested.is_some())
+        self.row.verdict.is_harm() || self.row.figures.compared().is_some_and(|(_, tested)| tested.is_some())
     }
 }
 
@@ -185,6 +185,13 @@ impl<'a> Entrant<'a> {
     pub(super) fn has_passed_everywhere(&self, arm: &Arm) -> bool {
         let mut rows = self.rows.iter().filter(|found| found.row.arm == *arm && found.run.model().is_some());
         rows.all(|found| found.row.lets_its_level_pass() && found.reservation().is_empty())
+    }
+
+    /// Gives the featured level's row on live tasks, if it kept the share solved and is shown to lower the cost of a solved task.
+    pub(super) fn live_pass(&self) -> Option<RowOfRun<'a>> {
+        let found = self.worst_row(&self.plan.featured_arm(), |row| row.live.is_some())?;
+        let is_cheaper = found.row.live.as_ref()?.cost_per_solved.is_surely_lower();
+        (is_cheaper && found.row.lets_its_level_pass() && found.reservation().is_empty()).then_some(found)
     }
 
     /// Picks the row that speaks most against a level, among those that `is_wanted` and that a model answered.

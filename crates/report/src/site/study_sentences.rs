@@ -43,7 +43,8 @@ pub(super) fn finding(study: &Study, entrants: &[Entrant<'_>]) -> String {
     }
 }
 
-/// Says what a model has shown about the levels that the finding names, where that is no harm, and which compressors raise the bill.
+/// Says what a model has shown about the levels that the finding names, where that is no harm. It goes on to the compressors
+/// that passed on live tasks, since the finding rests on the bills alone, and to those that raise the bill.
 pub(super) fn caution(entrants: &[Entrant<'_>]) -> String {
     let about_answers = |entrant: &Entrant<'_>| {
         let arms = entrant.bills_worth_trying().into_iter().map(|bill| &bill.row.arm).unique();
@@ -68,7 +69,18 @@ pub(super) fn caution(entrants: &[Entrant<'_>]) -> String {
     };
     let about_choices =
         entrants.iter().flat_map(|entrant| [about_answers(entrant), about_live_costs(entrant)].concat());
-    about_choices.chain(entrants.iter().filter_map(about_rises)).join(" ")
+    let live_passes = entrants.iter().filter_map(|entrant| Some(format!("Live, {}.", live_pass(entrant)?)));
+    about_choices.chain(live_passes).chain(entrants.iter().filter_map(about_rises)).join(" ")
+}
+
+fn live_pass(entrant: &Entrant<'_>) -> Option<String> {
+    let row = entrant.live_pass()?.row;
+    let fall = whole_percent(1.0 - row.live.as_ref()?.cost_per_solved.ratio?.estimate);
+    Some(format!(
+        "{} kept the share of {} solved and lowered the cost of a solved task by {fall}",
+        entrant.name(),
+        row.suite
+    ))
 }
 
 /// A replay takes the agent to act the same, so a live run that cost more speaks against the replay's saving.
@@ -78,7 +90,7 @@ fn rise_of_live_cost(found: &RowOfRun<'_>) -> Option<String> {
     Some(format!("Live, {} raised the cost of {} by {rise}.", found.row.arm, found.suite()))
 }
 
-/// Lists the logs on which a peer is cheaper, and the suites on which a level of ours loses answers.
+/// Lists the logs on which a peer is cheaper, the peers that pass on live tasks where ours does not, and the suites on which a level of ours loses answers.
 pub(super) fn losses(ours: &Entrant<'_>, entrants: &[Entrant<'_>]) -> Vec<String> {
     let intact = |bill: &BillOnLogs| cells::steps_intact(bill.row.steps_intact).text;
     let on_logs = |own: &BillOnLogs| {
@@ -98,7 +110,12 @@ pub(super) fn losses(ours: &Entrant<'_>, entrants: &[Entrant<'_>]) -> Vec<String
     });
     let dropped = ours.answers_dropped_by(&ours.rows.iter().map(|found| &found.row.arm).collect_vec());
     let dropped = dropped.iter().map(|dropped| format!("{} dropped {dropped}.", dropped.found.row.arm));
-    let losses = ours.featured_bills().filter_map(on_logs).chain(on_suites).chain(dropped).collect_vec();
+    let on_live_tasks = entrants
+        .iter()
+        .filter(|_| ours.live_pass().is_none())
+        .filter_map(|peer| Some(format!("Live, {}. Ours was not shown to do both.", live_pass(peer)?)));
+    let losses =
+        ours.featured_bills().filter_map(on_logs).chain(on_live_tasks).chain(on_suites).chain(dropped).collect_vec();
     let is_all_measured =
         entrants.iter().all(|entrant| entrant.measured.is_some() || entrant.plan.cannot_run.is_some());
     let remark = match (is_all_measured && ours.measured.is_some(), losses.is_empty()) {
