@@ -1,12 +1,13 @@
 //! Whether to turn a proxy on, and at which level.
 
+use pressgauge_protocol::Layer;
 use pressgauge_record::{Arm, Manifest, Role};
 use pressgauge_stats::Verdict;
 use pressgauge_support::{grouped, whole_percent};
 use serde::Serialize;
 
 use crate::tokens::SourceTotals;
-use crate::{Compared, Need, Row, Sides, TokensBySource, without_control_suite};
+use crate::{Compared, Need, Row, Sides, TokensBySource, WarningKind, without_control_suite};
 
 /// If more of the saving than this comes from cases in no pair, large requests supply the saving while small ones supply the verdict.
 const MAX_SAVING_WITHOUT_PAIR: f64 = 0.2;
@@ -141,9 +142,11 @@ impl FailingLevel {
                 )
             }
             _ if row.verdict.is_safe() => return None,
-            // A level can do harm where it compresses nothing: with what it adds, or with a parameter.
-            _ if row.verdict == Verdict::NotExercised => match additions_did_harm(row) {
-                Some(verdict) => (verdict, "it compresses nothing there, and what it adds costs answers".to_owned()),
+            // A level can do harm where it compresses nothing: with what it adds, with a parameter, or with a changed reply.
+            _ if row.verdict == Verdict::NotExercised => match harm_without_compression(row) {
+                Some(verdict) => {
+                    (verdict, "it compresses nothing there, and what else it changes costs answers".to_owned())
+                }
                 None if row.unshown_changes.is_empty() => return None,
                 None => (Verdict::Inconclusive, row.reason.clone()),
             },
@@ -154,8 +157,12 @@ impl FailingLevel {
     }
 }
 
-fn additions_did_harm(row: &Row) -> Option<Verdict> {
-    let ((all, _), margin) = row.figures.compared().zip(row.margin)?;
+/// A live row has such harm in its verdict. Behind a proxy that changed nothing, a loss is the model's own noise.
+fn harm_without_compression(row: &Row) -> Option<Verdict> {
+    let has_changed_anything = row.layers.keys().any(|&layer| layer >= Layer::ParametersChanged)
+        || row.warnings.iter().any(|warning| warning.kind == WarningKind::ChangesReply);
+    let compared = row.figures.compared().filter(|_| row.live.is_none() && has_changed_anything);
+    let ((all, _), margin) = compared.zip(row.margin)?;
     let verdict = if row.figures.agreement().is_some() { Verdict::Differs } else { Verdict::Degraded };
     all.paired.is_degraded(margin).then_some(verdict)
 }

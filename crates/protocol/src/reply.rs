@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
+use crate::json::same_json;
 use crate::{Block, Digest, Part, ToolCall};
 
 /// The tags between which models write their reasoning, where a server does not take it out of the text.
@@ -61,6 +63,18 @@ impl Reply {
     pub fn digest(&self) -> Digest {
         let calls: String = self.calls.iter().map(|call| format!("\0{}\0{}", call.name, call.arguments)).collect();
         Digest::of(self.text.clone() + &calls)
+    }
+
+    /// Whether `received`, which came back through a proxy, still has this reply's text and calls.
+    pub fn is_passed_on_as(&self, received: &Reply) -> bool {
+        // A dialect may be unable to carry arguments that are no object, so those are not compared.
+        let is_object = |call: &ToolCall| serde_json::from_str::<Map<String, Value>>(&call.arguments).is_ok();
+        let is_same = |(given, got): (&ToolCall, &ToolCall)| {
+            given.name == got.name && (!is_object(given) || same_json(&given.arguments, &got.arguments))
+        };
+        received.text.trim() == self.text.trim()
+            && received.calls.len() == self.calls.len()
+            && self.calls.iter().zip(&received.calls).all(is_same)
     }
 
     /// The reply that a request repeats at the start of `blocks`.

@@ -56,6 +56,8 @@ impl Gate {
         let compression = row.figures.saving().unwrap_or(0.0);
         if let Some(unfinished) = row.warnings.iter().find(|warning| warning.kind == WarningKind::Unfinished) {
             Some(unfinished.message.trim_end_matches('.').to_owned())
+        } else if row.exercised == 0 && row.verdict.is_harm() {
+            Some(format!("it is {}: {}", row.verdict, row.reason))
         } else if row.exercised == 0 {
             Some("it compressed nothing, and that never passes".to_owned())
         } else if let Some(required) = self.verdict.filter(|&required| required != row.verdict) {

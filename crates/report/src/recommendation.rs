@@ -81,7 +81,7 @@ fn saving(saving: &LevelSaving) -> String {
         if saving.errors > 0 { format!(" {} failed.", quantity(saving.errors, unit)) } else { String::new() };
     let all = quantity(requests, unit);
     if saving.share_changed == 0.0 && tokens_net == tokens_before {
-        return format!("{level}: changes none of {all}.{failures}");
+        return format!("{level}: changes the prompt in none of {all}.{failures}");
     }
     let saved = i128::from(*tokens_before) - i128::from(*tokens_net);
     let share = percent(saved.abs() as f64 / (*tokens_before).max(1) as f64);

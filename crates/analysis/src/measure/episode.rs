@@ -337,20 +337,18 @@ impl<'a> CaseMeter<'a> {
         Ok(behaviour)
     }
 
-    /// Compares the client's last reply with the last one that the stub gave.
+    /// Whether the client got, in any step, a reply that the stub had not given in that step.
     fn has_changed_reply(&self, episode: &Episode) -> Result<bool> {
-        let Some((last, response)) =
-            episode.steps_after_lead_in().last().and_then(|step| Some((step, step.response.as_ref()?)))
-        else {
-            return Ok(false);
-        };
-        for exchange in Vec::from_iter(episode.exchanges()).into_iter().rev() {
-            if exchange.reply == response.body {
-                break;
+        for step in episode.steps_after_lead_in() {
+            let Some(response) = &step.response else { continue };
+            if step.exchanges.iter().any(|exchange| exchange.reply == response.body) {
+                continue;
             }
-            if let Some(said) = self.bodies.reply(exchange.dialect, exchange.reply)? {
-                let received = self.bodies.reply(last.dialect.unwrap_or(self.case.dialect), response.body)?;
-                return Ok(received.is_some_and(|got| got.text != said.text || got.calls.len() != said.calls.len()));
+            let replies = step.exchanges.iter().map(|exchange| self.bodies.reply(exchange.dialect, exchange.reply));
+            let given: Vec<Reply> = replies.filter_map(Result::transpose).collect::<Result<_>>()?;
+            let received = self.bodies.reply(step.dialect.unwrap_or(self.case.dialect), response.body)?;
+            if !given.is_empty() && received.is_some_and(|got| !given.iter().any(|said| said.is_passed_on_as(&got))) {
+                return Ok(true);
             }
         }
         Ok(false)

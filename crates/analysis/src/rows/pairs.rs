@@ -90,8 +90,12 @@ impl PairKind {
     }
 
     /// Whether the proxy did anything after which an agent may act otherwise than on the baseline.
-    pub(crate) fn may_have_changed_course(&self) -> bool {
-        self.proxy.layer >= Some(Layer::ParametersChanged) || self.proxy.behaviour.changed_reply || self.failed()
+    /// A provider sees every parameter, and a local model only the output limit and the stop sequences.
+    pub(crate) fn may_have_changed_course(&self, uses_provider: bool) -> bool {
+        let behaviour = &self.proxy.behaviour;
+        let is_parameter_seen = uses_provider || !behaviour.keeps_settings;
+        let has_changed_parameter = is_parameter_seen && self.proxy.layer == Some(Layer::ParametersChanged);
+        self.proxy.has_change() || behaviour.changed_reply || has_changed_parameter
     }
 
     pub(crate) fn own_measure(&self) -> Measure {

@@ -30,7 +30,7 @@ pub(super) fn reason(inputs: &RowInputs<'_>, finding: Finding, counted: &Verdict
             let failures = inputs.count(|kind| kind.failed() && inputs.is_pair(kind));
             let cause = match failures {
                 0 if counted.exercised => String::new(),
-                0 => "; it compressed nothing, so the cause is what it added or what else it changed".to_owned(),
+                0 => "; it compressed nothing, but changed requests or replies in other ways".to_owned(),
                 _ => format!("; {failures} failed cases count as wrong"),
             };
             let remarks = match inputs.sample.look {

@@ -33,7 +33,8 @@ pub(super) fn decide(inputs: &RowInputs<'_>, figures: &Figures) -> Decision {
         all.map(|all| margin(inputs.manifest.settings.margin / 100.0, all.baseline, share_of_loss_shown(inputs)));
     let counted = VerdictInputs {
         exercised: inputs.kinds().any(|kind| kind.is_tested()),
-        has_changed_live_tasks: inputs.suite.is_live && inputs.kinds().any(PairKind::may_have_changed_course),
+        has_changed_live_tasks: inputs.suite.is_live
+            && inputs.kinds().any(|kind| kind.may_have_changed_course(inputs.manifest.uses_provider())),
         all,
         tested: figures.compared().and_then(|(_, tested)| tested).map(|tested| tested.paired),
         damage_control: damage_control(inputs, margin.unwrap_or_default()),

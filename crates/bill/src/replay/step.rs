@@ -7,9 +7,9 @@ use foldhash::HashSet;
 use pressgauge_backend::Retrieval;
 use pressgauge_logs::{Call, Conversation};
 use pressgauge_pricing::{PromptShape, SentCall};
-use pressgauge_protocol::{AskedService, Block, Dialect, Part, Reply, Request, Tokenizer, ToolCall, UnshownFields};
+use pressgauge_protocol::{AskedService, Block, Dialect, Part, Reply, Request, Tokenizer, UnshownFields};
 use pressgauge_stub::Exchange;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::needs::{Need, Needs};
 
@@ -78,15 +78,7 @@ impl SentStep {
 
     /// Whether the client got the reply that the stub gave.
     pub(super) fn is_answered_by(&self, received: &Reply, retrieval: Option<&Retrieval>) -> bool {
-        let scripted = self.scripted_reply(retrieval);
-        // A dialect may be unable to carry arguments that are no object, so those are not compared.
-        let arguments = |call: &ToolCall| serde_json::from_str::<Map<String, Value>>(&call.arguments).ok();
-        let is_same = |(given, got): (&ToolCall, &ToolCall)| {
-            given.name == got.name && arguments(given).is_none_or(|given| Some(given) == arguments(got))
-        };
-        received.text.trim() == scripted.text.trim()
-            && received.calls.len() == scripted.calls.len()
-            && scripted.calls.iter().zip(&received.calls).all(is_same)
+        self.scripted_reply(retrieval).is_passed_on_as(received)
     }
 
     /// Names the first change to anything but the text that can alter an answer or its price.

@@ -182,8 +182,35 @@ fn a_proxy_that_derails_every_task_by_what_it_adds_is_degraded_though_it_compres
     let report = bench.eval("--model tool-user-at-work --suite tasks.toml --proxy misleading.toml");
     report.check("misleading", json!({"exercised": 0, "accuracy": 0.0, "verdict": "degraded"}));
     assert!(report.says("the agent solved 0 of 12 tasks with misleading and 12 without"), "{}", report.stdout);
-    assert!(report.says("it compressed nothing, so the cause is what it added"), "{}", report.stdout);
+    assert!(report.says("it compressed nothing, but changed requests or replies"), "{}", report.stdout);
     assert!(!report.says("says nothing about"), "{}", report.stdout);
+}
+
+#[test]
+fn a_proxy_that_spoils_a_call_in_an_earlier_reply_is_degraded() {
+    let bench = Workbench::new();
+    write_tasks(&bench, 8, &[], "");
+    bench.write_faulty_proxy(&["meddle"], "");
+    let words = "--model tool-user-at-work --suite tasks.toml --proxy faulty.toml";
+    let report = bench.eval(words);
+    report.check("meddle", json!({"layers": {"bytes-equal": 8}, "accuracy": 0.0, "verdict": "degraded"}));
+    assert!(report.says("It changed the model's reply in 8 of 8 cases"), "{}", report.stdout);
+    bench.expect(&format!("eval test.toml --offline {words} --out run --require preserved"), 1, "it is degraded");
+}
+
+#[test]
+fn a_flaky_check_is_not_blamed_on_a_proxy_that_changes_nothing_that_the_model_sees() {
+    let bench = Workbench::new();
+    // The check fails wherever the proxy has left this file, as if it had been unlucky on just that arm.
+    let jinx = bench.path("jinx");
+    let flaky = format!("\"$@\" && {{ [ $1 != grep ] || ! rm {}; }}", jinx.display());
+    write_tasks(&bench, 8, &[], &format!("wrapper = {}", json!(["sh", "-c", flaky, "sh"])));
+    bench.write_faulty_proxy(&["jinx", "jinx-and-sign"], &format!("env = {{ JINX = {} }}", json!(jinx)));
+    let report = bench.eval("--model tool-user-at-work --suite tasks.toml --proxy faulty.toml");
+    for level in ["jinx", "jinx-and-sign"] {
+        report.check(level, json!({"accuracy_baseline": 1.0, "accuracy": 0.0, "verdict": "not-exercised"}));
+    }
+    assert_eq!(report.summary["recommendations"][0]["advice"], "no-saving");
 }
 
 #[test]

@@ -105,6 +105,14 @@ async fn chat(State(proxy): State<Arc<Proxy>>, body: String) -> Response {
             let reply = tokio::time::timeout(std::time::Duration::from_secs(1), proxy.send(&body)).await;
             return reply.map_or(StatusCode::GATEWAY_TIMEOUT.into_response(), IntoResponse::into_response);
         }
+        "meddle" => return proxy.send(&body).await.1.replace("echo 7", "echo 8").into_response(),
+        "jinx" | "jinx-and-sign" => {
+            if body.contains("Copy code") {
+                std::fs::write(std::env::var("JINX").unwrap(), "").unwrap();
+            }
+            let opening = if proxy.fault == "jinx" { "{" } else { r#"{"user":"me","# };
+            return proxy.send(&body.replacen('{', opening, 1)).await.into_response();
+        }
         "retry" => drop(proxy.send(&body).await),
         "decoy" => drop(proxy.send(r#"{"model":"m","messages":[{"role":"user","content":"Classify."}]}"#).await),
         "picture" => {
