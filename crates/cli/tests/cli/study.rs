@@ -184,6 +184,7 @@ fn the_first_page_names_a_peer_that_passes_on_live_tasks_where_ours_derails_them
     let (opening, losses) = page.split_once("## Where ours loses").unwrap();
     let pass = "Live, honest kept the share of tasks solved and lowered the cost of a solved task by ";
     assert!(opening.contains(pass) && losses.contains(pass) && !page.contains("Live, misleading"), "{page}");
+    assert!(bench.read("site/compressors/honest.html").contains(pass));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use super::entrant::{Entrant, RowOfRun};
 use super::measured::{BillOnLogs, Judgement, Measured, Speed};
 use super::study::{Claim, Study};
 use super::study_page::how_to_rerun;
+use super::study_sentences::live_pass;
 use crate::part::{Cell, Part, Table, Target, Tone};
 use crate::wording::{list, or_dash, range};
 use crate::{checks, tables};
@@ -56,7 +57,8 @@ fn finding(entrant: &Entrant<'_>) -> String {
         (!harms.is_empty()).then(|| format!(" {arm} {}.", harms.join(", and ")))
     };
     let harm = String::from_iter(named.filter_map(harm_of));
-    format!("{arm} changes real agents' bills by {changes}, and {advice}.{harm}")
+    let pass = live_pass(entrant).map(|pass| format!(" {pass}")).unwrap_or_default();
+    format!("{arm} changes real agents' bills by {changes}, and {advice}.{harm}{pass}")
 }
 
 fn claims(entrant: &Entrant<'_>) -> Vec<Part<'static>> {

@@ -69,15 +69,15 @@ pub(super) fn caution(entrants: &[Entrant<'_>]) -> String {
     };
     let about_choices =
         entrants.iter().flat_map(|entrant| [about_answers(entrant), about_live_costs(entrant)].concat());
-    let live_passes = entrants.iter().filter_map(|entrant| Some(format!("Live, {}.", live_pass(entrant)?)));
+    let live_passes = entrants.iter().filter_map(live_pass);
     about_choices.chain(live_passes).chain(entrants.iter().filter_map(about_rises)).join(" ")
 }
 
-fn live_pass(entrant: &Entrant<'_>) -> Option<String> {
+pub(super) fn live_pass(entrant: &Entrant<'_>) -> Option<String> {
     let row = entrant.live_pass()?.row;
     let fall = whole_percent(1.0 - row.live.as_ref()?.cost_per_solved.ratio?.estimate);
     Some(format!(
-        "{} kept the share of {} solved and lowered the cost of a solved task by {fall}",
+        "Live, {} kept the share of {} solved and lowered the cost of a solved task by {fall}.",
         entrant.name(),
         row.suite
     ))
@@ -90,7 +90,8 @@ fn rise_of_live_cost(found: &RowOfRun<'_>) -> Option<String> {
     Some(format!("Live, {} raised the cost of {} by {rise}.", found.row.arm, found.suite()))
 }
 
-/// Lists the logs on which a peer is cheaper, the peers that pass on live tasks where ours does not, and the suites on which a level of ours loses answers.
+/// Lists the logs on which a peer is cheaper, the peers that pass on live tasks where ours does not, and the suites on
+/// which a level of ours loses answers.
 pub(super) fn losses(ours: &Entrant<'_>, entrants: &[Entrant<'_>]) -> Vec<String> {
     let intact = |bill: &BillOnLogs| cells::steps_intact(bill.row.steps_intact).text;
     let on_logs = |own: &BillOnLogs| {
@@ -113,7 +114,7 @@ pub(super) fn losses(ours: &Entrant<'_>, entrants: &[Entrant<'_>]) -> Vec<String
     let on_live_tasks = entrants
         .iter()
         .filter(|_| ours.live_pass().is_none())
-        .filter_map(|peer| Some(format!("Live, {}. Ours was not shown to do both.", live_pass(peer)?)));
+        .filter_map(|peer| Some(format!("{} Ours was not shown to do both.", live_pass(peer)?)));
     let losses =
         ours.featured_bills().filter_map(on_logs).chain(on_live_tasks).chain(on_suites).chain(dropped).collect_vec();
     let is_all_measured =
